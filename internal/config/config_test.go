@@ -1,0 +1,94 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+func load(t *testing.T, user, repo, envModel string, flags ...string) (Settings, error) {
+	t.Helper()
+	dir := t.TempDir()
+	for name, text := range map[string]string{"config.toml": user, RepoFile: repo} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	getenv := func(name string) string { return map[string]string{"SWARM_MODEL": envModel}[name] }
+	return Load(Sources{UserFile: filepath.Join(dir, "config.toml"), RepoRoot: dir, Getenv: getenv, Flags: flags})
+}
+
+func TestPrecedence(t *testing.T) {
+	for want, c := range map[string]struct {
+		repo, env string
+		flags     []string
+	}{
+		"user": {},
+		"repo": {repo: `model = "repo"`},
+		"env":  {repo: `model = "repo"`, env: "env"},
+		"flag": {repo: `model = "repo"`, env: "env", flags: []string{"--model=old", "--model=flag"}},
+	} {
+		s, err := load(t, `model = "user"`, c.repo, c.env, c.flags...)
+		if err != nil || s.Model != want || s.SubModel != want || s.ThreadModel != want || s.BudgetSet || s.Budget != 10 {
+			t.Errorf("want %s, got %+v, %v", want, s, err)
+		}
+	}
+}
+
+func TestRepositoryLowersCapsButCannotRaiseThem(t *testing.T) {
+	s, err := load(t, "max_steps = 300", "budget = 2\nmax_steps = 250\nmax_threads = 5000\nplan_cpu = '1h'\nagent = 'claude'", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s.Budget != 2 || !s.BudgetSet || s.MaxSteps != 250 || s.MaxThreads != 1000 || s.PlanCPU.Duration != 5*time.Minute || len(s.Notices) != 2 {
+		t.Errorf("got %+v", s)
+	}
+	if s.Agent != "claude" || s.UserAgent != "builtin" {
+		t.Errorf("the repository's agent counts as the user's: %+v", s)
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for _, c := range []struct{ user, repo, want string }{
+		{repo: `allow = ["network"]`, want: `swarm.toml:1: a repository cannot set "allow"`},
+		{repo: "\nno_sandbox = true", want: `swarm.toml:2: a repository cannot set "no_sandbox"`},
+		{repo: "[prices.m]\ninput = 0", want: `a repository cannot set "prices"`},
+		{repo: `verfy = "x"`, want: `unknown setting "verfy" (did you mean "verify"?)`},
+		{repo: "budget = nan", want: "must be a number of dollars"},
+		{repo: "verify = go test", want: "swarm.toml:1:10:"},
+		{user: "[prices.m]\ninpt = 1", want: `(did you mean "input"?)`},
+		{user: "jobs = 0", want: "jobs is 0, and must be at least 1"},
+		{user: `plan_cpu = "soon"`, want: `invalid duration "soon"`},
+		{repo: strings.Repeat("#\n", 1<<20), want: "over 1 MB"},
+	} {
+		if _, err := load(t, c.user, c.repo, ""); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %s", err, c.want)
+		}
+	}
+}
+
+func TestFilesAsEditorsSaveThem(t *testing.T) {
+	for _, text := range []string{"\ufeffverify = 'é'\r\n", "\xff\xfev\x00e\x00r\x00i\x00f\x00y\x00=\x00'\x00\xe9\x00'\x00"} {
+		if s, err := load(t, "", text, ""); err != nil || s.Verify != "é" {
+			t.Errorf("%q gave %q, %v", text, s.Verify, err)
+		}
+	}
+}
+
+func TestGivenFlagsLoadAgain(t *testing.T) {
+	parsed := pflag.NewFlagSet("", pflag.ContinueOnError)
+	AddFlags(parsed, "jobs", "allow", "squash", "verify", "budget")
+	parsed.Bool("json", false, "")
+	if err := parsed.Parse([]string{"-j3", "--allow=push,network", "--squash", "--json", "--verify", "a=b, 'c'", "--budget=10"}); err != nil {
+		t.Fatal(err)
+	}
+	s, err := load(t, `allow = ["secrets"]`, "", "", Given(parsed)...)
+	if err != nil || s.Jobs != 3 || !s.Squash || s.Verify != "a=b, 'c'" || !s.BudgetSet || !reflect.DeepEqual(s.Allow, []string{"network", "push", "secrets"}) {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}

@@ -1,0 +1,90 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"swarm/internal/suggest"
+)
+
+const maxFileSize = 1 << 20
+
+func readUserFile(path string, into *Settings) error {
+	f, err := os.Open(path)
+	return readFile(path, f, err, into)
+}
+
+// readRepoFile follows no link out of the repository.
+func readRepoFile(path string, into *repoFile) error {
+	f, err := os.OpenInRoot(filepath.Split(path))
+	return readFile(path, f, err, into)
+}
+
+func readFile[T Settings | repoFile](path string, f *os.File, openErr error, into *T) error {
+	if errors.Is(openErr, fs.ErrNotExist) {
+		return nil
+	}
+	if openErr != nil {
+		return fmt.Errorf("reading %s: %w", path, openErr)
+	}
+	defer f.Close() //nolint:errcheck // only read
+	if info, err := f.Stat(); err == nil && info.Size() > maxFileSize {
+		return fmt.Errorf("%s is over 1 MB, the limit for a settings file", path)
+	}
+	text := transform.NewReader(io.LimitReader(f, maxFileSize), unicode.BOMOverride(transform.Nop))
+	err := toml.NewDecoder(text).DisallowUnknownFields().Decode(into)
+
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		return unknownKey(path, &unknown.Errors[0])
+	}
+	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column := bad.Position()
+		return fmt.Errorf("%s:%d:%d: %s", path, line, column, strings.TrimPrefix(bad.Error(), "toml: "))
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", path, err)
+	}
+	return nil
+}
+
+func unknownKey(path string, at *toml.DecodeError) error {
+	key := at.Key()
+	line, _ := at.Position()
+	top := keysOf(reflect.TypeFor[Settings](), nil)
+	if filepath.Base(path) == RepoFile && slices.Contains(top, key[0]) {
+		return fmt.Errorf("%s:%d: a repository cannot set %q. Remove it, and set it with a flag or in your own config file", path, line, key[0])
+	}
+	known := keysOf(reflect.TypeFor[Settings](), key[:len(key)-1])
+	return fmt.Errorf("%s:%d: unknown setting %q%s", path, line, strings.Join(key, "."), suggest.Hint(key[len(key)-1], known))
+}
+
+// keysOf lists the keys of the table that path leads to from t.
+func keysOf(t reflect.Type, path []string) []string {
+	if t.Kind() == reflect.Map && len(path) > 0 {
+		return keysOf(t.Elem(), path[1:])
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	var keys []string
+	for field := range t.Fields() {
+		switch key := field.Tag.Get("toml"); {
+		case len(path) > 0 && key == path[0]:
+			return keysOf(field.Type, path[1:])
+		case len(path) == 0 && key != "-":
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

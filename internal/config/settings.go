@@ -1,0 +1,114 @@
+// Package config resolves swarm's settings and folders.
+//
+// A flag beats the environment, which beats the repository's swarm.toml, which
+// beats the user's config file. The repository's file comes with a clone and
+// is untrusted: it holds only the keys of repoFile, and can lower a cap but
+// not raise it.
+package config
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+// Settings is everything that a user can set. The tags are the keys of the user's file.
+type Settings struct {
+	Model       string `toml:"model"`
+	SubModel    string `toml:"sub_model"`    // for queries
+	ThreadModel string `toml:"thread_model"` // for agents
+	Agent       string `toml:"agent"`
+	Verify      string `toml:"verify"`
+	Setup       string `toml:"setup"`
+
+	Jobs            int      `toml:"jobs"`
+	LLMJobs         int      `toml:"llm_jobs"`
+	Budget          float64  `toml:"budget"`
+	MaxTokens       int64    `toml:"max_tokens"`
+	MaxOutputTokens int64    `toml:"max_output_tokens"`
+	MaxThreads      int      `toml:"max_threads"`
+	MaxSteps        int      `toml:"max_steps"`
+	MaxIterations   int      `toml:"max_iterations"`
+	MaxDepth        int      `toml:"max_depth"`
+	PlanCPU         Duration `toml:"plan_cpu"`
+	VerifyTimeout   Duration `toml:"verify_timeout"`
+
+	Allow     []string `toml:"allow"`
+	NoSandbox bool     `toml:"no_sandbox"`
+	NoRepair  bool     `toml:"no_repair"`
+	NoLand    bool     `toml:"no_land"`
+	Squash    bool     `toml:"squash"`
+	Dirty     bool     `toml:"-"`
+
+	// Prices overrides what is known about a model, by its name.
+	Prices map[string]Price `toml:"prices"`
+
+	// BudgetSet tells a budget that someone chose from the default.
+	BudgetSet bool `toml:"-"`
+	// UserAgent is the agent that the user named, which Agent is not if swarm.toml chose it.
+	UserAgent string `toml:"-"`
+	// Notices are settings that were passed over, in words for the user.
+	Notices []string `toml:"-"`
+}
+
+// Price is in dollars for a million tokens.
+type Price struct {
+	Input       float64  `toml:"input"`
+	Output      float64  `toml:"output"`
+	CachedInput *float64 `toml:"cached_input"`
+	// Window is the model's context window in tokens, if set.
+	Window int `toml:"window"`
+}
+
+// Defaults returns the settings of someone who has set nothing.
+func Defaults() Settings {
+	return Settings{
+		Agent: "builtin", Jobs: 8, LLMJobs: 32,
+		Budget: 10, MaxTokens: 20_000_000, MaxOutputTokens: 16_000,
+		MaxThreads: 1000, MaxSteps: 200, MaxIterations: 30, MaxDepth: 2,
+		PlanCPU: Duration{5 * time.Minute}, VerifyTimeout: Duration{30 * time.Minute},
+	}
+}
+
+// Duration is a time.Duration that is written like "90s" in a file.
+type Duration struct{ time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	d.Duration, err = time.ParseDuration(string(text))
+	return err
+}
+
+func (s *Settings) validate() error {
+	for _, c := range []struct {
+		name         string
+		value, least int64
+	}{
+		{"jobs", int64(s.Jobs), 1},
+		{"llm-jobs", int64(s.LLMJobs), 1},
+		{"max-tokens", s.MaxTokens, 1},
+		{"max-output-tokens", s.MaxOutputTokens, 1},
+		{"max-threads", int64(s.MaxThreads), 0},
+		{"max-steps", int64(s.MaxSteps), 1},
+		{"max-iterations", int64(s.MaxIterations), 1},
+		{"max-depth", int64(s.MaxDepth), 0},
+	} {
+		if c.value < c.least {
+			return fmt.Errorf("%s is %d, and must be at least %d", c.name, c.value, c.least)
+		}
+	}
+	if s.PlanCPU.Duration <= 0 || s.VerifyTimeout.Duration <= 0 {
+		return fmt.Errorf("plan-cpu (%s) and verify-timeout (%s) must be above zero", s.PlanCPU, s.VerifyTimeout)
+	}
+	if !isAmount(s.Budget) {
+		return fmt.Errorf("budget is %v, and must be a number of dollars, 0 or more", s.Budget)
+	}
+	for model, p := range s.Prices {
+		if !isAmount(p.Input) || !isAmount(p.Output) || p.CachedInput != nil && !isAmount(*p.CachedInput) {
+			return fmt.Errorf("the prices of %s must be numbers of dollars, 0 or more", model)
+		}
+	}
+	return nil
+}
+
+func isAmount(usd float64) bool { return usd >= 0 && !math.IsInf(usd, 0) }

@@ -1,0 +1,133 @@
+package event
+
+import "swarm/protocol"
+
+func (*Result) Type() string { return "result" }
+
+// Status is how a run ended.
+type Status string
+
+// The statuses of a run.
+const (
+	Done        Status = "done"
+	Errored     Status = "error"
+	Blocked     Status = "blocked"
+	OverBudget  Status = "budget"
+	Partial     Status = "partial"
+	Interrupted Status = "interrupted"
+)
+
+// ExitCode is the process's exit status for s.
+func (s Status) ExitCode() int {
+	switch s {
+	case Done:
+		return 0
+	case Blocked:
+		return 2
+	case OverBudget:
+		return 3
+	case Partial:
+		return 4
+	case Interrupted:
+		return 130
+	default:
+		return 1
+	}
+}
+
+// Result closes an attempt. It comes from git and from the commands that ran,
+// never from an agent's word.
+type Result struct {
+	Run    string `json:"run"`
+	Status Status `json:"status"`
+	Answer string `json:"answer"`
+	// HasAnswer tells an empty answer from none.
+	HasAnswer bool           `json:"has_answer,omitzero"`
+	Landed    bool           `json:"landed"`
+	Branch    string         `json:"branch"`
+	Commit    string         `json:"commit"`
+	Threads   []ThreadReport `json:"threads"`
+	Evidence  Evidence       `json:"evidence"`
+	BlockedOn *BlockedOn     `json:"blocked_on"`
+	Usage     Total          `json:"usage"`
+	Error     string         `json:"error"`
+	// NotLanded says why a result that holds changes did not land.
+	NotLanded string `json:"not_landed,omitzero"`
+	// Next is the command that carries on from here, if there is one.
+	Next string `json:"next,omitzero"`
+}
+
+// Total is the usage of a whole run. In JSON an unknown cost is null, never zero.
+type Total Usage
+
+type totalJSON struct {
+	Usage
+	CostUSD *float64 `json:"cost_usd"`
+	// PricedUSD is the known part of an unknown cost.
+	PricedUSD float64 `json:"priced_usd,omitzero"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (t Total) MarshalJSON() ([]byte, error) {
+	if t.Unpriced {
+		return protocol.Marshal(totalJSON{Usage: Usage(t), PricedUSD: t.CostUSD})
+	}
+	return protocol.Marshal(Usage(t))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (t *Total) UnmarshalJSON(data []byte) error {
+	var j totalJSON
+	if err := protocol.Unmarshal(data, &j); err != nil {
+		return err
+	}
+	*t = Total(j.Usage)
+	if t.CostUSD = j.PricedUSD; j.CostUSD != nil {
+		t.CostUSD = *j.CostUSD
+	}
+	return nil
+}
+
+// ThreadReport is where one thread stands at the end of an attempt.
+type ThreadReport struct {
+	ID           string       `json:"id"`
+	Name         string       `json:"name"`
+	Status       ThreadStatus `json:"status"`
+	Merged       bool         `json:"merged"`
+	Branch       string       `json:"branch"`
+	FilesChanged []string     `json:"files_changed"`
+	Discarded    bool         `json:"discarded,omitzero"`
+	// ReplacedBy is the thread that started from this one and took its place.
+	ReplacedBy string `json:"replaced_by,omitzero"`
+	// Rejected is "conflict" or "verify" if a merge left the thread out.
+	Rejected string `json:"rejected,omitzero"`
+	Error    string `json:"error,omitzero"`
+}
+
+// Evidence is what really happened.
+type Evidence struct {
+	FilesChanged []string     `json:"files_changed"`
+	Commands     []CommandRun `json:"commands"`
+	Refused      []Refusal    `json:"refused"`
+}
+
+// CommandRun is a command that ran, and how it ended.
+type CommandRun struct {
+	Command string `json:"command"`
+	OK      bool   `json:"ok"`
+	Thread  string `json:"thread,omitzero"`
+}
+
+// Refusal is an action that policy did not let run.
+type Refusal struct {
+	Command string `json:"command"`
+	Reason  string `json:"reason"`
+	Thread  string `json:"thread,omitzero"`
+}
+
+// BlockedOn is an action that waits for a grant.
+type BlockedOn struct {
+	Grant   string `json:"grant"`
+	Reason  string `json:"reason"`
+	Command string `json:"command"`
+}

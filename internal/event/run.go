@@ -1,0 +1,136 @@
+package event
+
+func runBodies() []Body {
+	return []Body{
+		&Meta{}, &Plan{}, &Notice{}, &Output{}, &Usage{}, &QueryStarted{}, &QueryFinished{},
+		&Landed{}, &Undone{}, &Result{},
+	}
+}
+
+func (*Meta) Type() string          { return "meta" }
+func (*Plan) Type() string          { return "plan" }
+func (*Notice) Type() string        { return "notice" }
+func (*Output) Type() string        { return "output" }
+func (*Usage) Type() string         { return "usage" }
+func (*QueryStarted) Type() string  { return "query.started" }
+func (*QueryFinished) Type() string { return "query.finished" }
+func (*Landed) Type() string        { return "landed" }
+func (*Undone) Type() string        { return "undone" }
+
+// Mode is the command that began a run.
+type Mode string
+
+// The modes.
+const (
+	ModeRun  Mode = "run"
+	ModeDo   Mode = "do"
+	ModeAsk  Mode = "ask"
+	ModeExec Mode = "exec"
+)
+
+// Meta opens each attempt at a run.
+type Meta struct {
+	Schema  string `json:"schema"`
+	Run     string `json:"run"`
+	Mode    Mode   `json:"mode,omitzero"`
+	Version string `json:"version,omitzero"`
+	Resumed bool   `json:"resumed,omitzero"`
+
+	// Folder is the repository's root or, outside one, the working directory.
+	Folder string `json:"folder"`
+	Git    bool   `json:"git"`
+	// Plan is the plan's absolute path; Task is what do, ask or exec was told.
+	Plan string   `json:"plan,omitzero"`
+	Task string   `json:"task,omitzero"`
+	Args []string `json:"args,omitzero"`
+	Seed uint32   `json:"seed,omitzero"`
+	// Flags are the settings that a resume inherits, each as "--name=value".
+	Flags []string `json:"flags,omitzero"`
+
+	Model     string   `json:"model"`
+	Grants    []string `json:"grants"`
+	MaxSteps  int      `json:"max_steps"`
+	BudgetUSD float64  `json:"budget_usd"`
+	Verify    string   `json:"verify,omitzero"`
+	Sandbox   string   `json:"sandbox,omitzero"`
+	Network   bool     `json:"network"`
+
+	// Originator and Parent say which program called `swarm exec`.
+	Originator string `json:"originator,omitzero"`
+	Parent     string `json:"parent,omitzero"`
+}
+
+// Plan is the source that an attempt runs.
+type Plan struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
+}
+
+// Notice is one thing that the user should know.
+type Notice struct {
+	Text string `json:"text"`
+}
+
+// Output is text that the plan printed.
+type Output struct {
+	Stream string `json:"stream"` // "stdout" or "stderr"
+	Text   string `json:"text"`
+}
+
+// Usage is what model calls consumed. As an event it is one call.
+type Usage struct {
+	Model string `json:"model,omitzero"`
+	// InputTokens includes CachedTokens, and OutputTokens includes ReasoningTokens.
+	InputTokens     int64 `json:"input_tokens"`
+	OutputTokens    int64 `json:"output_tokens"`
+	CachedTokens    int64 `json:"cached_tokens,omitzero"`
+	ReasoningTokens int64 `json:"reasoning_tokens,omitzero"`
+	// CostUSD counts the calls whose price is known; Unpriced is set if any is not.
+	CostUSD  float64 `json:"cost_usd"`
+	Unpriced bool    `json:"unpriced,omitzero"`
+	// Estimated is set if a figure is swarm's own and not the provider's.
+	Estimated bool `json:"estimated,omitzero"`
+}
+
+// Add counts v into u.
+func (u *Usage) Add(v Usage) {
+	u.InputTokens += v.InputTokens
+	u.OutputTokens += v.OutputTokens
+	u.CachedTokens += v.CachedTokens
+	u.ReasoningTokens += v.ReasoningTokens
+	u.CostUSD += v.CostUSD
+	u.Unpriced = u.Unpriced || v.Unpriced
+	u.Estimated = u.Estimated || v.Estimated
+}
+
+// QueryStarted is a question on its way to a model.
+type QueryStarted struct {
+	// Key is a digest of the whole request and its occurrence: the same call has it in every attempt.
+	Key          string `json:"key"`
+	Model        string `json:"model"`
+	Instruction  string `json:"instruction"`
+	ContextBytes int    `json:"context_bytes"`
+}
+
+// QueryFinished is a query's answer, or its failure.
+type QueryFinished struct {
+	Key    string `json:"key"`
+	Answer string `json:"answer"`
+	Error  string `json:"error,omitzero"`
+}
+
+// Landed records a move of the user's branch, or with Uncommitted of their files alone.
+type Landed struct {
+	Branch      string `json:"branch"` // "" on a detached HEAD
+	From        string `json:"from"`   // "" if the branch had no commit
+	To          string `json:"to"`
+	Uncommitted bool   `json:"uncommitted,omitzero"`
+	// Result is the run's own commit that To holds.
+	Result string `json:"result"`
+}
+
+// Undone records that every landing so far was taken back.
+type Undone struct {
+	Commit   string `json:"commit"`
+	Reverted bool   `json:"reverted,omitzero"` // by a new commit, not by moving the branch back
+}

@@ -1,0 +1,122 @@
+package event
+
+import "swarm/protocol"
+
+func threadBodies() []Body {
+	return []Body{
+		&ThreadQueued{}, &ThreadStarted{}, &ThreadFinished{}, &ThreadDiscarded{}, &CommandFinished{}, &Refused{},
+		&MergeStarted{}, &MergeFinished{}, &VerifyStarted{}, &VerifyFinished{},
+	}
+}
+
+func (*ThreadQueued) Type() string    { return "thread.queued" }
+func (*ThreadStarted) Type() string   { return "thread.started" }
+func (*ThreadFinished) Type() string  { return "thread.finished" }
+func (*ThreadDiscarded) Type() string { return "thread.discarded" }
+func (*CommandFinished) Type() string { return "command.finished" }
+func (*Refused) Type() string         { return "refused" }
+func (*MergeStarted) Type() string    { return "merge.started" }
+func (*MergeFinished) Type() string   { return "merge.finished" }
+func (*VerifyStarted) Type() string   { return "verify.started" }
+func (*VerifyFinished) Type() string  { return "verify.finished" }
+
+// ThreadStatus is how a thread ended.
+type ThreadStatus string
+
+// The statuses of a thread.
+const (
+	ThreadDone      ThreadStatus = "done"
+	ThreadFailed    ThreadStatus = "failed"
+	ThreadTimeout   ThreadStatus = "timeout"
+	ThreadBlocked   ThreadStatus = "blocked"
+	ThreadBudget    ThreadStatus = "budget"
+	ThreadCancelled ThreadStatus = "cancelled"
+)
+
+// ThreadQueued is a thread that the plan, or a merge, has asked for. It comes
+// again in each attempt that asks for the same thread.
+type ThreadQueued struct {
+	// Key is a digest of the whole request and its occurrence.
+	Key    string        `json:"key"`
+	Task   protocol.Task `json:"request"`
+	Base   string        `json:"base"`
+	Branch string        `json:"branch"`
+	// Repairs is the thread whose conflict or broken verify this one mends.
+	Repairs string `json:"repairs,omitzero"`
+	// Fresh is set if the work of earlier attempts no longer applies.
+	Fresh bool `json:"fresh,omitzero"`
+}
+
+// ThreadStarted is a thread that has got one of the -j slots.
+type ThreadStarted struct {
+	Worker string `json:"worker,omitzero"`
+}
+
+// ThreadFinished is the outcome of a thread.
+type ThreadFinished struct {
+	Status ThreadStatus `json:"status"`
+	Base   string       `json:"base"`
+	// Commit holds what the thread left. It is Base if nothing changed.
+	Commit       string     `json:"commit"`
+	FilesChanged []string   `json:"files_changed"`
+	Summary      string     `json:"summary"`
+	Output       string     `json:"output"`
+	Truncated    bool       `json:"truncated,omitzero"`
+	Error        string     `json:"error,omitzero"`
+	BlockedOn    *BlockedOn `json:"blocked_on,omitzero"`
+	DurationMS   int64      `json:"duration_ms"`
+	// Replayed is set if the outcome comes from an earlier attempt.
+	Replayed bool `json:"replayed,omitzero"`
+}
+
+// ThreadDiscarded is a thread that the plan has dealt with.
+type ThreadDiscarded struct{}
+
+// CommandFinished is a command that ran in a thread or in `swarm exec`. Each
+// becomes an entry of the result's evidence.
+type CommandFinished struct {
+	Command  string `json:"command"`
+	OK       bool   `json:"ok"`
+	ExitCode int    `json:"exit_code"`
+	// Output is the end of what it printed, unless another event holds that.
+	Output string `json:"output,omitzero"`
+}
+
+// Refused is an action that policy did not let run. Each becomes an entry of
+// the result's evidence.
+type Refused struct {
+	Command string `json:"command"`
+	Reason  string `json:"reason"`
+}
+
+// MergeStarted is a batch of threads entering the merge queue.
+type MergeStarted struct {
+	Threads []string `json:"threads"`
+}
+
+// MergeFinished is the outcome of a batch.
+type MergeFinished struct {
+	// Key is a digest of the commits that went in.
+	Key      string               `json:"key"`
+	Merged   []string             `json:"merged"`
+	Rejected []protocol.Rejection `json:"rejected"`
+	Commit   string               `json:"commit"`
+	Summary  string               `json:"summary"`
+}
+
+// VerifyStarted is the run's verify command starting on a clean checkout.
+type VerifyStarted struct {
+	Command string `json:"command"`
+	Commit  string `json:"commit"`
+	Tree    string `json:"tree"`
+}
+
+// VerifyFinished is the verdict on one tree.
+type VerifyFinished struct {
+	Command    string `json:"command"`
+	Commit     string `json:"commit"`
+	Tree       string `json:"tree"`
+	OK         bool   `json:"ok"`
+	Output     string `json:"output"`
+	DurationMS int64  `json:"duration_ms"`
+}

@@ -1,0 +1,154 @@
+package runlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"swarm/internal/event"
+)
+
+// ErrActive is the error of opening a run that another process is working on.
+var ErrActive = errors.New("is already running in another process")
+
+// Log appends to a run's events. It is an event.Sink for those that belong to no thread.
+type Log struct {
+	Run
+	lock   *flock.Flock
+	file   *os.File
+	broken chan struct{}
+
+	mu       sync.Mutex
+	watchers []func(event.Event)
+	written  int64 // bytes of whole lines
+	err      error // the first failure; nothing is written after it
+
+	syncMu sync.Mutex
+	synced int64
+}
+
+// Open takes the run for this process, and returns its log and the events in it.
+func (r Run) Open() (*Log, []event.Event, error) {
+	lock := r.lock()
+	// Active holds the lock for an instant; a run holds it for good.
+	ctx, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
+	defer cancel()
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, nil, fmt.Errorf("run %s %w", r.ID, ErrActive)
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("locking run %s: %w", r.ID, err)
+	}
+	events, whole, err := r.read()
+	if err != nil {
+		return nil, nil, errors.Join(err, lock.Close())
+	}
+	file, err := os.OpenFile(r.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("opening run %s: %w", r.ID, err), lock.Close())
+	}
+	log := &Log{Run: r, lock: lock, file: file, written: whole, broken: make(chan struct{})}
+	if err := file.Truncate(whole); err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("opening run %s: %w", r.ID, err), log.Close())
+	}
+	return log, events, nil
+}
+
+// Watch calls f with each later event, in the log's order and one at a time,
+// also once the disk has failed. f must not use the log.
+func (l *Log) Watch(f func(event.Event)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.watchers = append(l.watchers, f)
+}
+
+// Emit implements event.Sink.
+func (l *Log) Emit(b event.Body) { l.append("", b) }
+
+// Thread returns the sink for one thread's events.
+func (l *Log) Thread(id string) event.Sink { return threadSink{l, id} }
+
+type threadSink struct {
+	*Log
+	id string
+}
+
+func (s threadSink) Emit(b event.Body) { s.append(s.id, b) }
+
+func (l *Log) append(thread string, b event.Body) {
+	e := event.Event{Time: time.Now(), Thread: thread, Body: b}
+	line, err := e.Line()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err == nil {
+		if err == nil {
+			_, err = l.file.Write(line)
+		}
+		if err != nil {
+			l.fail(err)
+		} else {
+			l.written += int64(len(line))
+		}
+	}
+	for _, watch := range l.watchers {
+		watch(e)
+	}
+}
+
+func (l *Log) fail(err error) {
+	if l.err == nil {
+		l.err = fmt.Errorf("cannot write the run's log: %w. Everything logged so far is kept. Free some space, then run: swarm resume %s", err, l.ID)
+		close(l.broken)
+	}
+}
+
+// Broken is closed once an event could not be stored. Sync then says why.
+func (l *Log) Broken() <-chan struct{} { return l.broken }
+
+// Sync implements event.Sink. Callers that wait together share one fsync.
+func (l *Log) Sync() error {
+	wanted, _ := l.state()
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	written, err := l.state()
+	if err != nil || l.synced >= wanted {
+		return err
+	}
+	if err = l.file.Sync(); err == nil && l.synced == 0 {
+		err = errors.Join(syncDir(l.Dir), syncDir(filepath.Dir(l.Dir)))
+	}
+	if err != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.fail(err)
+		return l.err
+	}
+	l.synced = written
+	return nil
+}
+
+func (l *Log) state() (written int64, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.written, l.err
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Close lets another process open the run. It does not sync.
+func (l *Log) Close() error { return errors.Join(l.file.Close(), l.lock.Close()) }
+
+// Remove deletes the run's folder and closes the log.
+func (l *Log) Remove() error { return errors.Join(os.RemoveAll(l.Dir), l.Close()) }

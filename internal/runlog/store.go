@@ -1,0 +1,101 @@
+// Package runlog keeps runs on disk.
+//
+// Each run is a private folder, runs/PLACE/ID, under swarm's state folder.
+// PLACE stands for the repository, or for the working directory outside one.
+// The folder holds log.jsonl, the run's events, and whatever else the run must
+// keep, such as its context. One process at a time may append to a log; any
+// number may read it meanwhile.
+package runlog
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"swarm/internal/event"
+	"swarm/internal/suggest"
+)
+
+// ErrNoRuns is the error of Find in a place where nothing has run.
+var ErrNoRuns = errors.New("there are no runs here yet. Start one with: swarm run PLAN")
+
+// Store is the runs of one place.
+type Store struct {
+	dir string
+}
+
+// NewStore returns the runs of place, which is any stable name for it, such as a path.
+func NewStore(stateDir, place string) Store {
+	sum := sha256.Sum256([]byte(place))
+	return Store{filepath.Join(stateDir, "runs", hex.EncodeToString(sum[:8]))}
+}
+
+// Create makes a run with a new ID and opens its log.
+func (s Store) Create() (*Log, error) {
+	run := Run{ID: strings.ToLower(rand.Text()[:6])}
+	run.Dir = filepath.Join(s.dir, run.ID)
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, fmt.Errorf("making the folder for runs: %w. SWARM_HOME moves it", err)
+	}
+	if err := os.Mkdir(run.Dir, 0o700); err != nil {
+		return nil, fmt.Errorf("making the run's folder: %w. SWARM_HOME moves it", err)
+	}
+	log, _, err := run.Open()
+	return log, err
+}
+
+// List returns the runs, newest first.
+func (s Store) List() ([]Run, error) {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("listing runs: %w", err)
+	}
+	var runs []Run
+	for _, entry := range entries {
+		run := Run{ID: entry.Name(), Dir: filepath.Join(s.dir, entry.Name())}
+		for e, err := range run.All() {
+			// A log that cannot be read is listed all the same, so that using it says why.
+			if _, ok := e.Body.(*event.Meta); ok || err != nil {
+				run.Started = e.Time
+				runs = append(runs, run)
+			}
+			break
+		}
+	}
+	slices.SortFunc(runs, func(a, b Run) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID)) })
+	return runs, nil
+}
+
+// Find returns the run with this ID, wherever it ran, or for "" this place's latest.
+func (s Store) Find(id string) (Run, error) {
+	runs, err := s.List()
+	if err != nil {
+		return Run{}, err
+	}
+	var ids []string
+	for _, run := range runs {
+		if id == "" || id == run.ID {
+			return run, nil
+		}
+		ids = append(ids, run.ID)
+	}
+	if id == "" {
+		return Run{}, ErrNoRuns
+	}
+	places, _ := os.ReadDir(filepath.Dir(s.dir)) // no folder means no runs
+	for _, place := range places {
+		run := Run{ID: id, Dir: filepath.Join(filepath.Dir(s.dir), place.Name(), id)}
+		if _, err := os.Stat(run.logPath()); err == nil && filepath.Base(run.Dir) == id {
+			return run, nil
+		}
+	}
+	return Run{}, fmt.Errorf("there is no run %q%s. List them with: swarm runs", id, suggest.Hint(id, ids))
+}
