@@ -1,0 +1,38 @@
+// Command swarm runs plans: small Go programs that query models, start coding
+// threads in parallel git worktrees and merge what they finish.
+//
+// Each file here is one command, or one thing that commands share: flags in,
+// one call, output and exit status out.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	err := a.root().ExecuteContext(context.Background())
+	if code, ok := errors.AsType[exitCode](err); ok {
+		os.Exit(int(code))
+	}
+	if err != nil {
+		a.fail(err)
+		os.Exit(1)
+	}
+}
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
+
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		a.versionCommand(),
+	}
+}
