@@ -53,6 +53,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"capture": captureCommand,
 		"await":   awaitCommand,
 		"result":  resultCommand,
+		"model":   modelCommand,
 	}
 }
 

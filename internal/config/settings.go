@@ -51,10 +51,10 @@ type Settings struct {
 	Notices []string `toml:"-"`
 }
 
-// Price is in dollars for a million tokens.
+// Price is in dollars for a million tokens. One that is left out is not zero, but unknown.
 type Price struct {
-	Input       float64  `toml:"input"`
-	Output      float64  `toml:"output"`
+	Input       *float64 `toml:"input"`
+	Output      *float64 `toml:"output"`
 	CachedInput *float64 `toml:"cached_input"`
 	// Window is the model's context window in tokens, if set.
 	Window int `toml:"window"`
@@ -104,8 +104,13 @@ func (s *Settings) validate() error {
 		return fmt.Errorf("budget is %v, and must be a number of dollars, 0 or more", s.Budget)
 	}
 	for model, p := range s.Prices {
-		if !isAmount(p.Input) || !isAmount(p.Output) || p.CachedInput != nil && !isAmount(*p.CachedInput) {
-			return fmt.Errorf("the prices of %s must be numbers of dollars, 0 or more", model)
+		for _, usd := range []*float64{p.Input, p.Output, p.CachedInput} {
+			if usd != nil && !isAmount(*usd) {
+				return fmt.Errorf("the prices of %s must be numbers of dollars, 0 or more", model)
+			}
+			if usd != nil && (p.Input == nil || p.Output == nil) {
+				return fmt.Errorf("the prices of %s need both input and output", model)
+			}
 		}
 	}
 	return nil

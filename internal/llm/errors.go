@@ -1,0 +1,151 @@
+package llm
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"swarm/internal/budget"
+)
+
+// A Kind says how a call failed, and so whether to try again.
+type Kind int
+
+const (
+	KindRefused     Kind = iota // the same request would fail again
+	KindUnavailable             // a server's error or a broken connection
+	KindRateLimit               // too many requests for now
+	KindQuota                   // no credit left
+	KindTooLarge                // the input does not fit the model's window
+	KindSilent                  // nothing came for too long
+	KindUnfinished              // the reply was empty, or ended before its end
+	KindBadAnswer               // the answer met the output cap, or does not fit its schema
+)
+
+// An Error is a failed model call. One of KindQuota is also a *budget.ExceededError.
+type Error struct {
+	Kind    Kind
+	Model   string
+	Status  int    // the HTTP status, if there was one
+	Message string // in the provider's words, where it gave any
+
+	retryAfter time.Duration
+}
+
+func (e *Error) Error() string {
+	text := e.Model + ": "
+	if e.Kind == KindQuota {
+		text += "the provider's quota has run out: "
+	}
+	if e.Status != 0 {
+		text += fmt.Sprintf("HTTP %d: ", e.Status)
+	}
+	return text + e.Message
+}
+
+func (e *Error) Unwrap() error {
+	if e.Kind != KindQuota {
+		return nil
+	}
+	return &budget.ExceededError{Reason: e.Error()}
+}
+
+// longestWait is the longest Retry-After that is waited out. A longer one is a spent quota.
+const longestWait = 10 * time.Minute
+
+// providerError reads an error's body. Inside a stream there is no status, which is then 0.
+func providerError(status int, header http.Header, body []byte) *Error {
+	message, code := errorText(body)
+	if status == 0 && code >= 400 && code < 600 {
+		status = code
+	}
+	e := &Error{Status: status, Message: cmp.Or(message, http.StatusText(status), "the provider gave no reason"), retryAfter: retryAfter(header)}
+	has := containsAny(string(body))
+	limited := status == http.StatusTooManyRequests || has("rate_limit")
+	switch {
+	case status == http.StatusPaymentRequired,
+		has("insufficient_quota", "billing_hard_limit", "credit balance is too low", "insufficient credits", "insufficient balance", "api usage limits", "budget_exceeded", "key limit exceeded"),
+		limited && (e.retryAfter > longestWait || has("perday", "per-day", "usage_limit_reached")),
+		// Gemini calls its limit for a minute a quota too, but then says when to come back.
+		limited && has("quota") && e.retryAfter == 0 && !has("perminute", "per minute", "retrydelay"):
+		e.Kind = KindQuota
+	case limited:
+		e.Kind = KindRateLimit
+	case status == http.StatusRequestEntityTooLarge,
+		has("context_length_exceeded", "context length", "context window", "context size", "prompt is too long", "maximum number of tokens allowed"):
+		e.Kind = KindTooLarge
+	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusConflict, status == 0 && !has("invalid_"):
+		e.Kind = KindUnavailable
+	}
+	return e
+}
+
+// containsAny returns a test for whether text holds any of some lower-case phrases.
+func containsAny(text string) func(...string) bool {
+	text = strings.ToLower(text)
+	return func(phrases ...string) bool {
+		for _, p := range phrases {
+			if strings.Contains(text, p) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// errorText finds the message and any numeric code in the shapes that servers
+// use: a string, {"message"}, and either inside {"error"}, {"detail"} or an array.
+func errorText(body []byte) (message string, code int) {
+	var (
+		list   []json.RawMessage
+		object struct {
+			Error, Detail, Code json.RawMessage
+			Message             string
+			Metadata            struct{ Raw string } // OpenRouter quotes its upstream here
+		}
+	)
+	switch {
+	case json.Unmarshal(body, &message) == nil:
+	case json.Unmarshal(body, &list) == nil && len(list) > 0:
+		return errorText(list[0])
+	case json.Unmarshal(body, &object) != nil:
+		message = string(body)
+	case object.Message != "":
+		message = object.Message + " " + object.Metadata.Raw
+		code, _ = strconv.Atoi(strings.Trim(string(object.Code), `"`)) // often a word instead
+	case present(object.Error):
+		return errorText(object.Error)
+	case present(object.Detail):
+		return errorText(object.Detail)
+	default:
+		message = string(body)
+	}
+	const limit = 1000
+	if message = strings.Join(strings.Fields(message), " "); len(message) > limit {
+		message = strings.ToValidUTF8(message[:limit], "") + "..."
+	}
+	return message, code
+}
+
+// present reports whether a JSON field was there and not null.
+func present(raw json.RawMessage) bool {
+	return len(raw) > 0 && !bytes.Equal(raw, []byte("null"))
+}
+
+func retryAfter(h http.Header) time.Duration {
+	if d, err := time.ParseDuration(h.Get("Retry-After-Ms") + "ms"); err == nil {
+		return max(d, 0)
+	}
+	if d, err := time.ParseDuration(h.Get("Retry-After") + "s"); err == nil {
+		return max(d, 0)
+	}
+	if at, err := http.ParseTime(h.Get("Retry-After")); err == nil {
+		return max(time.Until(at), 0)
+	}
+	return 0
+}

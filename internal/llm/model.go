@@ -1,0 +1,245 @@
+package llm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+
+	"swarm/internal/budget"
+)
+
+const (
+	// assumedWindow is what history is kept within when a model's window is unknown.
+	assumedWindow = 128_000
+	// largestWindow bounds the input of a model whose window is unknown.
+	largestWindow = 2_000_000
+	// defaultIdleTimeout is long because a model can think for minutes before its first word.
+	defaultIdleTimeout = 5 * time.Minute
+)
+
+// A Model is what is known of a model without asking its provider.
+type Model struct {
+	Name        string // as the user gave it
+	Provider    string // "custom" for SWARM_BASE_URL
+	Window      int64  // tokens; a guess unless WindowKnown
+	WindowKnown bool
+	MaxOutput   int64
+	Price       *Price // nil if unknown
+}
+
+// CheckBudget returns the *budget.UnpricedError that the model's first call
+// would meet, so that a run can refuse before it starts.
+func (m Model) CheckBudget(caps budget.Caps) error {
+	if m.Price == nil && caps.USDExplicit {
+		return &budget.UnpricedError{Model: m.Name}
+	}
+	return nil
+}
+
+// inputLimit is the size in tokens past which an input is not worth sending.
+func (m Model) inputLimit() int64 {
+	if m.WindowKnown {
+		return m.Window
+	}
+	return largestWindow
+}
+
+// A provider says where a family of models is served.
+type provider struct {
+	name     string
+	keyVars  []string // the first that is set is used
+	keyless  bool     // works with no key
+	urlVars  []string
+	url      string
+	basePath string // added to a URL that names only a host
+}
+
+func providerNamed(name string) (provider, bool) {
+	switch name {
+	case "openai":
+		return provider{name: name, keyVars: []string{"OPENAI_API_KEY"}, urlVars: []string{"OPENAI_BASE_URL"},
+			url: "https://api.openai.com/v1"}, true
+	case "anthropic":
+		return provider{name: name, keyVars: []string{"ANTHROPIC_API_KEY"}, urlVars: []string{"ANTHROPIC_BASE_URL"},
+			url: "https://api.anthropic.com", basePath: "/v1"}, true
+	case "google":
+		return provider{name: name, keyVars: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, urlVars: []string{"GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"},
+			url: "https://generativelanguage.googleapis.com", basePath: "/v1beta/openai"}, true
+	case "openrouter":
+		return provider{name: name, keyVars: []string{"OPENROUTER_API_KEY"}, urlVars: []string{"OPENROUTER_BASE_URL"},
+			url: "https://openrouter.ai/api/v1"}, true
+	case "ollama":
+		return provider{name: name, keyVars: []string{"OLLAMA_API_KEY"}, keyless: true, urlVars: []string{"OLLAMA_HOST", "OLLAMA_BASE_URL"},
+			url: "http://127.0.0.1:11434", basePath: "/v1"}, true
+	}
+	return provider{}, false
+}
+
+const modelHelp = "Name one as provider/model, with --model or SWARM_MODEL; the providers are openai, anthropic, google, openrouter and ollama. " +
+	"For any other Chat Completions server, set SWARM_BASE_URL too"
+
+// ErrNoModel is the error for an empty model name.
+var ErrNoModel = errors.New("no model is configured. " + modelHelp)
+
+// An endpoint is a resolved model, and what has been learned of its server.
+type endpoint struct {
+	Model
+	id          string // the name that the server knows
+	key         string
+	keyVar      string
+	api         *openai.Client
+	throttle    *throttle
+	idleTimeout time.Duration
+	quirks      atomic.Uint32
+}
+
+// Resolve checks that a model can be called, without using the network.
+func (c *Client) Resolve(model string) (Model, error) {
+	e, err := c.endpoint(model)
+	if err != nil {
+		return Model{}, err
+	}
+	return e.Model, nil
+}
+
+func (c *Client) endpoint(name string) (*endpoint, error) {
+	name = strings.TrimSpace(name)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e, ok := c.endpoints[name]; ok {
+		return e, nil
+	}
+	p, id, err := c.route(name)
+	if err != nil {
+		return nil, err
+	}
+	keyVar, key := c.firstSet(p.keyVars)
+	if key == "" && !p.keyless {
+		return nil, fmt.Errorf("no key for %s: set %s", name, keyVar)
+	}
+	base, err := c.baseURL(p)
+	if err != nil {
+		return nil, err
+	}
+	idle, err := c.idleTimeout()
+	if err != nil {
+		return nil, err
+	}
+	if c.throttles[base] == nil {
+		c.throttles[base] = newThrottle()
+	}
+	e := &endpoint{
+		Model: c.describe(name, p.name), id: id, key: key, keyVar: keyVar,
+		api: c.newAPI(p, base, key), throttle: c.throttles[base], idleTimeout: idle,
+	}
+	if p.name != "openai" {
+		e.learn(useChat)
+	}
+	c.endpoints[name] = e
+	return e, nil
+}
+
+// route returns who serves a model, and under what name.
+func (c *Client) route(name string) (p provider, id string, err error) {
+	if name == "" {
+		return p, "", ErrNoModel
+	}
+	custom := provider{name: "custom", keyVars: []string{"SWARM_API_KEY"}, keyless: true, urlVars: []string{"SWARM_BASE_URL"}}
+	if _, base := c.firstSet(custom.urlVars); base != "" {
+		return custom, name, nil
+	}
+	prefix, id, _ := strings.Cut(name, "/")
+	if id == "" {
+		return p, "", fmt.Errorf("model %q is not provider/model. %s", name, modelHelp)
+	}
+	p, ok := providerNamed(strings.ToLower(prefix))
+	if !ok {
+		return p, "", fmt.Errorf("unknown provider %q in model %q. %s", prefix, name, modelHelp)
+	}
+	return p, id, nil
+}
+
+// firstSet returns the first variable that has a value, or else the first name.
+func (c *Client) firstSet(vars []string) (name, value string) {
+	for _, v := range vars {
+		if value := strings.TrimSpace(c.opts.Getenv(v)); value != "" {
+			return v, value
+		}
+	}
+	return vars[0], ""
+}
+
+func (c *Client) baseURL(p provider) (string, error) {
+	variable, raw := c.firstSet(p.urlVars)
+	raw = cmp.Or(raw, p.url)
+	if p.name == "ollama" && !strings.Contains(raw, "://") { // OLLAMA_HOST is usually host or host:port
+		if _, _, err := net.SplitHostPort(raw); err != nil {
+			raw += ":11434"
+		}
+		raw = "http://" + raw
+	}
+	u, err := url.Parse(raw)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return "", fmt.Errorf("%s is not a URL such as https://example.com/v1", variable)
+	}
+	u.Path = cmp.Or(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/chat/completions"), p.basePath) + "/"
+	return u.String(), nil
+}
+
+func (c *Client) idleTimeout() (time.Duration, error) {
+	variable, raw := c.firstSet([]string{"SWARM_IDLE_TIMEOUT"})
+	if raw == "" {
+		return defaultIdleTimeout, nil
+	}
+	d, err := time.ParseDuration(raw)
+	if err != nil || d <= 0 {
+		return 0, fmt.Errorf("%s=%s is not a duration such as 90s or 10m", variable, raw)
+	}
+	return d, nil
+}
+
+// newAPI builds the SDK's client by hand: openai.NewClient would read OPENAI_*
+// from the environment and send OpenAI's credentials to every provider.
+func (c *Client) newAPI(p provider, base, key string) *openai.Client {
+	opts := []option.RequestOption{option.WithBaseURL(base), option.WithHTTPClient(c.http), option.WithMaxRetries(0)}
+	if key != "" {
+		opts = append(opts, option.WithAPIKey(key))
+	}
+	if p.name == "openai" {
+		if org := c.opts.Getenv("OPENAI_ORG_ID"); org != "" {
+			opts = append(opts, option.WithOrganization(org))
+		}
+		if project := c.opts.Getenv("OPENAI_PROJECT_ID"); project != "" {
+			opts = append(opts, option.WithProject(project))
+		}
+	}
+	return &openai.Client{Options: opts}
+}
+
+// describe puts the user's config over the catalog.
+func (c *Client) describe(name, provider string) Model {
+	listed, own := c.catalog().find(name), c.opts.Prices[name]
+	m := Model{
+		Name: name, Provider: provider,
+		Price:     cmp.Or(configuredPrice(own), listed.price),
+		Window:    cmp.Or(int64(own.Window), listed.window),
+		MaxOutput: c.opts.MaxOutputTokens,
+	}
+	if m.WindowKnown = m.Window > 0; m.WindowKnown {
+		m.MaxOutput = min(m.MaxOutput, m.Window/4) // input and output share the window
+	} else {
+		m.Window = assumedWindow
+	}
+	if listed.maxOutput > 0 && m.MaxOutput <= DefaultMaxOutputTokens {
+		m.MaxOutput = min(m.MaxOutput, listed.maxOutput)
+	}
+	return m
+}

@@ -1,0 +1,178 @@
+package llm
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+)
+
+type responsesRequest struct {
+	Model           string            `json:"model"`
+	Input           []json.RawMessage `json:"input"`
+	Tools           []responsesTool   `json:"tools,omitempty"`
+	MaxOutputTokens int64             `json:"max_output_tokens"`
+	Text            responsesText     `json:"text,omitzero"`
+	Include         []string          `json:"include,omitempty"`
+	Store           bool              `json:"store"` // false: the user's code is not left on the server
+	Stream          bool              `json:"stream,omitempty"`
+}
+
+type responsesTool struct {
+	Type string `json:"type"`
+	Tool
+	Strict bool `json:"strict"` // false, or optional arguments become required
+}
+
+type responsesText struct {
+	Format struct {
+		Type string `json:"type"`
+		namedSchema
+	} `json:"format"`
+}
+
+// An inputItem is a message, a function call or a call's output.
+type inputItem struct {
+	Type      string  `json:"type"`
+	Role      string  `json:"role,omitempty"`
+	Content   *string `json:"content,omitempty"`
+	CallID    string  `json:"call_id,omitempty"`
+	Name      string  `json:"name,omitempty"`
+	Arguments string  `json:"arguments,omitempty"`
+	Output    *string `json:"output,omitempty"`
+}
+
+func (e *endpoint) responsesRequest(req Request, quirks quirk) responsesRequest {
+	out := responsesRequest{Model: e.id, MaxOutputTokens: e.MaxOutput, Stream: !quirks.has(noStreaming)}
+	if !quirks.has(noEncryptedReasoning) {
+		out.Include = []string{"reasoning.encrypted_content"}
+	}
+	if req.Schema != nil && !quirks.has(noStructuredOutput) {
+		out.Text.Format.Type, out.Text.Format.namedSchema = "json_schema", nameSchema(req.Schema)
+	}
+	for _, t := range req.Tools {
+		out.Tools = append(out.Tools, responsesTool{Type: "function", Tool: t})
+	}
+	add := func(item inputItem) {
+		raw, _ := json.Marshal(item) // it holds only strings
+		out.Input = append(out.Input, raw)
+	}
+	for _, m := range req.Messages {
+		if items := m.vendorFor(e.Name).Items; items != nil && !quirks.has(noEncryptedReasoning) {
+			out.Input = append(out.Input, items...)
+			continue
+		}
+		if m.Role == RoleTool {
+			add(inputItem{Type: "function_call_output", CallID: m.ToolCallID, Output: &m.Content})
+		} else if m.Content != "" || len(m.ToolCalls) == 0 {
+			add(inputItem{Type: "message", Role: m.Role, Content: &m.Content})
+		}
+		for _, call := range m.ToolCalls {
+			add(inputItem{Type: "function_call", CallID: call.ID, Name: call.Name, Arguments: call.wireArguments()})
+		}
+	}
+	return out
+}
+
+type response struct {
+	Status     string
+	Error      json.RawMessage
+	Output     []json.RawMessage
+	Usage      wireUsage
+	Incomplete struct{ Reason string } `json:"incomplete_details"`
+}
+
+// A responsesDecoder gathers a Responses reply. The last event repeats the
+// whole of it; the earlier ones matter only if that is missing or hollow.
+type responsesDecoder struct {
+	got   answer
+	items []json.RawMessage
+	text  strings.Builder
+}
+
+func (d *responsesDecoder) whole(body []byte) error {
+	var r response
+	if err := json.Unmarshal(body, &r); err != nil {
+		return malformed(err)
+	}
+	return d.finish(r)
+}
+
+func (d *responsesDecoder) event(data []byte) (bool, error) {
+	if string(data) == "[DONE]" {
+		return true, nil
+	}
+	var e struct {
+		Type, Delta string
+		Item, Error json.RawMessage
+		Response    response
+	}
+	if err := json.Unmarshal(data, &e); err != nil {
+		return false, malformed(err)
+	}
+	if e.Type == "error" || present(e.Error) {
+		return true, providerError(0, nil, data)
+	}
+	switch e.Type {
+	case "response.output_text.delta":
+		d.text.WriteString(e.Delta)
+	case "response.output_item.done":
+		d.items = append(d.items, e.Item)
+	case "response.completed", "response.incomplete", "response.failed":
+		e.Response.Status = cmp.Or(e.Response.Status, strings.TrimPrefix(e.Type, "response."))
+		return true, d.finish(e.Response)
+	}
+	return false, nil
+}
+
+func (d *responsesDecoder) finish(r response) error {
+	d.got.usage = r.Usage
+	if present(r.Error) || r.Status == "failed" {
+		return providerError(0, nil, r.Error)
+	}
+	if len(r.Output) > 0 {
+		d.items = r.Output
+	}
+	d.got.truncated = r.Status == "incomplete"
+	d.got.finished = d.got.truncated || r.Status == "completed" || r.Status == ""
+	if r.Incomplete.Reason == "content_filter" {
+		d.got.refusal = "the provider's content filter stopped it"
+	}
+	m := &d.got.message
+	replayable := !d.got.truncated
+	for _, raw := range d.items {
+		var item struct {
+			Type, Name       string
+			CallID           string `json:"call_id"`
+			Arguments        arguments
+			Encrypted        string `json:"encrypted_content"`
+			Content, Summary []struct{ Text, Refusal string }
+		}
+		if err := json.Unmarshal(raw, &item); err != nil {
+			return malformed(err)
+		}
+		switch item.Type {
+		case "message":
+			for _, part := range item.Content {
+				m.Content += part.Text
+				d.got.refusal += part.Refusal
+			}
+		case "reasoning":
+			for _, part := range append(item.Summary, item.Content...) {
+				m.Thinking += part.Text
+			}
+			replayable = replayable && item.Encrypted != "" // nothing is stored, so an ID alone would not be found
+		case "function_call":
+			m.ToolCalls = append(m.ToolCalls, ToolCall{ID: item.CallID, Name: item.Name, Arguments: string(item.Arguments)})
+		}
+	}
+	if replayable && (m.Content != "" || d.text.Len() == 0) {
+		m.Vendor.Items = d.items
+	}
+	return nil
+}
+
+func (d *responsesDecoder) answer() answer {
+	got := d.got
+	got.message.Content = cmp.Or(got.message.Content, d.text.String())
+	return got
+}

@@ -1,0 +1,165 @@
+// Package redact takes keys, tokens and the home path out of what swarm prints
+// about its work. It knows a secret by its value in the environment, or by its shape.
+//
+// Redact text before clipping it: half a key has neither value nor shape.
+package redact
+
+import (
+	"bytes"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"swarm/protocol"
+)
+
+// Mask stands where a secret was.
+const Mask = "[redacted]"
+
+// shortestSecret keeps values such as "true" from being masked wherever they occur.
+const shortestSecret = 8
+
+// A Redactor is safe for concurrent use.
+type Redactor struct {
+	secrets []string // longest first
+	shapes  []shape
+	home    string
+}
+
+// A shape is the pattern of one kind of secret. Its first group is kept.
+type shape struct {
+	hints   []string // text without any of these cannot match, which is far quicker to see
+	pattern func() *regexp.Regexp
+}
+
+func newShape(pattern string, hints ...string) shape {
+	return shape{hints, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
+}
+
+func knownShapes() []shape {
+	const start = `(\b|\\[nrt])` // a word's start, also after an escape in JSON that is itself a string
+	return []shape{
+		newShape(`()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$)`, "PRIVATE KEY"),
+		newShape(start+`sk-[\w-]{16,}`, "sk-"),
+		newShape(start+`(?:[sr]k_(?:live|test)_|gsk_)\w{16,}`, "k_live_", "k_test_", "gsk_"),
+		newShape(start+`(?:gh[pousr]_|github_pat_)\w{16,}`, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
+		newShape(start+`(?:glpat-|xox[abeprs]-|pypi-AgE|AIza|ya29\.)[\w-]{16,}`, "glpat-", "xox", "pypi-AgE", "AIza", "ya29."),
+		newShape(start+`(?:npm_|hf_|xai-)[A-Za-z0-9]{30,}`, "npm_", "hf_", "xai-"),
+		newShape(start+`A[KS]IA[A-Z0-9]{16}\b`, "AKIA", "ASIA"),
+		newShape(start+`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`, "eyJ"),
+		newShape(`([Bb]earer +|uthorization: *(?:[Bb]asic|[Tt]oken) +)[\w.~+/=-]{16,}`, "earer ", "uthorization:"),
+		newShape(`(://[^\s/:@"'\\]*:)[^\s/@"'\\]+(@)`, "://"),
+		newShape(`((?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)=(?:\\?["'])?)[\w.~+/=@!#%^*-]{8,}`, "KEY=", "TOKEN=", "SECRET=", "PASSWORD="),
+	}
+}
+
+// New returns a redactor for an environment in the form of os.Environ.
+func New(environ []string) *Redactor {
+	r := &Redactor{shapes: knownShapes()}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		value = strings.TrimSpace(value)
+		if name == "HOME" && filepath.IsAbs(value) && filepath.Clean(value) != "/" {
+			r.home = filepath.Clean(value)
+		}
+		if len(value) >= shortestSecret && namesSecret(name) {
+			quoted, _ := protocol.Marshal(value) // any string can be encoded
+			r.secrets = append(r.secrets, value, string(quoted[1:len(quoted)-1]))
+		}
+	}
+	slices.SortFunc(r.secrets, func(a, b string) int { return len(b) - len(a) })
+	r.secrets = slices.Compact(r.secrets)
+	return r
+}
+
+func namesSecret(variable string) bool {
+	words := strings.Split(strings.ToUpper(variable), "_")
+	if words[0] == "GIT" && slices.Contains(words, "CONFIG") { // GIT_CONFIG_KEY_0 is a setting's name
+		return false
+	}
+	if slices.Contains([]string{"FILE", "PATH", "DIR"}, words[len(words)-1]) {
+		return false
+	}
+	return slices.ContainsFunc(words, func(word string) bool {
+		return word == "PAT" || word == "PASS" || slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"},
+			func(ending string) bool { return strings.HasSuffix(word, ending) })
+	})
+}
+
+// String masks the secrets in s, and writes the home folder as "~".
+func (r *Redactor) String(s string) string {
+	for _, secret := range r.secrets {
+		s = strings.ReplaceAll(s, secret, Mask)
+	}
+	for _, sh := range r.shapes {
+		if slices.ContainsFunc(sh.hints, func(hint string) bool { return strings.Contains(s, hint) }) {
+			s = sh.pattern().ReplaceAllString(s, "${1}"+Mask+"${2}")
+		}
+	}
+	return r.shortenHome(s)
+}
+
+// shortenHome leaves /rootfs and /srv/root alone when home is /root.
+func (r *Redactor) shortenHome(s string) string {
+	if r.home == "" || !strings.Contains(s, r.home) {
+		return s
+	}
+	oneLevel := strings.Count(r.home, "/") == 1
+	parts := strings.Split(s, r.home)
+	var out strings.Builder
+	out.WriteString(parts[0])
+	for i, after := range parts[1:] {
+		before := parts[i]
+		insidePath := oneLevel && before != "" && inName(before[len(before)-1]) && !strings.HasSuffix(before, `\n`)
+		if insidePath || after != "" && inName(after[0]) {
+			out.WriteString(r.home)
+		} else {
+			out.WriteByte('~')
+		}
+		out.WriteString(after)
+	}
+	return out.String()
+}
+
+func inName(c byte) bool {
+	return c == '_' || c == '-' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+}
+
+// JSON applies String to every string value in a JSON text, however deeply it
+// is nested. All else keeps its bytes and its order.
+func (r *Redactor) JSON(text []byte) []byte {
+	out := make([]byte, 0, len(text))
+	for {
+		open := bytes.IndexByte(text, '"')
+		if open < 0 {
+			return append(out, text...)
+		}
+		end := open + 1
+		for end < len(text) && text[end] != '"' {
+			if text[end] == '\\' {
+				end++
+			}
+			end++
+		}
+		end = min(end+1, len(text))
+		literal := text[open:end]
+		if isName := end < len(text) && text[end] == ':'; !isName {
+			literal = r.literal(literal)
+		}
+		out = append(append(out, text[:open]...), literal...)
+		text = text[end:]
+	}
+}
+
+func (r *Redactor) literal(quoted []byte) []byte {
+	var s string
+	if protocol.Unmarshal(quoted, &s) != nil {
+		return []byte(r.String(string(quoted)))
+	}
+	if clean := r.String(s); clean != s {
+		quoted, _ = protocol.Marshal(clean) // any string can be encoded
+	}
+	return quoted
+}
