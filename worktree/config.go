@@ -1,0 +1,93 @@
+package worktree
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// config is the user's git settings, by keys as `git config --list` spells them.
+type config map[string]string
+
+func (r *Repo) settings(ctx context.Context) (config, error) {
+	return r.config.get(func() (config, error) {
+		pairs, err := r.git("config", "--list", "-z").list(ctx)
+		c := config{}
+		for _, pair := range pairs {
+			key, value, hasValue := strings.Cut(pair, "\n")
+			if !hasValue {
+				value = "true"
+			}
+			c[key] = value
+		}
+		return c, err
+	})
+}
+
+// on reports whether a setting is there and not turned off.
+func (c config) on(key string) bool {
+	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(c[key]))
+}
+
+// filters returns the keys of the filter commands, sorted. Git LFS is left
+// out: it runs nothing from the tree, and must start beside the file.
+func (c config) filters() []string {
+	var keys []string
+	for _, key := range slices.Sorted(maps.Keys(c)) {
+		isCommand := slices.Contains([]string{".clean", ".smudge", ".process"}, filepath.Ext(key))
+		isLFS := strings.HasPrefix(c[key], "git-lfs ") || strings.HasPrefix(c[key], "git lfs ")
+		if strings.HasPrefix(key, "filter.") && isCommand && !isLFS && c[key] != "" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// filtersFrom returns options that make the user's filters start in dir. Git
+// would start them in the working tree, where a command such as
+// "./tools/clean" or "python -m tool" runs whatever a thread wrote.
+func (c config) filtersFrom(dir string) ([]string, error) {
+	quoted, err := syntax.Quote(dir, syntax.LangPOSIX)
+	if err != nil {
+		return nil, err
+	}
+	var pairs []string
+	for _, key := range c.filters() {
+		cd := quoted
+		if !strings.HasSuffix(key, ".process") {
+			cd = strings.ReplaceAll(cd, "%", "%%") // git expands %f in these
+		}
+		pairs = append(pairs, key+"=unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd "+cd+" || exit; "+c[key])
+	}
+	return settings(pairs...), nil
+}
+
+// filterPrograms returns the words of the filter commands, as paths below root.
+func (c config) filterPrograms(root string) map[string]bool {
+	words := map[string]bool{}
+	for _, key := range c.filters() {
+		line := strings.ReplaceAll(c[key], root+"/", "")
+		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" \t'\";|&()=<>", r) }) {
+			words[filepath.Clean(strings.TrimPrefix(word, "/"))] = true
+		}
+	}
+	return words
+}
+
+// gitIn returns a command that works on another folder's files with the
+// repository's objects and settings, and never reads that folder's .git.
+func (r *Repo) gitIn(ctx context.Context, dir, index string) (command, error) {
+	c, err := r.settings(ctx)
+	if err != nil {
+		return command{}, err
+	}
+	filters, err := c.filtersFrom(r.git().dir)
+	global := slices.Concat([]string{"--git-dir=" + r.GitDir, "--work-tree=" + dir}, filters, settings(
+		"core.bare=false", "core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false",
+		"core.untrackedCache=false", "core.ignoreStat=false", "core.preloadIndex=false"))
+	return command{dir: dir, global: global}.index(index), err
+}

@@ -1,0 +1,118 @@
+package worktree
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+var (
+	// ErrNoGit means that the git program is not on PATH.
+	ErrNoGit = errors.New("git is not installed, or not on PATH: install git 2.38 or later")
+	// ErrNoRepository means that a folder is not inside a git checkout.
+	ErrNoRepository = errors.New("not a git repository")
+	// ErrNothingToUndo means that the changes to take back are no longer there.
+	ErrNothingToUndo = errors.New("nothing to undo: the changes are not there any more")
+)
+
+// OldGitError means that git lacks `merge-tree --write-tree`.
+type OldGitError struct{ Version string }
+
+func (e *OldGitError) Error() string {
+	return fmt.Sprintf("git %s is too old: install git 2.38 or later", e.Version)
+}
+
+// GitError is a failure of the git program.
+type GitError struct {
+	Subcommand string
+	Status     int // -1 if a signal ended it
+	Stderr     string
+}
+
+func (e *GitError) Error() string {
+	if e.Stderr == "" {
+		return fmt.Sprintf("git %s: exit status %d", e.Subcommand, e.Status)
+	}
+	return fmt.Sprintf("git %s: %s", e.Subcommand, e.Stderr)
+}
+
+// Conflict is a merge that git could not finish.
+type Conflict struct {
+	Files []string
+	Hunks string // git's messages, then each conflicting region with its markers
+	Tree  string // the merge as far as it went, with markers in the files
+
+	ours, theirs string
+}
+
+func (c *Conflict) Error() string { return "conflict in " + listFiles(c.Files) }
+
+// Reason says why the user's checkout was left alone.
+type Reason string
+
+// The reasons not to land.
+const (
+	Switched   Reason = "switched"    // HEAD is on another branch than at the start
+	Reset      Reason = "reset"       // the branch no longer holds the starting commit
+	InProgress Reason = "in_progress" // a rebase, merge, cherry-pick, revert or bisect is under way
+	Moved      Reason = "moved"       // there are new commits: ask Position again, merge, and retry
+	Edits      Reason = "edits"       // uncommitted edits, or untracked or ignored files, are in the way
+	Diverged   Reason = "diverged"    // later commits conflict with an undo
+	Locked     Reason = "locked"      // another git process holds the index
+	Filter     Reason = "filter"      // the change rewrites a program that git would run while landing it
+)
+
+// NotLanded is a refusal to change the user's checkout. Nothing was touched.
+type NotLanded struct {
+	Reason Reason
+	Files  []string // for Edits, Diverged and Filter
+	Detail string   // the branch for Switched and Reset, the operation for InProgress, the lock file for Locked
+}
+
+func (e *NotLanded) Error() string {
+	switch e.Reason {
+	case Switched:
+		return "you have switched away from " + e.Detail + ", where the run started"
+	case Reset:
+		return e.Detail + " was reset or rewritten since the run started"
+	case InProgress:
+		return "a " + e.Detail + " is in progress"
+	case Moved:
+		return "you have committed in the meantime"
+	case Diverged:
+		return "later commits changed the same lines in " + listFiles(e.Files)
+	case Locked:
+		return "another git process holds " + e.Detail
+	case Filter:
+		return "the run changed " + listFiles(e.Files) + ", which your git config runs as a filter"
+	default:
+		return "you have uncommitted edits in " + listFiles(e.Files) + ", which the run also changed"
+	}
+}
+
+// Advice says what the user can do before trying again.
+func (e *NotLanded) Advice() string {
+	switch e.Reason {
+	case Switched:
+		return "Switch back"
+	case InProgress:
+		return "Finish or abort it"
+	case Locked:
+		return "Wait for it, or remove the file if no git is running"
+	case Edits:
+		return "Commit or stash"
+	case Moved:
+		return "Check the new commits"
+	default:
+		return "Review the change and apply it with git"
+	}
+}
+
+// listFiles names the first few files and counts the rest.
+func listFiles(files []string) string {
+	const shown = 5
+	if len(files) <= shown {
+		return strings.Join(files, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(files[:shown], ", "), len(files)-shown)
+}
