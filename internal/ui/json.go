@@ -1,0 +1,87 @@
+package ui
+
+import (
+	"bytes"
+
+	"swarm/internal/event"
+	"swarm/internal/ui/state"
+	"swarm/internal/ui/text"
+)
+
+// clipAt is the most characters in a bulky field of --json.
+const clipAt = 2000
+
+// jsonView prints events, one a line.
+type jsonView struct {
+	*console
+	thinking bool
+	mode     event.Mode
+}
+
+func (v *jsonView) Handle(e event.Event) {
+	if meta, ok := e.Body.(*event.Meta); ok {
+		v.mode = meta.Mode
+	}
+	switch b := e.Body.(type) {
+	case *event.Notice:
+		v.warn(v.redact(b.Text))
+	case *event.Result:
+		v.warn(v.redact(b.Error))
+	}
+	if !v.prints(e.Body) {
+		return
+	}
+	var clipped bool
+	e.Body, clipped = v.scrub(e.Body)
+	line, err := e.Line()
+	if err != nil {
+		return // nor can the log hold it, which ends the run and says so
+	}
+	if clipped {
+		line = append(bytes.TrimSuffix(line, []byte("}\n")), `,"clipped":true}`+"\n"...)
+	}
+	v.stdout.write(string(line))
+}
+
+func (v *jsonView) prints(b event.Body) bool {
+	switch b.(type) {
+	case *event.Meta, *event.TurnStarted, *event.Text, *event.ToolStarted, *event.ToolFinished,
+		*event.Compacted, *event.TurnFinished, *event.Error, *event.Result:
+		return true
+	case *event.Thinking:
+		return v.thinking
+	case *event.Plan:
+		return false
+	}
+	return v.mode != event.ModeExec && !state.ResumeOnly(b)
+}
+
+func (v *jsonView) scrub(body event.Body) (_ event.Body, clipped bool) {
+	whole := text.Scrubber{Redact: v.redact}
+	switch b := body.(type) {
+	case *event.Result:
+		return redactResult(b, v.mode, v.redact), false
+	case *event.Output:
+		if !writesCells(v.mode) {
+			return b, false
+		}
+	case *event.Meta, *event.Text, *event.Thinking, *event.Notice, *event.Error:
+		return whole.Body(b)
+	}
+	return text.Scrubber{Redact: v.redact, Limit: clipAt}.Body(body)
+}
+
+// redactResult spares a plan's final value. The answer of `swarm exec` is an agent's account of its work.
+func redactResult(r *event.Result, mode event.Mode, redact func(string) string) *event.Result {
+	rest := *r
+	rest.Answer = ""
+	body, _ := text.Scrubber{Redact: redact}.Body(&rest)
+	safe := body.(*event.Result)
+	if safe.Answer = r.Answer; mode == event.ModeExec {
+		safe.Answer = redact(r.Answer)
+	}
+	return safe
+}
+
+// writesCells reports whether a model writes the plan, so that what the plan prints is for the model.
+func writesCells(mode event.Mode) bool { return mode == event.ModeDo || mode == event.ModeAsk }

@@ -1,0 +1,96 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+
+	"swarm/internal/event"
+	"swarm/internal/ui/state"
+	"swarm/internal/ui/text"
+)
+
+// plainView passes on what the plan prints, and reports in lines on stderr.
+type plainView struct {
+	*console
+	run      *state.Run
+	quiet    bool
+	progress *progress // nil if there are to be no such lines
+}
+
+func newPlainView(o Options, out *console) *plainView {
+	v := &plainView{console: out, quiet: o.Quiet, run: state.New(state.Options{Redact: out.redact, Limit: 1000, Brief: true})}
+	for _, e := range o.Earlier {
+		v.run.Add(e)
+	}
+	if !o.Quiet {
+		v.progress = &progress{console: out, run: v.run}
+	}
+	return v
+}
+
+func (v *plainView) Handle(e event.Event) {
+	safe := v.run.Add(e)
+	if v.progress != nil && safe != nil {
+		v.progress.handle(event.Event{Time: e.Time, Thread: e.Thread, Body: safe})
+	}
+	switch b := e.Body.(type) {
+	case *event.Output:
+		v.passOn(b)
+	case *event.Notice:
+		v.warn(safe.(*event.Notice).Text)
+	case *event.Result:
+		v.answer(b)
+		v.conclude()
+	}
+}
+
+func (v *plainView) passOn(b *event.Output) {
+	switch {
+	case writesCells(v.run.Meta.Mode):
+	case b.Stream == "stderr":
+		v.stderr.write(b.Text)
+	default:
+		v.stdout.write(b.Text)
+	}
+}
+
+func (v *plainView) answer(r *event.Result) {
+	switch {
+	case !r.HasAnswer && r.Answer == "":
+	case v.stdout.terminal && writesCells(v.run.Meta.Mode):
+		v.stdout.line(text.Block(r.Answer))
+	default:
+		v.stdout.line(r.Answer)
+	}
+}
+
+func (v *plainView) conclude() {
+	result := v.run.Result
+	v.warn(result.Error)
+	if result.Status == event.Done && v.quiet || !v.run.Busy() && (result.Status == event.Done || result.Status == event.Errored) {
+		return
+	}
+	v.say("%s\n%s", headline(v.run, v.paint), facts(v.run.Summary(10), v.paint))
+}
+
+func headline(run *state.Run, p text.Painter) string {
+	status := run.Status()
+	return fmt.Sprintf("%s %s (%s)", p.Paint(text.Bold, "Run "+run.ID()+":"),
+		p.Paint(state.ToneOf(status).Style(), string(status)), text.Duration(run.Took(run.Updated)))
+}
+
+// facts lays out labelled lines in two columns.
+func facts(all []state.Fact, p text.Painter) string {
+	width := 0
+	for _, f := range all {
+		width = max(width, len(f.Label)+1)
+	}
+	var out strings.Builder
+	for _, f := range all {
+		if f.Label != "" {
+			f.Label += ":"
+		}
+		fmt.Fprintf(&out, "  %s%*s %s\n", p.Paint(f.Tone.Style(), f.Label), width-len(f.Label), "", f.Text)
+	}
+	return out.String()
+}

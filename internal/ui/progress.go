@@ -1,0 +1,142 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"swarm/internal/event"
+	"swarm/internal/ui/state"
+	"swarm/internal/ui/text"
+)
+
+const (
+	// manyThreads is where threads that succeed are counted, no longer listed.
+	manyThreads = 100
+	// manyFailures is the same for threads that fail, and fewFailures for queries and rejections.
+	manyFailures = 50
+	fewFailures  = 10
+	countEvery   = 2 * time.Second
+)
+
+// progress prints a line for each thing that matters, and counts what comes in crowds.
+type progress struct {
+	*console
+	run     *state.Run
+	greeted bool
+	counted time.Time
+	behind  bool // something has ended that no line has counted yet
+}
+
+// handle takes an event that the run's state has already seen and scrubbed.
+func (p *progress) handle(e event.Event) {
+	if _, ended := e.Body.(*event.Result); !p.greeted && p.run.Busy() && !ended {
+		p.greeted, p.counted = true, e.Time
+		p.say("Run %s: %s", p.run.ID(), p.run.Title())
+	}
+	tally := p.run.Progress
+	switch b := e.Body.(type) {
+	case *event.ThreadStarted:
+		if t := p.run.Thread(e.Thread); t.Task.Command == "" && tally.Threads <= manyThreads {
+			p.say("%s: started", t.Label())
+		}
+	case *event.ThreadFinished:
+		if ok := b.Status == event.ThreadDone; ok && tally.Threads <= manyThreads || !ok && tally.ThreadsFailed <= manyFailures {
+			p.threadEnded(p.run.Thread(e.Thread))
+		} else {
+			p.tick(e.Time)
+		}
+	case *event.QueryFinished:
+		if b.Error != "" && tally.QueriesFailed <= fewFailures {
+			p.say("a query %s: %s", p.paint.Paint(text.Red, "failed"), text.Line(b.Error, 300))
+		}
+		p.tick(e.Time)
+	case *event.Refused:
+		p.say("%s: %s (%s)", strings.TrimSpace(e.Thread+" refused"), text.Line(b.Command, 100), text.Line(b.Reason, 200))
+	case *event.MergeStarted, *event.Result:
+		p.count(e.Time)
+	case *event.MergeFinished:
+		p.merged(b)
+	case *event.VerifyStarted:
+		p.say("verifying %s: %s", text.Commit(b.Commit), text.Line(b.Command, 100))
+	case *event.VerifyFinished:
+		p.verified(b)
+	}
+}
+
+func (p *progress) threadEnded(t *state.Thread) {
+	word, tone := t.State()
+	outcome := p.paint.Paint(tone.Style(), word) + strings.TrimPrefix(t.Problem(), word)
+	var details []string
+	switch {
+	case len(t.Files) > 0:
+		details = append(details, text.Count(len(t.Files), "file"))
+	case t.Status == event.ThreadDone:
+		details = append(details, "changed nothing")
+	}
+	if t.Replayed {
+		details = append(details, "from the log")
+	} else {
+		details = append(details, text.Duration(t.Took(t.End)))
+	}
+	if text.Used(t.Usage) {
+		details = append(details, "cost "+text.Cost(t.Usage))
+	}
+	tally := p.run.Progress
+	p.say("[%d/%d] %s: %s (%s)", tally.ThreadsEnded, tally.Threads, t.Label(), outcome, strings.Join(details, ", "))
+}
+
+func (p *progress) tick(now time.Time) {
+	if p.behind = true; now.Sub(p.counted) >= countEvery {
+		p.count(now)
+	}
+}
+
+func (p *progress) count(now time.Time) {
+	if !p.behind {
+		return
+	}
+	p.behind, p.counted = false, now
+	var parts []string
+	part := func(noun string, all, ended, failed int) {
+		if all == 0 {
+			return
+		}
+		s := fmt.Sprintf("%s of %s ended", text.Number(ended), text.Count(all, noun))
+		if failed > 0 {
+			s += fmt.Sprintf(" (%s not done)", text.Number(failed))
+		}
+		parts = append(parts, s)
+	}
+	tally := p.run.Progress
+	part("thread", tally.Threads, tally.ThreadsEnded, tally.ThreadsFailed)
+	part("query", tally.Queries, tally.QueriesEnded, tally.QueriesFailed)
+	if text.Used(p.run.Usage) {
+		parts = append(parts, "cost "+text.Cost(p.run.Usage))
+	}
+	p.say("%s", strings.Join(parts, ", "))
+}
+
+func (p *progress) merged(b *event.MergeFinished) {
+	for _, r := range b.Rejected[:min(len(b.Rejected), fewFailures)] {
+		p.say("%s: %s: %s", p.run.Thread(r.ID).Label(), p.paint.Paint(text.Red, "rejected"), state.Rejected(r))
+	}
+	if len(b.Rejected) > 0 {
+		p.say("merged %s, rejected %s", text.Count(len(b.Merged), "thread"), text.Number(len(b.Rejected)))
+	} else if len(b.Merged) > 0 {
+		p.say("merged %s", text.Count(len(b.Merged), "thread"))
+	}
+}
+
+func (p *progress) verified(b *event.VerifyFinished) {
+	took := text.Duration(time.Duration(b.DurationMS) * time.Millisecond)
+	if b.OK {
+		p.say("verify %s on %s (%s)", p.paint.Paint(text.Green, "passed"), text.Commit(b.Commit), took)
+		return
+	}
+	p.say("verify %s on %s (%s)", p.paint.Paint(text.Red, "failed"), text.Commit(b.Commit), took)
+	lines := text.Lines(b.Output)
+	for _, line := range lines[max(0, len(lines)-5):] {
+		p.say("  | %s", line)
+	}
+}

@@ -1,0 +1,114 @@
+package state
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"swarm/internal/event"
+	"swarm/internal/ui/text"
+)
+
+// Activity is what an agent or a command has done.
+type Activity struct {
+	Usage event.Usage
+	Step  int
+	// Doing is the current step, in one line.
+	Doing      string
+	Transcript []*Entry
+}
+
+// Kind is what sort of thing an Entry records.
+type Kind string
+
+// The kinds.
+const (
+	Said    Kind = "text"
+	Thought Kind = "thinking"
+	Tool    Kind = "tool"
+	Command Kind = "command"
+	Note    Kind = "note"
+)
+
+// Entry is one item of a transcript.
+type Entry struct {
+	Time time.Time `json:"time"`
+	Kind Kind      `json:"kind"`
+	// Title is one line, fit for a terminal.
+	Title  string `json:"title,omitzero"`
+	Input  string `json:"input,omitzero"`
+	Text   string `json:"text,omitzero"`
+	Failed bool   `json:"failed,omitzero"`
+
+	call string // set until the call has finished
+}
+
+func isTranscript(b event.Body) bool {
+	switch b.(type) {
+	case *event.Text, *event.Thinking, *event.ToolStarted, *event.ToolFinished, *event.CommandFinished, *event.Output:
+		return true
+	}
+	return false
+}
+
+func (a *Activity) add(e event.Event) {
+	record := func(entry Entry) {
+		entry.Time, entry.Title = e.Time, text.Line(entry.Title, 300)
+		a.Transcript = append(a.Transcript, &entry)
+	}
+	switch b := e.Body.(type) {
+	case *event.Usage:
+		a.Usage.Add(*b)
+	case *event.TurnStarted:
+		a.Step, a.Doing = b.Step, "thinking"
+	case *event.Text:
+		record(Entry{Kind: Said, Text: b.Text})
+	case *event.Thinking:
+		record(Entry{Kind: Thought, Text: b.Text})
+	case *event.ToolStarted:
+		a.Doing = text.Line(b.Tool+" "+subject(b.Arguments), 300)
+		record(Entry{Kind: Tool, Title: a.Doing, Input: b.Arguments, call: b.Call})
+	case *event.ToolFinished:
+		if entry := a.waiting(b.Call); entry != nil {
+			entry.Text, entry.Failed, entry.call = b.Output, !b.OK, ""
+		} else {
+			record(Entry{Kind: Tool, Title: b.Tool, Text: b.Output, Failed: !b.OK})
+		}
+	case *event.CommandFinished:
+		if n := len(a.Transcript); n > 0 && a.Transcript[n-1].call != "" && b.Output == "" {
+			return // the tool call shows it
+		}
+		title := "$ " + b.Command
+		if !b.OK {
+			title += fmt.Sprintf(" (exit %d)", b.ExitCode)
+		}
+		record(Entry{Kind: Command, Title: title, Text: b.Output, Failed: !b.OK})
+	case *event.Refused:
+		record(Entry{Kind: Note, Title: "refused: " + b.Command, Text: b.Reason, Failed: true})
+	case *event.Compacted:
+		record(Entry{Kind: Note, Title: fmt.Sprintf("history compacted from %s to %s tokens", text.Number(b.TokensBefore), text.Number(b.TokensAfter))})
+	case *event.Error:
+		record(Entry{Kind: Note, Title: "error", Text: b.Message, Failed: true})
+	}
+}
+
+// waiting returns the latest entry of a call that has not finished, or nil.
+func (a *Activity) waiting(call string) *Entry {
+	for _, entry := range slices.Backward(a.Transcript) {
+		if entry.call == call && call != "" {
+			return entry
+		}
+	}
+	return nil
+}
+
+// subject is what a tool call is about.
+func subject(arguments string) string {
+	var known struct{ Command, Pattern, Path string }
+	if json.Unmarshal([]byte(arguments), &known) != nil {
+		return arguments
+	}
+	return cmp.Or(known.Command, known.Pattern, known.Path)
+}

@@ -1,0 +1,107 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"swarm/internal/event"
+	"swarm/protocol"
+)
+
+// Query is a question to a model.
+type Query struct {
+	Span
+	event.QueryStarted
+	Answer, Error string
+}
+
+// Merge is one batch in the merge queue.
+type Merge struct {
+	Span
+	Threads  []string
+	Finished bool
+	Merged   []string
+	Rejected []protocol.Rejection
+	Commit   string
+}
+
+// Verify is one run of the verify command.
+type Verify struct {
+	Span
+	event.VerifyFinished
+	Finished bool
+}
+
+// Verdict is the outcome in a word.
+func (v *Verify) Verdict() string {
+	switch {
+	case v.Open():
+		return "running"
+	case !v.Finished:
+		return "unfinished"
+	case v.OK:
+		return "passed"
+	default:
+		return "failed"
+	}
+}
+
+func (r *Run) addCall(e event.Event) {
+	switch b := e.Body.(type) {
+	case *event.QueryStarted:
+		r.startQuery(*b, e.Time)
+	case *event.QueryFinished:
+		q := r.queries[b.Key]
+		if q == nil || !q.Open() {
+			q = r.startQuery(event.QueryStarted{Key: b.Key}, e.Time)
+		}
+		q.End, q.Error = e.Time, b.Error
+		if !r.brief {
+			q.Answer = b.Answer
+		}
+		r.Progress.QueriesEnded++
+		if b.Error != "" {
+			r.Progress.QueriesFailed++
+		}
+	case *event.MergeStarted:
+		r.Merges = append(r.Merges, &Merge{Span: Span{Start: e.Time}, Threads: b.Threads})
+		for _, id := range b.Threads {
+			r.thread(id).merging = true
+		}
+	case *event.MergeFinished:
+		r.finishMerge(b, e.Time)
+	case *event.VerifyStarted:
+		started := event.VerifyFinished{Command: b.Command, Commit: b.Commit, Tree: b.Tree}
+		r.Verifies = append(r.Verifies, &Verify{Span: Span{Start: e.Time}, VerifyFinished: started})
+	case *event.VerifyFinished:
+		r.Verifies = slices.DeleteFunc(r.Verifies, func(v *Verify) bool { return v.Open() && v.Tree == b.Tree })
+		took := time.Duration(b.DurationMS) * time.Millisecond
+		r.Verifies = append(r.Verifies, &Verify{Span: Span{e.Time.Add(-took), e.Time}, VerifyFinished: *b, Finished: true})
+	}
+}
+
+func (r *Run) startQuery(started event.QueryStarted, at time.Time) *Query {
+	q := &Query{Span: Span{Start: at}, QueryStarted: started}
+	r.Queries, r.queries[q.Key] = append(r.Queries, q), q
+	r.Progress.Queries++
+	return q
+}
+
+func (r *Run) finishMerge(b *event.MergeFinished, at time.Time) {
+	i := slices.IndexFunc(r.Merges, func(m *Merge) bool { return m.Open() })
+	if i < 0 {
+		i, r.Merges = len(r.Merges), append(r.Merges, &Merge{Span: Span{Start: at}})
+	}
+	m := r.Merges[i]
+	m.End, m.Finished, m.Merged, m.Rejected, m.Commit = at, true, b.Merged, b.Rejected, b.Commit
+	for _, id := range m.Threads {
+		r.thread(id).merging = false
+	}
+	for _, id := range b.Merged {
+		t := r.thread(id)
+		t.Merged, t.Rejection = true, nil
+	}
+	for _, rejection := range b.Rejected {
+		r.thread(rejection.ID).Rejection = &rejection
+	}
+}

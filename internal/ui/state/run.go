@@ -1,0 +1,262 @@
+// Package state folds a run's events into what every view shows.
+//
+// The plain lines, the summary, `swarm show`, the live view and the report all
+// read one Run, so they cannot disagree. Its text is already redacted and
+// bounded, but may hold control characters: see package text.
+package state
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"swarm/internal/event"
+	"swarm/internal/ui/text"
+)
+
+// The statuses of a run whose last attempt has no result.
+const (
+	Running event.Status = "running"
+	Killed  event.Status = "killed"
+)
+
+// Options say how much of a log a Run keeps.
+type Options struct {
+	Redact func(string) string
+	// Limit is the most characters kept of one text. Zero keeps all.
+	Limit int
+	// Brief leaves out transcripts and what the plan printed.
+	Brief bool
+}
+
+// Span is when something ran. End is zero while it does.
+type Span struct {
+	Start, End time.Time
+}
+
+// Open reports whether it has started and not ended.
+func (s Span) Open() bool { return !s.Start.IsZero() && s.End.IsZero() }
+
+// Took is how long it ran, or has been running at now.
+func (s Span) Took(now time.Time) time.Duration {
+	switch {
+	case s.Start.IsZero():
+		return 0
+	case s.Open():
+		return now.Sub(s.Start)
+	default:
+		return s.End.Sub(s.Start)
+	}
+}
+
+func (s *Span) close(at time.Time) {
+	if s.Open() {
+		s.End = at
+	}
+}
+
+// Attempt is the first go at a run, or a resume.
+type Attempt struct {
+	Span
+	Status event.Status
+}
+
+// Run is all that is known of a run so far.
+type Run struct {
+	Meta     event.Meta // of the last attempt
+	Plan     event.Plan
+	Attempts []*Attempt
+	// Result is the last attempt's, brought up to date by a later land or undo. It is nil if there is none.
+	Result  *event.Result
+	Landed  *event.Landed
+	Undone  *event.Undone
+	Updated time.Time
+
+	Threads  []*Thread
+	Queries  []*Query
+	Merges   []*Merge
+	Verifies []*Verify
+	// Own is what happened outside any thread: the agent of `swarm exec`, or the model that writes cells.
+	Own     Activity
+	Notices []string
+	// Output is the end of what the plan printed in the last attempt.
+	Output string
+
+	Usage   event.Usage
+	ByModel map[string]event.Usage
+	// Progress counts the calls of the last attempt.
+	Progress Progress
+
+	scrubber text.Scrubber
+	brief    bool
+	threads  map[string]*Thread
+	queries  map[string]*Query
+}
+
+// Progress counts threads and queries. Those that have ended include the failed.
+type Progress struct {
+	Threads, ThreadsEnded, ThreadsFailed int
+	Queries, QueriesEnded, QueriesFailed int
+}
+
+// New returns the state of a run with no events.
+func New(o Options) *Run {
+	return &Run{
+		scrubber: text.Scrubber{Redact: o.Redact, Limit: o.Limit, KeepEnd: true},
+		brief:    o.Brief,
+		ByModel:  map[string]event.Usage{},
+		threads:  map[string]*Thread{},
+		queries:  map[string]*Query{},
+	}
+}
+
+// Add folds in the next event. It returns the event as it may be shown, or nil if no view shows it.
+func (r *Run) Add(e event.Event) event.Body {
+	defer func() { r.Updated = e.Time }()
+	if ResumeOnly(e.Body) || r.brief && isTranscript(e.Body) {
+		return nil
+	}
+	scrubber := r.scrubber
+	switch e.Body.(type) {
+	case *event.Result, *event.Notice:
+		scrubber.Limit = 0
+	}
+	e.Body, _ = scrubber.Body(e.Body)
+	r.addRun(e)
+	r.addCall(e)
+	if e.Thread == "" {
+		r.Own.add(e)
+	} else {
+		r.addThread(e)
+	}
+	return e.Body
+}
+
+// ResumeOnly reports whether b is in the log for the sake of resume alone.
+func ResumeOnly(b event.Body) bool {
+	_, ok := b.(interface{ ResumeOnly() })
+	return ok
+}
+
+func (r *Run) addRun(e event.Event) {
+	switch b := e.Body.(type) {
+	case *event.Meta:
+		r.Stop()
+		r.Meta, r.Result, r.Progress, r.Output, r.Notices = *b, nil, Progress{}, "", nil
+		r.Attempts = append(r.Attempts, &Attempt{Span: Span{Start: e.Time}, Status: Running})
+	case *event.Plan:
+		r.Plan = *b
+	case *event.Notice:
+		r.Notices = append(r.Notices, b.Text)
+	case *event.Output:
+		r.addOutput(b.Text)
+	case *event.Usage:
+		r.Usage.Add(*b)
+		sum := r.ByModel[b.Model]
+		sum.Add(*b)
+		r.ByModel[b.Model] = sum
+	case *event.Landed:
+		r.Landed, r.Undone = b, nil
+		if r.Result != nil {
+			r.Result.Landed, r.Result.NotLanded = true, ""
+			if strings.Contains(r.Result.Next, " land ") {
+				r.Result.Next = ""
+			}
+		}
+	case *event.Undone:
+		r.Landed, r.Undone = nil, b
+		if r.Result != nil {
+			r.Result.Landed, r.Result.Next = false, ""
+		}
+	case *event.Result:
+		r.Result = b
+		r.end(e.Time, b.Status)
+		for _, report := range b.Threads {
+			r.thread(report.ID).settle(report)
+		}
+	}
+}
+
+func (r *Run) addOutput(more string) {
+	const keep = 256 << 10
+	if r.Output += more; len(r.Output) > keep {
+		r.Output = "…" + strings.ToValidUTF8(r.Output[len(r.Output)-keep/2:], "")
+	}
+}
+
+// Stop records that no process is working on the run, so that an attempt with no result was killed.
+func (r *Run) Stop() { r.end(r.Updated, Killed) }
+
+func (r *Run) end(at time.Time, status event.Status) {
+	if r.Status() != Running {
+		return
+	}
+	last := r.Attempts[len(r.Attempts)-1]
+	last.End, last.Status = at, status
+	for _, t := range r.Threads {
+		if t.Status == Queued || t.Status == Working {
+			t.Status = Unfinished
+			t.close(at)
+		}
+	}
+	for _, q := range r.Queries {
+		if q.Open() {
+			q.End, q.Error = at, "unfinished"
+		}
+	}
+	for _, m := range r.Merges {
+		m.close(at)
+	}
+	for _, v := range r.Verifies {
+		v.close(at)
+	}
+}
+
+// Status is that of the last attempt.
+func (r *Run) Status() event.Status {
+	switch {
+	case r.Result != nil && r.Attempts == nil:
+		return r.Result.Status
+	case r.Attempts == nil:
+		return Killed
+	}
+	return r.Attempts[len(r.Attempts)-1].Status
+}
+
+// ID is the run's name.
+func (r *Run) ID() string {
+	if r.Meta.Run == "" && r.Result != nil {
+		return r.Result.Run
+	}
+	return r.Meta.Run
+}
+
+// Started is when the first attempt began.
+func (r *Run) Started() time.Time {
+	if r.Attempts == nil {
+		return r.Updated
+	}
+	return r.Attempts[0].Start
+}
+
+// Took adds up the attempts, without the pauses between them.
+func (r *Run) Took(now time.Time) (d time.Duration) {
+	for _, a := range r.Attempts {
+		d += a.Took(now)
+	}
+	return d
+}
+
+// Title is the task, or the name of the plan.
+func (r *Run) Title() string {
+	if r.Meta.Plan != "" && r.Meta.Task == "" {
+		return text.Line(filepath.Base(r.Meta.Plan), 200)
+	}
+	return text.Line(cmp.Or(r.Meta.Task, r.Plan.Name), 200)
+}
+
+// Busy reports whether the run has asked for any thread or model.
+func (r *Run) Busy() bool {
+	return len(r.Threads) > 0 || len(r.Queries) > 0 || len(r.Verifies) > 0 || text.Used(r.Usage) || r.Own.Step > 0
+}

@@ -1,0 +1,105 @@
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"swarm/internal/event"
+)
+
+// Number writes n with commas.
+func Number(n int) string {
+	s := strconv.Itoa(n)
+	for i := len(s) - 3; i > 0; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	return s
+}
+
+// Count writes "1 file" or "2 files".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	if stem, ok := strings.CutSuffix(noun, "y"); ok {
+		noun = stem + "ie"
+	}
+	return Number(n) + " " + noun + "s"
+}
+
+// List joins the first few items, and counts the rest.
+func List(items []string, few int) string {
+	if len(items) <= few {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %s more", strings.Join(items[:few], ", "), Number(len(items)-few))
+}
+
+// Duration writes d to two or three figures.
+func Duration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", max(0, d.Milliseconds()))
+	case d < 10*time.Second:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
+	default:
+		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+}
+
+// Dollars never rounds a cost down to nothing.
+func Dollars(usd float64) string {
+	switch {
+	case usd == 0 || usd >= 0.01:
+		return fmt.Sprintf("$%.2f", usd)
+	case usd >= 0.0001:
+		return fmt.Sprintf("$%.4f", usd)
+	default:
+		return "<$0.0001"
+	}
+}
+
+// Cost is short, for a column: "$1.20", "~$1.20" for an estimate, or "unknown".
+func Cost(u event.Usage) string {
+	switch {
+	case u.Unpriced:
+		return "unknown"
+	case u.Estimated:
+		return "~" + Dollars(u.CostUSD)
+	default:
+		return Dollars(u.CostUSD)
+	}
+}
+
+// Spend is the cost in full, with the tokens behind it.
+func Spend(u event.Usage) string {
+	if !Used(u) {
+		return Dollars(0)
+	}
+	s := Cost(u)
+	if u.Unpriced && u.CostUSD > 0 {
+		s += ", at least " + Dollars(u.CostUSD)
+	}
+	s += fmt.Sprintf(" (%s tokens in, %s out", Number(int(u.InputTokens)), Number(int(u.OutputTokens)))
+	if u.Estimated {
+		s += "; estimated"
+	}
+	if u.Unpriced {
+		s += "; a model has no known price"
+	}
+	return s + ")"
+}
+
+// Used reports whether u holds any call to a model.
+func Used(u event.Usage) bool {
+	return u.InputTokens > 0 || u.OutputTokens > 0 || u.CostUSD > 0 || u.Unpriced
+}
+
+// Commit shortens a commit's hash.
+func Commit(hash string) string { return head(hash, 7) }
