@@ -1,0 +1,46 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestString(t *testing.T) {
+	r := New([]string{
+		"HOME=/root/", "OPENAI_API_KEY=plain-value-1", "db_password=p\"ss w0rd", "SHORT_TOKEN=yes",
+		"GIT_CONFIG_KEY_0=user.email", "KEYBOARD=international", "TOKEN_FILE=/etc/token.txt",
+	})
+	tail := strings.Repeat("aB3", 12)
+	for in, want := range map[string]string{
+		"key plain-value-1.":                        "key [redacted].",
+		`p"ss w0rd and {"a":"p\"ss w0rd"}`:          `[redacted] and {"a":"[redacted]"}`,
+		"sk-ant-" + tail + ` and\nghp_` + tail:      `[redacted] and\n[redacted]`,
+		"AKIA" + strings.Repeat("A", 16):            "[redacted]",
+		"Authorization: Bearer " + tail:             "Authorization: Bearer [redacted]",
+		"https://me:hunter2@example.com/x":          "https://me:[redacted]@example.com/x",
+		`STRIPE_SECRET="abcd1234efgh" make`:         `STRIPE_SECRET="[redacted]" make`,
+		"a\n-----BEGIN RSA PRIVATE KEY-----\nMII\n": "a\n[redacted]",
+		"/root/a:/root in /rootfs, /srv/root":       "~/a:~ in /rootfs, /srv/root",
+	} {
+		if got := r.String(in); got != want {
+			t.Errorf("String(%q) = %q, want %q", in, got, want)
+		}
+	}
+	for _, harmless := range []string{
+		"yes user.email international /etc/token.txt", "task-list-of-things-to-do-today", "http://localhost:8080/a@b",
+		"TOKEN=$GITHUB_TOKEN", "swarm/k3f9/t/t1-fix-it 0123456789abcdef0123456789abcdef01234567",
+	} {
+		if got := r.String(harmless); got != harmless {
+			t.Errorf("String(%q) = %q", harmless, got)
+		}
+	}
+}
+
+func TestJSONCleansNestedValuesAndKeepsTheRest(t *testing.T) {
+	r := New([]string{"HOME=/home/ann", "A_TOKEN=12345678", "B_KEY=evidence"})
+	in := `{"z":12345678,"evidence":{"commands":[{"command":"cd \/home\/ann \"\u00312345678\\"}]},"raw":"\udcff"}` + "\n"
+	want := `{"z":12345678,"evidence":{"commands":[{"command":"cd ~ \"[redacted]\\"}]},"raw":"\udcff"}` + "\n"
+	if got := string(r.JSON([]byte(in))); got != want {
+		t.Errorf("got  %swant %s", got, want)
+	}
+}
