@@ -91,3 +91,13 @@ func (r *Repo) gitIn(ctx context.Context, dir, index string) (command, error) {
 		"core.untrackedCache=false", "core.ignoreStat=false", "core.preloadIndex=false"))
 	return command{dir: dir, global: global}.index(index), err
 }
+
+// partialClone reports whether objects may be missing until they are asked for.
+func (c config) partialClone() bool {
+	for key := range c {
+		if key == "extensions.partialclone" || strings.HasSuffix(key, ".promisor") && c.on(key) {
+			return true
+		}
+	}
+	return false
+}

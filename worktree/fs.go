@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -75,4 +76,32 @@ func readJSON[T any](path string) (*T, error) {
 	}
 	value := new(T)
 	return value, json.Unmarshal(content, value)
+}
+
+// storable reports whether git can hold a file of this kind.
+func storable(mode fs.FileMode) bool { return mode.IsRegular() || mode&fs.ModeSymlink != 0 }
+
+// blocked reports whether a file or link stands where a folder above the path should.
+func blocked(root, name string) bool {
+	return slices.ContainsFunc(parents(name), func(dir string) bool {
+		info, err := os.Lstat(filepath.Join(root, dir))
+		return err == nil && !info.IsDir()
+	})
+}
+
+// lstatInside is os.Lstat that finds nothing beyond a symbolic link.
+func lstatInside(root, name string) (fs.FileInfo, error) {
+	if blocked(root, name) {
+		return nil, fs.ErrNotExist
+	}
+	return os.Lstat(filepath.Join(root, name))
+}
+
+// pruneFolders removes the empty folders above a path.
+func pruneFolders(root, name string) {
+	for _, dir := range parents(name) {
+		if info, err := lstatInside(root, dir); err == nil && (!info.IsDir() || os.Remove(filepath.Join(root, dir)) != nil) {
+			return
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // LandRequest asks to bring a run's result into the user's checkout.
@@ -78,11 +79,14 @@ func (r *Repo) applyEdits(ctx context.Context, from, to string) (bool, error) {
 // moveHead takes the user's branch, index and files from one commit to another.
 // "" is an unborn branch.
 func (r *Repo) moveHead(ctx context.Context, s Start, from, to, reflog string) error {
-	empty, err := r.emptyTree(ctx)
-	if err != nil {
-		return err
+	commits := []string{from, to}
+	if unborn := slices.Index(commits, ""); unborn >= 0 {
+		var err error
+		if commits[unborn], err = r.emptyTree(ctx); err != nil {
+			return err
+		}
 	}
-	trees, err := r.treesOf(ctx, cmp.Or(from, empty), cmp.Or(to, empty))
+	trees, err := r.treesOf(ctx, commits...)
 	if err != nil {
 		return err
 	}

@@ -178,11 +178,7 @@ func (r *Repo) missingFiles(ctx context.Context, changes []change) ([]change, er
 	tagged, err := r.git("ls-files", "-t", "-z").list(ctx)
 	sparse := setOf(tagged) // "S name" is outside a sparse checkout
 	return slices.DeleteFunc(slices.Clone(changes), func(c change) bool {
-		blocked := slices.ContainsFunc(parents(c.path), func(dir string) bool {
-			info, err := os.Lstat(filepath.Join(r.Root, dir))
-			return err == nil && !info.IsDir()
-		})
-		return !c.from.isBlob() || sparse["S "+c.path] || blocked || exists(filepath.Join(r.Root, c.path))
+		return !c.from.isBlob() || sparse["S "+c.path] || blocked(r.Root, c.path) || exists(filepath.Join(r.Root, c.path))
 	}), err
 }
 
@@ -200,13 +196,4 @@ func (r *Repo) halfWritten(ctx context.Context, tree string, c change) bool {
 	}
 	whole, err := r.git("cat-file", "--filters", tree+":"+c.path).run(ctx)
 	return err == nil && bytes.HasPrefix(whole, content)
-}
-
-// pruneFolders removes the empty folders above a path.
-func pruneFolders(root, name string) {
-	for _, dir := range parents(name) {
-		if info, err := lstatInside(root, dir); err == nil && (!info.IsDir() || os.Remove(filepath.Join(root, dir)) != nil) {
-			return
-		}
-	}
 }

@@ -113,19 +113,6 @@ func (r *Repo) stageAll(ctx context.Context, git command) (string, error) {
 	return git.with("write-tree").text(ctx)
 }
 
-// storable reports whether git can hold a file of this kind.
-func storable(mode fs.FileMode) bool { return mode.IsRegular() || mode&fs.ModeSymlink != 0 }
-
-// lstatInside is os.Lstat that finds nothing beyond a symbolic link.
-func lstatInside(root, name string) (fs.FileInfo, error) {
-	for _, dir := range parents(name) {
-		if info, err := os.Lstat(filepath.Join(root, dir)); err != nil || !info.IsDir() {
-			return nil, fs.ErrNotExist
-		}
-	}
-	return os.Lstat(filepath.Join(root, name))
-}
-
 // stageEntries sets paths in an index to the given sides of the changes,
 // without looking at any file.
 func (r *Repo) stageEntries(ctx context.Context, git command, changes []change, side func(change) entry) error {
