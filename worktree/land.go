@@ -63,7 +63,13 @@ func (r *Repo) ApplyEdits(ctx context.Context, from, to string) error {
 
 // applyEdits also reports whether there was anything to change.
 func (r *Repo) applyEdits(ctx context.Context, from, to string) (bool, error) {
-	now, err := r.stageAll(ctx, r.landingGit())
+	changed, err := r.ChangedFiles(ctx, from, to)
+	if err != nil {
+		return false, err
+	}
+	// Other untracked files, which may be secrets, stay out of the object store.
+	touched := setOf(changed)
+	now, err := r.stageAll(ctx, r.landingGit(), func(name string) bool { return touched[name] })
 	if err != nil {
 		return false, err
 	}

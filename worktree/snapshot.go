@@ -10,29 +10,42 @@ import (
 	"strings"
 )
 
-// Snapshot stores the user's checkout as it is on disk, untracked files
-// included and ignored ones left out, as a commit on top of HEAD. It changes
-// no file, index or branch. It is safe after an agent has written there.
-func (r *Repo) Snapshot(ctx context.Context) (string, error) {
+// Unmodified returns the user's commit, and the regular files that are on disk
+// as it has them. It writes nothing, and is safe after an agent has worked in
+// the checkout. On an unborn branch there are none.
+func (r *Repo) Unmodified(ctx context.Context) (head string, paths []string, err error) {
 	git, err := r.waryGit(ctx)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	head, err := r.Resolve(ctx, "HEAD")
+	if head, err = r.Resolve(ctx, "HEAD"); head == "" {
+		return "", nil, err
+	}
+	// Every entry is listed as "H" unless git was told not to look at its file,
+	// and once more as "C" if it changed.
+	lines, err := git.with("ls-files", "-z", "-v", "--cached", "--modified", "--stage").list(ctx)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	return r.snapshotCommit(ctx, git, head)
+	tagged := setOf(lines)
+	files, err := r.list(ctx, head)
+	for _, file := range files {
+		line := file.to.mode + " " + file.to.id + " 0\t" + file.path
+		if file.to.isBlob() && file.to.mode != modeSymlink && tagged["H "+line] && !tagged["C "+line] {
+			paths = append(paths, file.path)
+		}
+	}
+	return head, paths, err
 }
 
-// WorkingContent returns a file of a snapshot as git would write it to disk:
+// WorkingContent returns a file of a commit as git would write it to disk:
 // with the checkout's line ends, and an LFS file's real content.
-func (r *Repo) WorkingContent(ctx context.Context, snapshot, name string) ([]byte, error) {
+func (r *Repo) WorkingContent(ctx context.Context, commit, name string) ([]byte, error) {
 	git, err := r.waryGit(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return git.with("cat-file", "--filters", snapshot+":"+name).run(ctx)
+	return git.with("cat-file", "--filters", commit+":"+name).run(ctx)
 }
 
 // waryGit returns a command for the user's checkout whose filters run no
@@ -54,7 +67,8 @@ func (r *Repo) waryGit(ctx context.Context) (command, error) {
 	return git, err
 }
 
-func (r *Repo) snapshotCommit(ctx context.Context, git command, parent string) (commit string, err error) {
+// snapshot stores the checkout as a commit, and changes no file, index or branch.
+func (r *Repo) snapshot(ctx context.Context, parent string, wanted func(string) bool) (commit string, err error) {
 	dir, err := os.MkdirTemp("", "swarm-snapshot-")
 	if err != nil {
 		return "", err
@@ -64,15 +78,11 @@ func (r *Repo) snapshotCommit(ctx context.Context, git command, parent string) (
 	if err := r.copyIndex(index); err != nil {
 		return "", err
 	}
-	tree, err := r.stageAll(ctx, git.index(index))
+	tree, err := r.stageAll(ctx, r.git().index(index), wanted)
 	if err != nil {
 		return "", err
 	}
-	var parents []string
-	if parent != "" {
-		parents = []string{parent}
-	}
-	return r.unsignedCommit(ctx, tree, parents, "Uncommitted changes")
+	return r.unsignedCommit(ctx, tree, []string{parent}, "Uncommitted changes")
 }
 
 // copyIndex copies the user's index, if they have one yet.
@@ -84,16 +94,19 @@ func (r *Repo) copyIndex(to string) error {
 }
 
 // stageAll brings a copy of the index up to date with the checkout, and
-// returns its tree. Unlike `git add -A` it never enters a nested repository.
-func (r *Repo) stageAll(ctx context.Context, git command) (string, error) {
-	paths, err := git.with("ls-files", "-z", "--modified", "--others", "--exclude-standard").list(ctx)
+// returns its tree. Of the untracked files it takes only those wanted. Unlike
+// `git add -A` it never enters a nested repository.
+func (r *Repo) stageAll(ctx context.Context, git command, wanted func(string) bool) (string, error) {
+	lines, err := git.with("ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard").list(ctx)
 	if err != nil {
 		return "", err
 	}
 	var gone, present []string
-	for _, name := range slices.Compact(paths) {
+	for _, line := range slices.Compact(lines) {
+		tag, name, _ := strings.Cut(line, " ")
 		switch info, err := lstatInside(r.Root, name); {
 		case strings.HasSuffix(name, "/"): // a nested repository
+		case tag == "?" && !wanted(name):
 		case err != nil || !storable(info.Mode()) && !exists(filepath.Join(r.Root, name, ".git")):
 			gone = append(gone, name)
 		default:

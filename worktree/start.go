@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -16,9 +17,10 @@ type Start struct {
 	Unborn bool   `json:"unborn,omitempty"`
 	// Base is the commit that threads start from: Head, an empty first commit
 	// on an unborn branch, or a snapshot of the checkout for a dirty start.
-	Base     string `json:"base"`
-	Dirty    bool   `json:"dirty,omitempty"`     // the run starts from the user's edits, and lands as edits
-	HasEdits bool   `json:"has_edits,omitempty"` // the checkout had uncommitted changes or untracked files
+	Base     string   `json:"base"`
+	Dirty    bool     `json:"dirty,omitempty"`     // the run starts from the user's edits, and lands as edits
+	HasEdits bool     `json:"has_edits,omitempty"` // the checkout had uncommitted changes or untracked files
+	HeldBack []string `json:"held_back,omitempty"` // untracked files left out of a dirty start
 }
 
 // where names the start's place in a message.
@@ -28,8 +30,9 @@ func (s Start) where() string { return cmp.Or(s.Branch, "the detached HEAD") }
 func (s Start) keepRef() string { return "refs/swarm/base/" + s.Base }
 
 // Start records where the user stands. With dirty, threads will start from the
-// checkout as it is. Call [Repo.Forget] once the run is done with.
-func (r *Repo) Start(ctx context.Context, dirty bool) (Start, error) {
+// checkout as it is, less ignored files and the untracked ones that any of
+// holdBack picks out. Call [Repo.Forget] once the run is done with.
+func (r *Repo) Start(ctx context.Context, dirty bool, holdBack ...func(path string) bool) (Start, error) {
 	s := Start{Dirty: dirty}
 	var group errgroup.Group
 	group.Go(func() (err error) {
@@ -55,8 +58,15 @@ func (r *Repo) Start(ctx context.Context, dirty bool) (Start, error) {
 		}
 	}
 	if dirty && s.HasEdits {
+		wanted := func(name string) bool {
+			held := slices.ContainsFunc(holdBack, func(picks func(string) bool) bool { return picks(name) })
+			if held {
+				s.HeldBack = append(s.HeldBack, name)
+			}
+			return !held
+		}
 		var err error
-		if s.Base, err = r.snapshotCommit(ctx, r.git(), s.Base); err != nil {
+		if s.Base, err = r.snapshot(ctx, s.Base, wanted); err != nil {
 			return Start{}, err
 		}
 	}
