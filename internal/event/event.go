@@ -81,5 +81,6 @@ func allBodies() []Body {
 	all = append(all, runBodies()...)
 	all = append(all, threadBodies()...)
 	all = append(all, agentBodies()...)
+	all = append(all, policyBodies()...)
 	return all
 }
