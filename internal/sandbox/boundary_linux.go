@@ -1,0 +1,169 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"swarm/internal/sandbox/helper"
+)
+
+// minLandlockABI is the first version (Linux 6.2) that can deny truncating a file.
+const minLandlockABI = 3
+
+var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+
+// probe builds each boundary for real, strongest first. Ubuntu, for one, lets a
+// user namespace be made and then denies everything in it.
+func probe() (Level, error) {
+	try := func(level Level) error {
+		spec := confinement(&view{level: level, home: "/home/sandbox"})
+		process, err := launch(context.Background(), spec, Command{}, func() error { return nil })
+		if err == nil {
+			_, err = process.Wait()
+		}
+		return err
+	}
+	noNamespaces := try(Namespaces)
+	if noNamespaces == nil {
+		return Namespaces, nil
+	}
+	noLandlock := errors.New("it needs Linux 6.2 or later, with Landlock enabled")
+	if landlockABI() >= minLandlockABI {
+		if noLandlock = try(Landlock); noLandlock == nil {
+			return Landlock, nil
+		}
+	}
+	return "", fmt.Errorf(`no command was run, because this machine offers no sandbox.
+  User namespaces: %w
+  Landlock: %w
+Allow user namespaces (sysctl user.max_user_namespaces=15000; on Ubuntu also kernel.apparmor_restrict_unprivileged_userns=0;
+in Docker, --security-opt seccomp=unconfined), or pass --no-sandbox to give commands all your own access`, noNamespaces, noLandlock)
+}
+
+func instructions(v *view) *helper.Spec {
+	spec := confinement(v)
+	spec.Argv, spec.Env, spec.Dir = v.argv(), v.environment(), v.cwd()
+	return spec
+}
+
+func confinement(v *view) *helper.Spec {
+	if v.level == Off {
+		return &helper.Spec{}
+	}
+	abi := landlockABI()
+	spec := &helper.Spec{Landlock: ruleset(v, abi), Seccomp: seccompFilter(v, abi)}
+	if v.level == Namespaces {
+		spec.Mounts, spec.Loopback = mounts(v), !v.network
+	}
+	return spec
+}
+
+func mounts(v *view) []helper.Mount {
+	list := []helper.Mount{
+		{Kind: helper.Proc, Source: "/proc", Target: "/proc"},
+		{Kind: helper.Memory, Target: v.home},
+		{Kind: helper.Memory, Target: "/dev/shm"},
+		{Kind: helper.Terminals, Target: "/dev/pts"},
+		{Kind: helper.Symlink, Source: "pts/ptmx", Target: "/dev/ptmx"},
+		{Kind: helper.Symlink, Source: "/proc/self/fd", Target: "/dev/fd"},
+		{Kind: helper.Symlink, Source: "fd/0", Target: "/dev/stdin"},
+		{Kind: helper.Symlink, Source: "fd/1", Target: "/dev/stdout"},
+		{Kind: helper.Symlink, Source: "fd/2", Target: "/dev/stderr"},
+		{Kind: helper.Symlink, Source: "/tmp", Target: "/var/tmp"},
+	}
+	for _, device := range devices {
+		list = append(list, helper.Mount{Kind: helper.Device, Source: device, Target: device})
+	}
+	for _, e := range slices.Concat(v.entries, v.covers) {
+		m := helper.Mount{Kind: helper.ReadOnly, Source: e.source, Target: e.target}
+		if e.writable {
+			m.Kind = helper.Writable
+		}
+		list = append(list, m)
+	}
+	// What holds a target is mounted before it.
+	slices.SortStableFunc(list, func(a, b helper.Mount) int { return cmp.Compare(len(a.Target), len(b.Target)) })
+	return list
+}
+
+// Landlock's rights, and the version that brought each of the later ones.
+const (
+	landlockRead        = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
+	landlockAll         = ^uint64(0)
+	landlockResolveUnix = 1 << 16
+
+	abiRefer       = 2
+	abiTruncate    = 3
+	abiScopes      = 6
+	abiResolveUnix = 9
+)
+
+func ruleset(v *view, abi int) helper.Ruleset {
+	if abi < abiRefer {
+		return helper.Ruleset{} // the first version forbids every move between folders
+	}
+	set := helper.Ruleset{Handled: unix.LANDLOCK_ACCESS_FS_REFER<<1 - 1}
+	if abi >= abiTruncate {
+		set.Handled |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	}
+	if abi >= abiScopes {
+		set.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
+	}
+	if abi >= abiResolveUnix {
+		set.Handled |= landlockResolveUnix
+	}
+	allow := func(access uint64, paths ...string) {
+		for _, path := range paths {
+			set.Rules = append(set.Rules, helper.Rule{Path: path, Access: access})
+		}
+	}
+	if v.level == Namespaces {
+		allow(landlockRead, "/")
+		allow(landlockAll, "/dev", v.home)
+	} else {
+		allow(landlockRead, "/proc")
+		allow(landlockAll, devices...)
+	}
+	for _, e := range v.entries {
+		if e.writable {
+			allow(landlockAll, e.target)
+		} else if v.level != Namespaces {
+			allow(landlockRead, e.target)
+		}
+	}
+	return set
+}
+
+func landlockABI() int {
+	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 {
+		return 0
+	}
+	return int(abi)
+}
+
+// helperProgram is still this very binary if an upgrade has replaced its file.
+func helperProgram() (string, error) { return "/proc/self/exe", nil }
+
+func helperAttributes(spec *helper.Spec) *syscall.SysProcAttr {
+	// In a session of its own, the helper outlasts a signal to swarm's process group.
+	attributes := &syscall.SysProcAttr{Setsid: true}
+	if len(spec.Mounts) == 0 {
+		return attributes
+	}
+	attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	if spec.Loopback {
+		attributes.Cloneflags |= unix.CLONE_NEWNET
+	}
+	attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+	attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+	attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN}
+	return attributes
+}

@@ -1,0 +1,35 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"swarm/internal/sandbox/helper"
+)
+
+func probe() (Level, error) {
+	argv := seatbeltArgv(&view{entries: []entry{{source: "/bin"}, {source: "/usr"}}, command: Command{Argv: []string{"/usr/bin/true"}}})
+	if output, err := exec.CommandContext(context.Background(), argv[0], argv[1:]...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf(`no command was run, because sandbox-exec does not work here (%w): %s
+It cannot start inside another sandbox. Run swarm outside it, or pass --no-sandbox to give commands all your own access`, err, output)
+	}
+	return Seatbelt, nil
+}
+
+func instructions(v *view) *helper.Spec {
+	spec := &helper.Spec{Argv: v.argv(), Env: v.environment(), Dir: v.cwd()}
+	if v.level == Seatbelt {
+		spec.Argv = seatbeltArgv(v)
+	}
+	return spec
+}
+
+func helperProgram() (string, error) { return os.Executable() }
+
+// In a session of its own, the helper outlasts a signal to swarm's process group.
+func helperAttributes(*helper.Spec) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -1,0 +1,118 @@
+package helper
+
+import (
+	"runtime"
+	"syscall"
+)
+
+// socket is the descriptor that leads to swarm.
+const socket = 3
+
+func init() {
+	if _, ok := syscall.Getenv(Variable); !ok {
+		return
+	}
+	syscall.CloseOnExec(socket)
+	var report Report
+	code, err := supervise()
+	if report.Code = code; err != nil {
+		report.Failure = err.Error()
+	}
+	_, _ = syscall.Write(socket, encode(report.fields)) // swarm may be gone
+	syscall.Exit(0)
+}
+
+// supervise runs the command and returns once all its processes have ended.
+func supervise() (uint64, error) {
+	spec, err := readSpec()
+	if err != nil {
+		return 0, err
+	}
+	if err := prepare(spec); err != nil {
+		return 0, err
+	}
+	pid, err := start(spec)
+	if err != nil || pid == 0 {
+		return 0, err
+	}
+	for fd := range 3 {
+		_ = syscall.Close(fd) // only the command's processes keep its pipes open
+	}
+	go func() {
+		_, _ = read(make([]byte, 1))
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	}()
+	defer endDescendants(pid)
+	for {
+		var status syscall.WaitStatus
+		switch ended, err := syscall.Wait4(-1, &status, 0, nil); {
+		case err != nil && err != syscall.EINTR: //nolint:errorlint // a bare Errno
+			return 0, failed("waiting for the command", err)
+		case ended != pid: // an orphan, now reaped
+		case status.Signaled():
+			return 128 + uint64(status.Signal()), nil
+		default:
+			return uint64(status.ExitStatus()), nil
+		}
+	}
+}
+
+// start confines one thread and forks the command from it. The thread then
+// ends, which leaves the helper outside the boundary and out of the command's reach.
+func start(spec *Spec) (pid int, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		if err = confine(spec); err != nil || len(spec.Argv) == 0 {
+			return
+		}
+		pid, err = syscall.ForkExec(spec.Argv[0], spec.Argv, &syscall.ProcAttr{
+			Dir:   spec.Dir,
+			Env:   spec.Env,
+			Files: []uintptr{0, 1, 2},
+			Sys:   &syscall.SysProcAttr{Setsid: true},
+		})
+		err = failed("starting "+spec.Argv[0]+" in "+spec.Dir, err)
+	}()
+	<-done
+	return pid, err
+}
+
+func readSpec() (*Spec, error) {
+	var data []byte
+	chunk := make([]byte, 32<<10)
+	for {
+		n, err := read(chunk)
+		if n <= 0 {
+			if err == nil {
+				err = syscall.EPIPE
+			}
+			return nil, failed("reading the helper's instructions", err)
+		}
+		data = append(data, chunk[:n]...)
+		if spec := new(Spec); decode(data, spec.fields) {
+			return spec, nil
+		}
+	}
+}
+
+func read(buffer []byte) (int, error) {
+	for {
+		if n, err := syscall.Read(socket, buffer); err != syscall.EINTR { //nolint:errorlint // a bare Errno
+			return n, err
+		}
+	}
+}
+
+type failure string
+
+func (f failure) Error() string { return string(f) }
+
+// failed says what was being done when err, if there is one, happened.
+func failed(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure(doing + ": " + err.Error())
+}

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package helper
+
+import "syscall"
+
+// Outside Linux the boundary is part of the command line, and the helper only supervises.
+
+func prepare(*Spec) error { return nil }
+
+func confine(*Spec) error { return nil }
+
+func endDescendants(group int) { _ = syscall.Kill(-group, syscall.SIGKILL) }

@@ -1,0 +1,108 @@
+// Package helper is the small program that stands between swarm and a command.
+// It builds the sandbox, starts the command in it, and ends every process that
+// is left when the command exits or swarm goes away.
+//
+// The helper is swarm's own binary, started again with [Variable] set. It takes
+// over in this package's init. Go initializes a package as soon as its imports
+// are ready, so as long as this one imports nothing but syscall, runtime and
+// unsafe, a command does not pay for initializing the rest of swarm. That is why
+// it makes its system calls itself, and why it decides nothing: package sandbox
+// sends it a [Spec] that lists every step.
+//
+// File descriptor 3 is a socket to swarm. The Spec arrives on it and a [Report]
+// goes back. When it reads as closed, swarm has cancelled the command or died.
+package helper
+
+// Variable is set in the environment of a process that is to be the helper.
+const Variable = "SWARM_SANDBOX_HELPER"
+
+// Spec is everything that the helper does.
+type Spec struct {
+	// Mounts, if there are any, replace the root file system, in order.
+	// The helper must have been started in new user, mount and pid namespaces.
+	Mounts []Mount
+	// Loopback brings up the loopback interface of a new network namespace.
+	Loopback bool
+	// Landlock is applied unless it handles no access.
+	Landlock Ruleset
+	// Seccomp is an array of struct sock_filter. With one, the command also
+	// loses all capabilities and can gain no privilege.
+	Seccomp string
+
+	Argv []string // Argv[0] is an absolute path; empty to build the sandbox and run nothing
+	Env  []string
+	Dir  string
+}
+
+// MountKind says what appears at a [Mount]'s target.
+type MountKind uint64
+
+// The kinds of mount.
+const (
+	ReadOnly  MountKind = iota // the host's Source
+	Writable                   // the host's Source
+	Device                     // the host's device Source
+	Memory                     // an empty, writable folder
+	Symlink                    // a link to Source
+	Proc                       // the process list
+	Terminals                  // a private devpts
+)
+
+// Mount is one entry of the sandbox's file system.
+type Mount struct {
+	Kind           MountKind
+	Source, Target string
+}
+
+// Ruleset is a Landlock ruleset: what it handles is denied, but for Rules.
+type Ruleset struct {
+	Handled, Scoped uint64
+	Rules           []Rule
+}
+
+// Rule allows Access beneath Path, which need not exist.
+type Rule struct {
+	Path   string
+	Access uint64
+}
+
+// Report is how a command ended.
+type Report struct {
+	Code    uint64 // its exit status, or 128 plus the signal that ended it
+	Failure string // why it could not be started
+}
+
+// Encode returns the bytes that the helper expects on its socket.
+func (s *Spec) Encode() []byte { return encode(s.fields) }
+
+// DecodeReport reads all that the helper wrote to its socket. It returns false
+// if the helper ended without a whole report.
+func DecodeReport(data []byte) (Report, bool) {
+	var r Report
+	ok := decode(data, r.fields)
+	return r, ok
+}
+
+func (s *Spec) fields(c *codec) {
+	list(c, &s.Mounts, func(m *Mount) {
+		c.number((*uint64)(&m.Kind))
+		c.text(&m.Source)
+		c.text(&m.Target)
+	})
+	c.flag(&s.Loopback)
+	c.number(&s.Landlock.Handled)
+	c.number(&s.Landlock.Scoped)
+	list(c, &s.Landlock.Rules, func(r *Rule) {
+		c.text(&r.Path)
+		c.number(&r.Access)
+	})
+	c.text(&s.Seccomp)
+	list(c, &s.Argv, c.text)
+	list(c, &s.Env, c.text)
+	c.text(&s.Dir)
+}
+
+func (r *Report) fields(c *codec) {
+	c.number(&r.Code)
+	c.text(&r.Failure)
+}

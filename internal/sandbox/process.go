@@ -1,0 +1,104 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"swarm/internal/sandbox/helper"
+)
+
+// pipeGrace bounds the wait for a command's pipes once its processes are gone.
+const pipeGrace = 10 * time.Second
+
+// Process is a started command.
+type Process struct {
+	ctx     context.Context
+	helper  *exec.Cmd
+	socket  *net.UnixConn
+	release func() error
+}
+
+// launch starts the helper and sends it spec. Of c it uses only the streams.
+func launch(ctx context.Context, spec *helper.Spec, c Command, release func() error) (*Process, error) {
+	program, err := helperProgram()
+	if err != nil {
+		return nil, fmt.Errorf("finding swarm's own binary: %w", err)
+	}
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, fmt.Errorf("starting the sandbox: %w", err)
+	}
+	defer theirs.Close()
+
+	cmd := exec.CommandContext(ctx, program)
+	cmd.Args = []string{"sandbox-helper"}
+	cmd.Env = []string{helper.Variable + "=1", "GOMAXPROCS=1"}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, piped(c.Stdout), piped(c.Stderr)
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.SysProcAttr = helperAttributes(spec)
+	cmd.WaitDelay = pipeGrace
+	// Killing the helper would orphan the command. At the end of its input it
+	// ends them all, as it does when swarm dies.
+	cmd.Cancel = ours.CloseWrite
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the sandbox: %w", err), ours.Close())
+	}
+	_ = theirs.Close()
+	_, _ = ours.Write(spec.Encode()) // if the helper died, Wait says so
+	return &Process{ctx: ctx, helper: cmd, socket: ours, release: release}, nil
+}
+
+// Wait waits until all the command's processes have ended. It returns what
+// [Sandbox.Run] does.
+func (p *Process) Wait() (int, error) {
+	data, _ := io.ReadAll(p.socket) // a reset is a missing report
+	err := p.helper.Wait()
+	_ = p.socket.Close()
+	released := p.release()
+
+	report, whole := helper.DecodeReport(data)
+	switch {
+	case p.ctx.Err() != nil:
+		return -1, p.ctx.Err()
+	case !whole:
+		return -1, fmt.Errorf("the sandbox ended before its command did (%s)", p.helper.ProcessState)
+	case report.Failure != "":
+		return -1, fmt.Errorf("building the sandbox: %s", report.Failure)
+	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+		return -1, fmt.Errorf("passing on the command's output: %w", err)
+	}
+	return int(report.Code), released
+}
+
+// piped makes exec.Cmd use a pipe even for a file, so that a command never
+// holds the user's terminal or a file outside the sandbox.
+func piped(w io.Writer) io.Writer {
+	if file, ok := w.(*os.File); ok {
+		return struct{ io.Writer }{file}
+	}
+	return w
+}
+
+func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	syscall.CloseOnExec(fds[1])
+	file, theirs := os.NewFile(uintptr(fds[0]), "sandbox"), os.NewFile(uintptr(fds[1]), "swarm")
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return conn.(*net.UnixConn), theirs, nil
+}

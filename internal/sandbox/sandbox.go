@@ -1,0 +1,169 @@
+// Package sandbox runs a command so that it reaches its worktree, the machine's
+// toolchains and nothing else: no network, no secret, no other file.
+//
+// A command goes through three stages. First its view is worked out: the paths
+// that it may read or write, where it sees them, and its environment (view.go,
+// with toolchain.go, git.go and env.go). Then the strongest boundary that this
+// machine offers, its [Level], turns the view into instructions (linux.go,
+// seatbelt.go). Last, package helper carries those out in a process of its own,
+// which stays to end whatever the command leaves running (process.go).
+//
+// Everything is an allowlist: a path or a variable that nothing here names does
+// not exist for a command. The host never trusts what a command could have
+// written, so it follows no link in a worktree, a cache or a used scratch folder.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"swarm/internal/policy"
+)
+
+// Options configure a [Sandbox].
+type Options struct {
+	// CacheDir holds the build caches that commands share. Empty means none is kept.
+	CacheDir string
+	// Off runs commands with no boundary. Their processes are still ended.
+	Off bool
+}
+
+// Level names a boundary.
+type Level string
+
+// The boundaries.
+const (
+	Namespaces Level = "namespaces" // Linux: namespaces, with Landlock and seccomp on top
+	Landlock   Level = "landlock"   // Linux without user namespaces: Landlock and seccomp alone
+	Seatbelt   Level = "seatbelt"   // macOS: sandbox-exec
+	Off        Level = "off"        // --no-sandbox
+)
+
+// InPlace reports whether commands may run in the user's own tree. Landlock
+// cannot take .git or a secret out of a folder that it allows.
+func (l Level) InPlace() bool { return l != Landlock }
+
+// Cache names one of the build caches.
+type Cache string
+
+// Verify has a cache of its own, so that no thread can plant a test result in it.
+const (
+	ThreadCache Cache = "thread" // the default
+	VerifyCache Cache = "verify"
+)
+
+// Command is a command and what it may reach.
+type Command struct {
+	Script string   // for the shell, or else
+	Argv   []string // a program and its arguments
+
+	// Dir is the root of the tree to work in. Under Namespaces a worktree is
+	// seen at policy.WorkDir, so that build caches hit across worktrees.
+	Dir string
+	// Cwd is where the command starts, relative to Dir.
+	Cwd string
+	// Git locates Dir's repository; the zero value if it has none.
+	Git Git
+	// UserTree says that Dir is the user's own. It keeps its path, .git is
+	// read-only, and secret-like files are hidden without the secrets grant.
+	UserTree bool
+	// ReadOnly makes Dir and ExtraDirs read-only.
+	ReadOnly bool
+	// ExtraDirs are more of the user's folders, treated like a UserTree.
+	ExtraDirs []string
+
+	// Scratch is a folder, empty at first, that keeps /tmp and git's private
+	// state from one command of a thread to the next. The caller removes it,
+	// with [RemoveScratch]. Without one, that state ends with the command.
+	Scratch string
+	// Programs are files that the command needs to run, with the toolchains
+	// that they belong to, even if they are not on PATH.
+	Programs []string
+	// Shares are more host paths for the command to see.
+	Shares []Share
+
+	// Grants open the sandbox: network, secrets, and push together with network.
+	Grants policy.Grants
+	Cache  Cache
+	// Env is added to the allowlisted environment, as NAME=value.
+	Env []string
+
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Share shows a host file or folder to a command.
+type Share struct {
+	Path string
+	// InHome is where it appears, relative to the command's home. If empty,
+	// it keeps its path.
+	InHome   string
+	Writable bool
+}
+
+// Sandbox runs commands. It is safe for concurrent use.
+type Sandbox struct {
+	options Options
+	host    func() *host
+	level   func() (Level, error)
+}
+
+// New returns a Sandbox. It looks at the machine only when first used.
+func New(options Options) *Sandbox {
+	s := &Sandbox{options: options, host: sync.OnceValue(surveyHost)}
+	s.level = sync.OnceValues(func() (Level, error) {
+		if options.Off {
+			return Off, nil
+		}
+		return probe()
+	})
+	return s
+}
+
+// Level returns the boundary in force. If the machine offers none, the error
+// says how to get one.
+func (s *Sandbox) Level(context.Context) (Level, error) { return s.level() }
+
+// WorkDir returns the path at which a command sees a thread's worktree.
+func (s *Sandbox) WorkDir(worktree string) string {
+	if level, _ := s.level(); level == Namespaces {
+		return policy.WorkDir
+	}
+	return worktree
+}
+
+// Run runs a command and returns its exit status: 128 plus the signal, if one
+// ended it. The error is for a command that could not start or that ctx ended.
+// When Run returns, none of the command's processes is left.
+func (s *Sandbox) Run(ctx context.Context, c Command) (int, error) {
+	process, err := s.Start(ctx, c)
+	if err != nil {
+		return -1, err
+	}
+	return process.Wait()
+}
+
+// Start starts a command, which ends when ctx does. The caller must call Wait.
+func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if (c.Script == "") == (len(c.Argv) == 0) {
+		return nil, errors.New("the command is empty")
+	}
+	level, err := s.level()
+	if err != nil {
+		return nil, err
+	}
+	v, err := newView(s.host(), level, s.options.CacheDir, c)
+	if err != nil {
+		return nil, err
+	}
+	process, err := launch(ctx, instructions(v), c, v.release)
+	if err != nil {
+		return nil, errors.Join(err, v.release())
+	}
+	return process, nil
+}

@@ -1,0 +1,115 @@
+package sandbox
+
+import (
+	"encoding/binary"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// deniedCalls reach past namespaces and Landlock, or into parts of the kernel
+// that no build needs.
+var deniedCalls = []uint32{
+	unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, // the session's keyring
+	unix.SYS_IO_URING_SETUP, // opens sockets unseen by this filter
+	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN,
+	unix.SYS_MOUNT_SETATTR, unix.SYS_SETNS, unix.SYS_OPEN_BY_HANDLE_AT,
+	unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SYSLOG,
+}
+
+// sharedMemoryCalls reach the user's other programs where there is no IPC namespace.
+var sharedMemoryCalls = []uint32{
+	unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
+}
+
+// Offsets in struct seccomp_data, on a little-endian machine.
+const (
+	seccompCall = 0
+	seccompArch = 4
+	seccompArg0 = 16
+	seccompArg1 = 24
+
+	x32Calls   = 0x40000000
+	socketType = 0xf // the rest of the argument is flags
+)
+
+// seccompFilter returns the filter as the kernel takes it. It is a list of what
+// is denied, so it first rules out the other ways to number system calls.
+func seccompFilter(v *view, abi int) string {
+	var f filter
+	f.load(seccompArch)
+	f.emit(unix.BPF_JMP|unix.BPF_JEQ, 1, 0, auditArch())
+	f.answer(unix.SECCOMP_RET_KILL_PROCESS)
+	f.load(seccompCall)
+	f.emit(unix.BPF_JMP|unix.BPF_JGE, 0, 1, x32Calls)
+	f.answer(refuse(unix.ENOSYS))
+	f.answerIf(refuse(unix.EPERM), deniedCalls...)
+
+	// Other families, such as vsock, belong to no network namespace.
+	var families []uint32
+	if v.level == Namespaces || v.network {
+		families = append(families, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)
+	}
+	if v.level != Namespaces {
+		f.answerIf(refuse(unix.EPERM), sharedMemoryCalls...)
+	}
+	if v.level == Namespaces || abi >= abiResolveUnix {
+		families = append(families, unix.AF_UNIX)
+	} else {
+		// Nothing else keeps a command from the host's Unix sockets, and a
+		// datagram socket can send to any of them, even as one of a pair.
+		f.onCall(unix.SYS_SOCKETPAIR, func(f *filter) {
+			f.load(seccompArg1)
+			f.emit(unix.BPF_ALU|unix.BPF_AND, 0, 0, socketType)
+			f.answerIf(unix.SECCOMP_RET_ALLOW, unix.SOCK_STREAM, unix.SOCK_SEQPACKET)
+			f.answer(refuse(unix.EACCES))
+		})
+	}
+	f.onCall(unix.SYS_SOCKET, func(f *filter) {
+		f.load(seccompArg0)
+		f.answerIf(unix.SECCOMP_RET_ALLOW, families...)
+		f.answer(refuse(unix.EACCES))
+	})
+	f.answer(unix.SECCOMP_RET_ALLOW)
+	program, _ := binary.Append(nil, binary.NativeEndian, f) // every field has a fixed size
+	return string(program)
+}
+
+func auditArch() uint32 {
+	switch runtime.GOARCH {
+	case "arm64":
+		return unix.AUDIT_ARCH_AARCH64
+	case "riscv64":
+		return unix.AUDIT_ARCH_RISCV64
+	}
+	return unix.AUDIT_ARCH_X86_64 // on any other machine nothing runs, which is safe
+}
+
+func refuse(errno unix.Errno) uint32 { return unix.SECCOMP_RET_ERRNO | uint32(errno) }
+
+// filter is a classic BPF program.
+type filter []unix.SockFilter
+
+func (f *filter) emit(code uint16, skipIfTrue, skipIfFalse uint8, k uint32) {
+	*f = append(*f, unix.SockFilter{Code: code, Jt: skipIfTrue, Jf: skipIfFalse, K: k})
+}
+
+func (f *filter) load(offset uint32) { f.emit(unix.BPF_LD|unix.BPF_W|unix.BPF_ABS, 0, 0, offset) }
+
+func (f *filter) answer(action uint32) { f.emit(unix.BPF_RET, 0, 0, action) }
+
+// answerIf answers if what was loaded is one of values.
+func (f *filter) answerIf(action uint32, values ...uint32) {
+	for _, value := range values {
+		f.emit(unix.BPF_JMP|unix.BPF_JEQ, 0, 1, value)
+		f.answer(action)
+	}
+}
+
+// onCall runs body, which must answer, for one system call.
+func (f *filter) onCall(call uint32, body func(*filter)) {
+	var inner filter
+	body(&inner)
+	f.emit(unix.BPF_JMP|unix.BPF_JEQ, 0, uint8(len(inner)), call)
+	*f = append(*f, inner...)
+}
