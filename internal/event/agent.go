@@ -1,8 +1,11 @@
 package event
 
+import "encoding/json"
+
 func agentBodies() []Body {
 	return []Body{
 		&TurnStarted{}, &Text{}, &Thinking{}, &ToolStarted{}, &ToolFinished{}, &Compacted{}, &TurnFinished{}, &Error{},
+		&AgentStep{},
 	}
 }
 
@@ -14,6 +17,10 @@ func (*ToolFinished) Type() string { return "tool.finished" }
 func (*Compacted) Type() string    { return "compacted" }
 func (*TurnFinished) Type() string { return "turn.finished" }
 func (*Error) Type() string        { return "error" }
+func (*AgentStep) Type() string    { return "agent.step" }
+
+// ResumeOnly keeps the event out of --json.
+func (*AgentStep) ResumeOnly() {}
 
 // TurnStarted is an agent about to ask its model for the next step.
 type TurnStarted struct {
@@ -43,6 +50,8 @@ type ToolFinished struct {
 	Tool   string `json:"tool"`
 	OK     bool   `json:"ok"`
 	Output string `json:"output"`
+	// Waiting is set if the call has not run, and will once it has its grant.
+	Waiting bool `json:"waiting,omitzero"`
 }
 
 // Compacted is a history that was shortened to fit the model's window.
@@ -59,4 +68,14 @@ type TurnFinished struct {
 // Error is a failure that ended an agent.
 type Error struct {
 	Message string `json:"message"`
+}
+
+// AgentStep adds to the built-in agent's conversation. A resume goes on from the last.
+type AgentStep struct {
+	// Messages is a list of llm.Message.
+	Messages json.RawMessage `json:"messages"`
+	// Replace is set if Messages is the whole conversation: at its start, or once compacted.
+	Replace bool `json:"replace,omitzero"`
+	// Commit holds the worktree as the tools left it. It is "" if they changed nothing.
+	Commit string `json:"commit,omitzero"`
 }

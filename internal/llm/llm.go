@@ -133,6 +133,8 @@ type Reply struct {
 	Message Message
 	// Usage is that of every attempt. It is set on failure too.
 	Usage event.Usage
+	// InputTokens is the size of the request, as the provider counted it.
+	InputTokens int64
 	// Truncated says that the reply met the output cap and is unfinished.
 	Truncated bool
 }

@@ -47,7 +47,7 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 		quirks := e.known() | call.quirks
 		got, err := call.attempt(ctx, quirks)
 		if err == nil {
-			return Reply{Message: got.message, Usage: call.usage, Truncated: got.truncated}, nil
+			return Reply{Message: got.message, Usage: call.usage, InputTokens: max(got.usage.Prompt, got.usage.Input), Truncated: got.truncated}, nil
 		}
 		if failure := (*Error)(nil); errors.As(err, &failure) {
 			err = call.prepareRetry(ctx, failure, quirks)

@@ -1,0 +1,96 @@
+// Package agent has a model carry out one task in one folder. It knows nothing
+// of plans, branches or merging.
+//
+// [Builtin] is a loop over one list of messages: ask the model, run the tools
+// that it calls, and repeat until it calls none (loop.go). Each reply is on
+// disk before its tools run, and each batch of results before the next request,
+// so [Replay] can rebuild the conversation after a crash and no answer is paid
+// for twice (state.go).
+//
+// A tool call passes three checks: its arguments must parse, the policy's Gate
+// must allow it, and then the sandbox or an os.Root confines it. A failure of
+// the model's making goes back to the model. Only a failure of swarm's own, or
+// a call that must wait for a grant, ends the loop.
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"swarm/internal/budget"
+	"swarm/internal/event"
+	"swarm/internal/policy"
+	"swarm/internal/sandbox"
+)
+
+// An Agent is a kind of worker: the built-in one, direct-llm, or an outside program.
+type Agent interface {
+	Start(ctx context.Context, job Job) (Session, error)
+}
+
+// A Session is one conversation about one Job.
+type Session interface {
+	// Prompt lets the agent work until it has finished, and returns its last
+	// message. The first call passes "", which means the job's task, from
+	// wherever Job.Resume left off. A later call adds text, such as a failed check.
+	// [Outcome] tells the errors apart.
+	Prompt(ctx context.Context, text string) (string, error)
+	Close() error
+}
+
+// A Job is a task, and all that an agent may use for it.
+type Job struct {
+	Task     string
+	Context  string
+	Files    []string // hints
+	Branch   string
+	Model    string
+	MaxSteps int // over all attempts; 0 is no cap
+
+	// Place is where the agent works, and the pattern of each command that it
+	// runs. Its Dir, Cwd, ExtraDirs and ReadOnly bind the file tools too.
+	Place   sandbox.Command
+	Sandbox *sandbox.Sandbox
+	Gate    *policy.Gate
+	Meter   budget.Meter
+	Events  event.Sink
+
+	// Resume is what earlier attempts did. The folder must be as it was at Resume.Commit.
+	Resume State
+	// Checkpoint, if set, commits the folder after tools may have changed it.
+	Checkpoint func(context.Context) (commit string, err error)
+	// Recorder is set for a folder that a resume cannot roll back: the user's own.
+	Recorder Recorder
+}
+
+// A Recorder makes each change to the user's files, so that it can be undone.
+type Recorder interface {
+	// Write calls write, which changes the file at this absolute path.
+	Write(ctx context.Context, call, path string, write func()) error
+	// Run runs a command as sandbox.Sandbox does.
+	Run(ctx context.Context, call string, c sandbox.Command) (int, error)
+	// Look is Run for a command that changes nothing.
+	Look(ctx context.Context, c sandbox.Command) (int, error)
+}
+
+// ErrRepeating ends an agent that keeps taking the same steps with the same results.
+var ErrRepeating = errors.New("the agent kept repeating itself, and was stopped")
+
+// Outcome says what an error from a Session means for its thread.
+func Outcome(err error) (event.ThreadStatus, *event.BlockedOn) {
+	if blocked, ok := errors.AsType[*policy.BlockedError](err); ok {
+		return event.ThreadBlocked, blocked.On()
+	}
+	switch {
+	case err == nil:
+		return event.ThreadDone, nil
+	case errors.As(err, new(*budget.ExceededError)): // money, tokens, steps or a provider's quota
+		return event.ThreadBudget, nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return event.ThreadTimeout, nil
+	case errors.Is(err, context.Canceled):
+		return event.ThreadCancelled, nil
+	default:
+		return event.ThreadFailed, nil
+	}
+}

@@ -1,0 +1,146 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"swarm/internal/filetree"
+)
+
+func (t *toolbox) writeFile(ctx context.Context, in invocation) (string, error) {
+	content := in.Content
+	// The model saw the file as plain text, so it cannot know to keep these.
+	if old, err := readText(in); err == nil {
+		if crlf := strings.Count(old, "\r\n"); crlf > strings.Count(old, "\n")/2 && !strings.Contains(content, "\r") {
+			content = strings.ReplaceAll(content, "\n", "\r\n")
+		}
+		if strings.HasPrefix(old, bom) && !strings.HasPrefix(content, bom) {
+			content = bom + content
+		}
+	}
+	if err := t.store(ctx, in, content); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("wrote %d bytes to %s", len(content), in.Path), nil
+}
+
+func (t *toolbox) editFile(ctx context.Context, in invocation) (string, error) {
+	text, err := readText(in)
+	if err != nil {
+		return "", err
+	}
+	edited, count, err := replace(text, plain(in.OldString), plain(in.NewString), in.ReplaceAll)
+	if err != nil {
+		return "", fmt.Errorf("%s is unchanged: %s", in.Path, clip(err.Error(), t.limit))
+	}
+	if err := t.store(ctx, in, edited); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("edited %s (replacements: %d)", in.Path, count), nil
+}
+
+// store replaces a file's content, and keeps its mode.
+func (t *toolbox) store(ctx context.Context, in invocation, content string) error {
+	var mode fs.FileMode
+	if info, err := in.file.root.Lstat(in.file.name); err == nil {
+		if mode = info.Mode(); !mode.IsRegular() {
+			return fmt.Errorf("%s is not a regular file", in.Path)
+		}
+	}
+	var failure error // the model may be able to mend this one, and not the Recorder's
+	write := func() {
+		failure = explain(in.Path, filetree.Write(in.file.root, in.file.name, strings.NewReader(content), mode))
+	}
+	if t.job.Recorder == nil {
+		write()
+	} else if err := t.job.Recorder.Write(ctx, in.id, in.file.path(), write); err != nil {
+		return fatal{err}
+	}
+	return failure
+}
+
+// replace matches old whatever the text's line ends are. The new lines end as
+// those that they replace do, and every other byte stays as it was.
+func replace(text, old, replacement string, all bool) (edited string, count int, err error) {
+	if old == "" {
+		return "", 0, errors.New("old_string is empty. To make a file, use write_file")
+	}
+	pattern, err := regexp.Compile(strings.ReplaceAll(regexp.QuoteMeta(old), "\n", `\r?\n`))
+	if err != nil {
+		return "", 0, errors.New("old_string is too long")
+	}
+	matches := pattern.FindAllStringIndex(text, -1)
+	if len(matches) == 0 {
+		return "", 0, fmt.Errorf("old_string is not in the file. %s", closest(plain(text), old))
+	}
+	if view := plain(text); !all && strings.Index(view, old) != strings.LastIndex(view, old) {
+		return "", 0, fmt.Errorf("old_string matches more than once. Add the lines around the one that you mean, or set replace_all.\n%s", occurrences(view, old))
+	}
+	var out strings.Builder
+	done := 0
+	for _, m := range matches {
+		out.WriteString(text[done:m[0]])
+		out.WriteString(strings.ReplaceAll(replacement, "\n", lineEndAt(text, m[0])))
+		done = m[1]
+	}
+	return out.String() + text[done:], len(matches), nil
+}
+
+// lineEndAt returns the end of the line at offset or, if it has none, of the line before.
+func lineEndAt(text string, offset int) string {
+	end := offset + strings.IndexByte(text[offset:], '\n')
+	if end < offset {
+		end = strings.LastIndexByte(text, '\n')
+	}
+	if end > 0 && text[end-1] == '\r' {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+// occurrences shows the first few places where old is.
+func occurrences(text, old string) string {
+	lines := strings.Split(text, "\n")
+	var out strings.Builder
+	for from, shown := 0, 0; shown < 5; shown++ {
+		at := strings.Index(text[from:], old)
+		if at < 0 {
+			break
+		}
+		line := strings.Count(text[:from+at], "\n")
+		out.WriteString(excerpt(lines, line-1, line+2))
+		from += at + 1
+	}
+	return out.String()
+}
+
+// closest shows the part of text that is most like old.
+func closest(text, old string) string {
+	lines, wanted := strings.Split(text, "\n"), strings.Split(old, "\n")
+	anchor := 0 // the longest line says the most about where old belongs
+	for i, line := range wanted {
+		if len(strings.TrimSpace(line)) > len(strings.TrimSpace(wanted[anchor])) {
+			anchor = i
+		}
+	}
+	const compared = 120 // bytes of a line
+	key := clip(strings.TrimSpace(wanted[anchor]), compared)
+	best, least := 0, len(key)+compared
+	for i, line := range lines {
+		if distance := levenshtein.ComputeDistance(key, clip(strings.TrimSpace(line), compared)); distance < least {
+			best, least = i, distance
+		}
+	}
+	return "The closest text is this.\n" + excerpt(lines, best-anchor-2, best-anchor+len(wanted)+2)
+}
+
+func excerpt(lines []string, from, to int) string {
+	from, to = max(from, 0), min(to, len(lines))
+	return fmt.Sprintf("[lines %d to %d]\n%s\n", from+1, to, strings.Join(lines[from:to], "\n"))
+}

@@ -1,0 +1,198 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"swarm/internal/budget"
+	"swarm/internal/event"
+	"swarm/internal/llm"
+	"swarm/internal/policy"
+)
+
+// Builtin is swarm's own coding agent.
+type Builtin struct {
+	Client *llm.Client
+}
+
+// Start implements Agent.
+func (b Builtin) Start(_ context.Context, job Job) (Session, error) {
+	model, err := b.Client.Resolve(job.Model)
+	if err != nil {
+		return nil, err
+	}
+	tools, err := openToolbox(job, model)
+	if err != nil {
+		return nil, err
+	}
+	s := newSession(b.Client, job, model, tools.offered())
+	s.tools = tools
+	if len(s.history) == 0 {
+		if err := s.record(job.Events, event.AgentStep{Replace: true}, llm.System(tools.systemPrompt()), llm.User(job.Brief())); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+// opening is how many messages begin a conversation, and are never compacted.
+const opening = 2
+
+type session struct {
+	State
+	job     Job
+	client  *llm.Client
+	window  *Window
+	offered []llm.Tool
+	tools   *toolbox
+	repeats repeats
+}
+
+func newSession(client *llm.Client, job Job, model llm.Model, offered []llm.Tool) *session {
+	s := &session{State: job.Resume, job: job, client: client, window: NewWindow(model, opening), offered: offered}
+	s.history = slices.Clone(s.history)
+	return s
+}
+
+func (s *session) Close() error { return s.tools.close() }
+
+func (s *session) Prompt(ctx context.Context, text string) (string, error) {
+	words, err := s.work(ctx, text)
+	s.report(err)
+	return words, err
+}
+
+func (s *session) report(err error) {
+	if status, _ := Outcome(err); status == event.ThreadFailed || status == event.ThreadBudget {
+		s.job.Events.Emit(&event.Error{Message: err.Error()})
+	}
+}
+
+func (s *session) work(ctx context.Context, text string) (string, error) {
+	if len(s.pending()) > 0 { // an earlier attempt ended in mid-step
+		s.job.Events.Emit(&event.TurnStarted{Step: s.Steps})
+		if err := s.finishStep(ctx); err != nil {
+			return "", err
+		}
+	}
+	if text != "" {
+		s.repeats = repeats{}
+		if err := s.record(s.job.Events, event.AgentStep{}, llm.User(text)); err != nil {
+			return "", err
+		}
+	}
+	for {
+		if words, finished := s.lastWords(); finished {
+			return words, nil
+		}
+		if s.job.MaxSteps > 0 && s.Steps >= s.job.MaxSteps {
+			return "", &budget.ExceededError{Reason: fmt.Sprintf("step cap reached: the agent took %d steps without finishing; raise --max-steps to go on", s.Steps)}
+		}
+		if s.repeats.count() >= stopAfterRepeats {
+			return "", ErrRepeating
+		}
+		if err := s.ask(ctx); err != nil {
+			return "", err
+		}
+		if err := s.finishStep(ctx); err != nil {
+			return "", err
+		}
+	}
+}
+
+// ask gets the model's next reply and puts it on disk.
+func (s *session) ask(ctx context.Context) error {
+	events := s.job.Events
+	events.Emit(&event.TurnStarted{Step: s.Steps + 1})
+	req := llm.Request{Model: s.job.Model, Messages: s.history, Tools: s.offered, Meter: s.job.Meter}
+	reply, err := s.window.Complete(ctx, s.client, req, func(shorter []llm.Message, sizes *event.Compacted) error {
+		events.Emit(sizes)
+		return s.record(events, event.AgentStep{Replace: true}, shorter...)
+	})
+	if err != nil {
+		return err
+	}
+	m := reply.Message
+	messages := []llm.Message{m}
+	if reply.Truncated && len(m.ToolCalls) == 0 {
+		messages[0].Content += "\n[cut off]"
+		messages = append(messages, llm.User(cutOffNote))
+		s.repeats.add(cutOffNote)
+	}
+	if err := s.record(events, event.AgentStep{}, messages...); err != nil {
+		return err
+	}
+	if m.Thinking != "" {
+		events.Emit(&event.Thinking{Text: m.Thinking})
+	}
+	if strings.TrimSpace(m.Content) != "" {
+		events.Emit(&event.Text{Text: m.Content})
+	}
+	return nil
+}
+
+// finishStep runs, in order, the calls that have no result yet.
+func (s *session) finishStep(ctx context.Context) error {
+	var unsaved batch
+	calls := s.pending()
+	for i, call := range calls {
+		result, err := s.runTool(ctx, call)
+		if errors.As(err, new(*policy.BlockedError)) {
+			return errors.Join(err, s.save(ctx, &unsaved))
+		} else if err != nil {
+			return err // a resume goes back to the last checkpoint, and runs the batch again
+		}
+		s.repeats.observe(call, result.output)
+		if i == len(calls)-1 && s.repeats.endStep() >= warnAfterRepeats {
+			result.output += repeatingNote
+		}
+		unsaved.results = append(unsaved.results, llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: result.output})
+		unsaved.changes = unsaved.changes || result.changes
+		if i == len(calls)-1 || s.job.Recorder != nil {
+			if err := s.save(ctx, &unsaved); err != nil {
+				return err
+			}
+		}
+	}
+	s.job.Events.Emit(&event.TurnFinished{Step: s.Steps})
+	return nil
+}
+
+func (s *session) runTool(ctx context.Context, call llm.ToolCall) (r result, err error) {
+	if err := ctx.Err(); err != nil {
+		return r, err
+	}
+	s.job.Events.Emit(&event.ToolStarted{Call: call.ID, Tool: call.Name, Arguments: call.Arguments})
+	if call.ID == s.running && s.job.Recorder != nil && s.tools.changesFiles(call.Name) {
+		r.output = interruptedNote // it cannot be rolled back, and may not be safe to do twice
+	} else if r, err = s.tools.run(ctx, call); err != nil {
+		r.output = err.Error()
+	}
+	s.job.Events.Emit(&event.ToolFinished{Call: call.ID, Tool: call.Name, OK: r.ok, Output: r.output, Waiting: err != nil && !r.changes})
+	return r, err
+}
+
+// A batch is results that are not yet on disk.
+type batch struct {
+	results []llm.Message
+	changes bool
+}
+
+// save logs results together with a commit of what they did, so that neither counts without the other.
+func (s *session) save(ctx context.Context, b *batch) (err error) {
+	if len(b.results) == 0 {
+		return nil
+	}
+	var step event.AgentStep
+	if b.changes && s.job.Checkpoint != nil {
+		if step.Commit, err = s.job.Checkpoint(ctx); err != nil {
+			return fmt.Errorf("saving the agent's work: %w", err)
+		}
+	}
+	results := b.results
+	*b = batch{}
+	return s.record(s.job.Events, step, results...)
+}

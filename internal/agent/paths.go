@@ -1,0 +1,112 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"swarm/internal/policy"
+)
+
+// A location is a place inside one of the agent's folders, with no link left in its name.
+type location struct {
+	root *os.Root
+	name string
+}
+
+func (l location) path() string { return filepath.Join(l.root.Name(), l.name) }
+
+// offLimits is the error for a path that no grant opens to the file tools.
+type offLimits string
+
+func (e offLimits) Error() string { return string(e) }
+
+func (t *toolbox) addRoot(dir string) error {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err == nil {
+		t.roots = append(t.roots, root)
+	}
+	return err
+}
+
+func (t *toolbox) cwd() string { return filepath.Join(t.roots[0].Name(), t.job.Place.Cwd) }
+
+// locate finds where a model's path really leads. The os.Root is what confines
+// a tool; this keeps it out of .git, and lets policy judge the true name.
+func (t *toolbox) locate(path string) (location, error) {
+	full := path
+	switch {
+	case !t.job.Place.UserTree && policy.Within(path, policy.WorkDir): // as commands see the worktree
+		full = t.roots[0].Name() + strings.TrimPrefix(filepath.Clean(path), policy.WorkDir)
+	case path == "~" || strings.HasPrefix(path, "~/"):
+		return location{}, offLimits(path + " is outside the project")
+	case !filepath.IsAbs(path):
+		full = filepath.Join(t.cwd(), path)
+	}
+	full, err := resolve(filepath.Clean(full), 0)
+	if err != nil {
+		return location{}, err
+	}
+	var found location
+	for _, root := range slices.Backward(t.roots) {
+		if name, err := filepath.Rel(root.Name(), full); err == nil && filepath.IsLocal(name) {
+			found = location{root, name}
+		}
+	}
+	if found.root == nil {
+		return location{}, offLimits(path + " is outside the project")
+	}
+	if slices.ContainsFunc(strings.Split(found.name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") }) {
+		return location{}, offLimits(path + " is inside .git")
+	}
+	return found, nil
+}
+
+// resolve is filepath.EvalSymlinks for a path whose end may not exist yet.
+func resolve(path string, links int) (string, error) {
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real, nil
+	}
+	const maxLinks = 40
+	if links > maxLinks {
+		return "", fmt.Errorf("%s: too many links", filepath.Base(path))
+	}
+	dir, err := resolve(filepath.Dir(path), links)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, filepath.Base(path))
+	target, err := os.Readlink(path)
+	if err != nil {
+		return path, nil //nolint:nilerr // it is no link
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(dir, target)
+	}
+	return resolve(target, links+1)
+}
+
+// shown is the path that the model should use for a file.
+func (t *toolbox) shown(root *os.Root, name string) string {
+	full := filepath.Join(root.Name(), name)
+	if rel, err := filepath.Rel(t.cwd(), full); err == nil && root == t.roots[0] {
+		return rel
+	}
+	return full
+}
+
+// explain puts a file's error in the model's terms.
+func explain(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s: %w", path, pathErr.Err)
+	}
+	return err
+}

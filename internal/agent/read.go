@@ -1,0 +1,159 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"swarm/internal/filetree"
+	"swarm/internal/policy"
+)
+
+// A page is as much of a long list as fits in one result.
+type page struct {
+	strings.Builder
+	first, most, size int // the first item to show, from 1; how many, if not 0; and in how many bytes
+	seen, shown       int
+	full              bool
+}
+
+func (t *toolbox) newPage(in invocation) *page {
+	return &page{first: max(in.Offset, 1), most: max(in.Limit, 0), size: t.limit}
+}
+
+func (p *page) add(item string) {
+	if p.seen++; p.seen < p.first || p.full {
+		return
+	}
+	if p.full = p.shown > 0 && (p.shown == p.most || p.Len()+len(item) > p.size); p.full {
+		return
+	}
+	if len(item) > p.size {
+		item = fmt.Sprintf("%s\n[this line has %d bytes; a command such as cut -b can show the rest]\n", clip(item, p.size), len(item))
+	}
+	p.WriteString(item)
+	p.shown++
+}
+
+// finish says how to get the rest.
+func (p *page) finish(items string) string {
+	switch next := p.first + p.shown; {
+	case p.seen == 0:
+		return "[no " + items + "]"
+	case p.shown == 0:
+		return fmt.Sprintf("[there are only %d %s]", p.seen, items)
+	case p.full:
+		fmt.Fprintf(p, "[%s %d to %d of %d; call again with offset %d for more]", items, p.first, next-1, p.seen, next)
+	}
+	return p.String()
+}
+
+// plain returns text as a model reads and writes it: no BOM, and \n for a line's end.
+func plain(text string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(text, bom), "\r\n", "\n")
+}
+
+const bom = "\ufeff"
+
+// isBinary is git's test.
+func isBinary(content []byte) bool { return bytes.IndexByte(content[:min(len(content), 8000)], 0) >= 0 }
+
+func readText(in invocation) (string, error) {
+	content, err := filetree.Read(in.file.root, in.file.name, maxFileBytes)
+	if err != nil {
+		return "", explain(in.Path, err)
+	}
+	if isBinary(content) {
+		return "", fmt.Errorf("%s is a binary file (or UTF-16) of %d bytes", in.Path, len(content))
+	}
+	return string(content), nil
+}
+
+func (t *toolbox) readFile(_ context.Context, in invocation) (string, error) {
+	text, err := readText(in)
+	if err != nil {
+		return "", err
+	}
+	p := t.newPage(in)
+	for line := range strings.Lines(plain(text)) {
+		p.add(line)
+	}
+	return p.finish("lines"), nil
+}
+
+func (t *toolbox) listDirectory(_ context.Context, in invocation) (string, error) {
+	entries, err := filetree.List(in.file.root, in.file.name)
+	if err != nil {
+		return "", explain(in.Path, err)
+	}
+	p := t.newPage(in)
+	for _, d := range entries {
+		switch {
+		case d.Name() == ".git":
+		case d.IsDir():
+			p.add(d.Name() + "/\n")
+		default:
+			p.add(d.Name() + "\n")
+		}
+	}
+	return p.finish("entries"), nil
+}
+
+func (t *toolbox) searchCode(ctx context.Context, in invocation) (string, error) {
+	pattern, err := regexp.Compile(in.Pattern)
+	if err != nil {
+		return "", err
+	}
+	glob := cmp.Or(in.Glob, "*")
+	if !doublestar.ValidatePattern(glob) {
+		return "", fmt.Errorf("%q is not a valid glob", glob)
+	}
+	root := in.file.root
+	info, err := root.Stat(in.file.name)
+	if err != nil {
+		return "", explain(in.Path, err)
+	}
+	p := t.newPage(in)
+	if !info.IsDir() {
+		text, err := readText(in)
+		searchText(p, pattern, t.shown(root, in.file.name), text)
+		return p.finish("matches"), err
+	}
+	err = filetree.Walk(root, in.file.name, func(name string, d fs.DirEntry, ignored bool) error {
+		if ignored {
+			return fs.SkipDir
+		}
+		hidden := !in.grants.Has(policy.Secrets) && policy.IsSecret(path.Join(path.Base(root.Name()), name))
+		if !d.Type().IsRegular() || hidden || !doublestar.MatchUnvalidated("**/"+strings.TrimPrefix(glob, "./"), name) {
+			return ctx.Err()
+		}
+		if content, err := filetree.Read(root, name, maxFileBytes); err == nil && !isBinary(content) {
+			searchText(p, pattern, t.shown(root, name), string(content))
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return "", err
+	}
+	return p.finish("matches"), nil
+}
+
+func searchText(p *page, pattern *regexp.Regexp, name, text string) {
+	if prefix, _ := pattern.LiteralPrefix(); !strings.Contains(text, prefix) {
+		return
+	}
+	number := 0
+	for line := range strings.Lines(plain(text)) {
+		number++
+		if line = strings.TrimSuffix(line, "\n"); pattern.MatchString(line) {
+			p.add(fmt.Sprintf("%s:%d: %s\n", name, number, clip(line, 300)))
+		}
+	}
+}
