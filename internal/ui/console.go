@@ -8,8 +8,6 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/term"
-
 	"swarm/internal/redact"
 	"swarm/internal/ui/text"
 )
@@ -19,6 +17,7 @@ type console struct {
 	stdout, stderr stream
 	redact         func(string) string
 	paint          text.Painter // for stderr
+	held           *held
 }
 
 type stream struct {
@@ -26,35 +25,50 @@ type stream struct {
 	terminal bool
 	midLine  bool
 	err      error
+	held     *held
+}
+
+// held keeps back what is written to the terminal while something else has it.
+type held struct {
+	on     bool
+	writes []func()
+	bytes  int
+}
+
+func (h *held) release() {
+	writes := h.writes
+	*h = held{}
+	for _, write := range writes {
+		write()
+	}
 }
 
 func newConsole(o Options) *console {
+	h := new(held)
 	return &console{
-		stdout: stream{w: o.Stdout, terminal: isTerminal(o.Stdout)},
-		stderr: stream{w: o.Stderr, terminal: isTerminal(o.Stderr)},
+		held:   h,
+		stdout: stream{w: o.Stdout, terminal: isTerminal(o.Stdout), held: h},
+		stderr: stream{w: o.Stderr, terminal: isTerminal(o.Stderr), held: h},
 		redact: redact.New(os.Environ()).String,
 		paint:  painter(o.Stderr, o.Getenv),
 	}
 }
 
-func isTerminal(f *os.File) bool {
-	if f == nil {
-		return false
-	}
-	// Unlike Fd, this leaves the file's blocking mode alone.
-	conn, err := f.SyscallConn()
-	is := false
-	return err == nil && conn.Control(func(fd uintptr) { is = term.IsTerminal(int(fd)) }) == nil && is
-}
-
-func painter(f *os.File, getenv func(string) string) text.Painter {
-	return text.Painter(getenv("NO_COLOR") == "" && getenv("TERM") != "dumb" && isTerminal(f))
-}
-
 func (s *stream) write(text string) {
-	if text != "" && s.err == nil {
+	if text == "" {
+		return
+	}
+	s.midLine = !strings.HasSuffix(text, "\n")
+	if s.terminal && s.held.on {
+		s.held.writes, s.held.bytes = append(s.held.writes, func() { s.put(text) }), s.held.bytes+len(text)
+	} else {
+		s.put(text)
+	}
+}
+
+func (s *stream) put(text string) {
+	if s.err == nil {
 		_, s.err = io.WriteString(s.w, text)
-		s.midLine = !strings.HasSuffix(text, "\n")
 	}
 }
 
@@ -83,7 +97,7 @@ func (c *console) warn(message string) {
 	}
 }
 
-func (c *console) Close() error {
+func (c *console) failure() error {
 	if err := c.stdout.err; err != nil && !errors.Is(err, syscall.EPIPE) {
 		return fmt.Errorf("the run's output is cut short: %w. All of it is in the run's log", err)
 	}

@@ -62,7 +62,7 @@ func (v *jsonView) scrub(body event.Body) (_ event.Body, clipped bool) {
 	case *event.Result:
 		return redactResult(b, v.mode, v.redact), false
 	case *event.Output:
-		if !writesCells(v.mode) {
+		if !state.WritesCells(v.mode) {
 			return b, false
 		}
 	case *event.Meta, *event.Text, *event.Thinking, *event.Notice, *event.Error:
@@ -82,6 +82,3 @@ func redactResult(r *event.Result, mode event.Mode, redact func(string) string) 
 	}
 	return safe
 }
-
-// writesCells reports whether a model writes the plan, so that what the plan prints is for the model.
-func writesCells(mode event.Mode) bool { return mode == event.ModeDo || mode == event.ModeAsk }

@@ -3,6 +3,7 @@ package ui
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"swarm/internal/event"
 	"swarm/internal/ui/state"
@@ -17,16 +18,16 @@ type plainView struct {
 	progress *progress // nil if there are to be no such lines
 }
 
-func newPlainView(o Options, out *console) *plainView {
-	v := &plainView{console: out, quiet: o.Quiet, run: state.New(state.Options{Redact: out.redact, Limit: 1000, Brief: true})}
+func newPlainView(o Options, out *console, keep state.Options) *plainView {
+	keep.Redact = out.redact
+	v := &plainView{console: out, quiet: o.Quiet, run: state.New(keep)}
 	for _, e := range o.Earlier {
 		v.run.Add(e)
 	}
-	if !o.Quiet {
-		v.progress = &progress{console: out, run: v.run}
-	}
 	return v
 }
+
+func (v *plainView) showProgress() { v.progress = &progress{console: v.console, run: v.run} }
 
 func (v *plainView) Handle(e event.Event) {
 	safe := v.run.Add(e)
@@ -46,7 +47,7 @@ func (v *plainView) Handle(e event.Event) {
 
 func (v *plainView) passOn(b *event.Output) {
 	switch {
-	case writesCells(v.run.Meta.Mode):
+	case state.WritesCells(v.run.Meta.Mode):
 	case b.Stream == "stderr":
 		v.stderr.write(b.Text)
 	default:
@@ -57,7 +58,7 @@ func (v *plainView) passOn(b *event.Output) {
 func (v *plainView) answer(r *event.Result) {
 	switch {
 	case !r.HasAnswer && r.Answer == "":
-	case v.stdout.terminal && writesCells(v.run.Meta.Mode):
+	case v.stdout.terminal && state.WritesCells(v.run.Meta.Mode):
 		v.stdout.line(text.Block(r.Answer))
 	default:
 		v.stdout.line(r.Answer)
@@ -70,13 +71,13 @@ func (v *plainView) conclude() {
 	if result.Status == event.Done && v.quiet || !v.run.Busy() && (result.Status == event.Done || result.Status == event.Errored) {
 		return
 	}
-	v.say("%s\n%s", headline(v.run, v.paint), facts(v.run.Summary(10), v.paint))
+	v.say("%s\n%s", headline(v.run, v.paint, v.run.Updated), facts(v.run.Summary(10), v.paint))
 }
 
-func headline(run *state.Run, p text.Painter) string {
+func headline(run *state.Run, p text.Painter, now time.Time) string {
 	status := run.Status()
 	return fmt.Sprintf("%s %s (%s)", p.Paint(text.Bold, "Run "+run.ID()+":"),
-		p.Paint(state.ToneOf(status).Style(), string(status)), text.Duration(run.Took(run.Updated)))
+		p.Paint(state.ToneOf(status).Style(), string(status)), text.Duration(run.Took(now)))
 }
 
 // facts lays out labelled lines in two columns.

@@ -13,9 +13,11 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"swarm/internal/event"
+	"swarm/internal/ui/state"
 )
 
 // Options say where a run is shown, and how.
@@ -37,6 +39,8 @@ type Options struct {
 
 // Controls are what the live view can ask of the run. Any may be nil.
 type Controls struct {
+	// Interrupt is called for each Ctrl-C, which the live view gets as a key and
+	// not as a signal. The terminal is given back before the second call.
 	Interrupt    func()
 	CancelThread func(id string)
 	Diff         func(ctx context.Context, from, to string) (string, error)
@@ -47,8 +51,16 @@ type View interface {
 	// Handle shows the next event. Give it to runlog.Log.Watch.
 	Handle(event.Event)
 	// Close gives the terminal back, and reports output that could not be written.
-	// A reader that has gone away is no error.
+	// A reader that has gone away is no error. It may be called more than once, from any goroutine.
 	Close() error
+}
+
+type view struct {
+	mu      sync.Mutex // guards the console, the run's state and the screen's fields
+	console *console
+	print   func(event.Event)
+	screen  *screen // nil without a live view
+	prompt  *prompt // nil without a terminal
 }
 
 // New returns the view that suits o.
@@ -60,9 +72,42 @@ func New(o Options) View {
 	if o.Getenv == nil {
 		o.Getenv = os.Getenv
 	}
-	out := newConsole(o)
-	if o.JSON {
-		return &jsonView{console: out, thinking: o.IncludeThinking}
+	v := &view{console: newConsole(o)}
+	attended := v.console.stderr.terminal && inForeground(o.Stdin)
+	if attended {
+		v.prompt = newPrompt(o.Stdin, v.console, &v.mu)
 	}
-	return newPlainView(o, out)
+	switch {
+	case o.JSON:
+		v.print = (&jsonView{console: v.console, thinking: o.IncludeThinking}).Handle
+	// What reads a pipe may write to this terminal, where the live view would wipe it out.
+	case attended && !o.Quiet && o.Getenv("TERM") != "dumb" && !isPipe(o.Stdout):
+		plain := newPlainView(o, v.console, state.Options{Limit: 4000})
+		v.print, v.screen = plain.Handle, newScreen(o, plain, &v.mu)
+	default:
+		plain := newPlainView(o, v.console, state.Options{Limit: 1000, Brief: true})
+		if v.print = plain.Handle; !o.Quiet {
+			plain.showProgress()
+		}
+	}
+	return v
+}
+
+func (v *view) Handle(e event.Event) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.print(e)
+	if v.screen != nil {
+		v.screen.follow()
+	}
+}
+
+func (v *view) Close() error {
+	if v.screen != nil {
+		v.screen.close()
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.console.held.release()
+	return v.console.failure()
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"swarm/internal/event"
@@ -18,6 +19,10 @@ type Activity struct {
 	// Doing is the current step, in one line.
 	Doing      string
 	Transcript []*Entry
+	// Written are the files that an agent has written with its tools so far.
+	Written []string
+	// Events counts what has happened, so that a view can tell when to draw again.
+	Events int
 }
 
 // Kind is what sort of thing an Entry records.
@@ -29,6 +34,7 @@ const (
 	Thought Kind = "thinking"
 	Tool    Kind = "tool"
 	Command Kind = "command"
+	Cell    Kind = "cell"
 	Note    Kind = "note"
 )
 
@@ -54,6 +60,7 @@ func isTranscript(b event.Body) bool {
 }
 
 func (a *Activity) add(e event.Event) {
+	a.Events++
 	record := func(entry Entry) {
 		entry.Time, entry.Title = e.Time, text.Line(entry.Title, 300)
 		a.Transcript = append(a.Transcript, &entry)
@@ -73,6 +80,9 @@ func (a *Activity) add(e event.Event) {
 	case *event.ToolFinished:
 		if entry := a.waiting(b.Call); entry != nil {
 			entry.Text, entry.Failed, entry.call = b.Output, !b.OK, ""
+			if path, ok := strings.CutPrefix(entry.Title, b.Tool+" "); ok && b.OK && writes(b.Tool) && !slices.Contains(a.Written, path) {
+				a.Written = append(a.Written, path)
+			}
 		} else {
 			record(Entry{Kind: Tool, Title: b.Tool, Text: b.Output, Failed: !b.OK})
 		}
@@ -93,6 +103,8 @@ func (a *Activity) add(e event.Event) {
 		record(Entry{Kind: Note, Title: "error", Text: b.Message, Failed: true})
 	}
 }
+
+func writes(tool string) bool { return tool == "write_file" || tool == "edit_file" }
 
 // waiting returns the latest entry of a call that has not finished, or nil.
 func (a *Activity) waiting(call string) *Entry {

@@ -46,6 +46,18 @@ func (v *Verify) Verdict() string {
 	}
 }
 
+// Tone goes with the verdict.
+func (v *Verify) Tone() Tone {
+	switch {
+	case v.Open():
+		return Active
+	case v.OK:
+		return Good
+	default:
+		return Bad
+	}
+}
+
 func (r *Run) addCall(e event.Event) {
 	switch b := e.Body.(type) {
 	case *event.QueryStarted:

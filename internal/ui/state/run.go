@@ -195,7 +195,7 @@ func (r *Run) end(at time.Time, status event.Status) {
 	last := r.Attempts[len(r.Attempts)-1]
 	last.End, last.Status = at, status
 	for _, t := range r.Threads {
-		if t.Status == Queued || t.Status == Working {
+		if t.merging = false; t.Status == Queued || t.Status == Working {
 			t.Status = Unfinished
 			t.close(at)
 		}
@@ -255,6 +255,9 @@ func (r *Run) Title() string {
 	}
 	return text.Line(cmp.Or(r.Meta.Task, r.Plan.Name), 200)
 }
+
+// WritesCells reports whether a model writes the plan, so that what the plan prints is for that model.
+func WritesCells(mode event.Mode) bool { return mode == event.ModeDo || mode == event.ModeAsk }
 
 // Busy reports whether the run has asked for any thread or model.
 func (r *Run) Busy() bool {

@@ -44,7 +44,7 @@ func (r *Run) Summary(few int) []Fact {
 	case result.NotLanded != "":
 		add("Not landed", Warn, result.NotLanded)
 	case len(r.Threads) > 0:
-		add("Landed", Idle, "nothing")
+		add("Not landed", Idle, "nothing was merged")
 	}
 	if len(left) > few+1 {
 		left = append(left[:few], fmt.Sprintf("and %s more: swarm show %s", text.Number(len(left)-few), r.ID()))
@@ -110,7 +110,7 @@ func (r *Run) sortThreads() (merged int, left, unchanged, discarded []string) {
 			discarded = append(discarded, t.Label())
 		case why == "" && (t.ReplacedBy != "" || r.Status() == Running):
 		default:
-			line := t.Label() + ": " + cmp.Or(why, "done, but the plan has not merged it")
+			line := t.Label() + ": " + cmp.Or(why, "done, but left unmerged")
 			if len(t.Files) > 0 && t.Branch != "" {
 				line += "; its work is on " + t.Branch
 			}

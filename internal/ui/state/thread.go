@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"swarm/internal/event"
@@ -171,6 +172,17 @@ func (t *Thread) Problem() string {
 		return text.Line(string(t.Status)+": "+t.Error, 200)
 	}
 	return string(t.Status)
+}
+
+// Detail is Problem without the status, for a view that has a column for that.
+func (t *Thread) Detail() string {
+	switch {
+	case t.ReplacedBy != "":
+		return "by " + t.ReplacedBy
+	case t.Problem() == string(t.Status):
+		return ""
+	}
+	return strings.TrimPrefix(t.Problem(), string(t.Status)+": ")
 }
 
 // Rejected says in one line why a merge left a thread out.

@@ -40,7 +40,7 @@ func List(items []string, few int) string {
 // Duration writes d to two or three figures.
 func Duration(d time.Duration) string {
 	switch {
-	case d < time.Second:
+	case d < time.Second && d%(100*time.Millisecond) != 0:
 		return fmt.Sprintf("%dms", max(0, d.Milliseconds()))
 	case d < 10*time.Second:
 		return fmt.Sprintf("%.1fs", d.Seconds())

@@ -26,3 +26,18 @@ func (p Painter) Paint(style Style, s string) string {
 	}
 	return "\x1b[" + string(style) + "m" + s + "\x1b[m"
 }
+
+// Styled is one line, fit for a terminal, and its style.
+type Styled struct {
+	Style Style
+	Text  string
+}
+
+// Indented makes lines of s, each after a prefix.
+func Indented(style Style, prefix, s string) []Styled {
+	var out []Styled
+	for _, line := range Lines(s) {
+		out = append(out, Styled{style, prefix + line})
+	}
+	return out
+}

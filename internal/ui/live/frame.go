@@ -1,0 +1,158 @@
+package live
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"swarm/internal/ui/state"
+	"swarm/internal/ui/text"
+)
+
+// frame is the whole screen: never more lines than it has, nor a line too wide.
+func (m *model) frame() string {
+	m.showAsk()
+	head, foot := m.header(), append(m.askPane(), m.footer())
+	room := max(0, m.height-len(head)-len(foot))
+	var body []string
+	if m.page != nil {
+		body = m.pageLines(room)
+	} else {
+		body = m.overview(room)
+	}
+	lines := slices.Concat(head, fill(body, room), foot)
+	lines = lines[max(0, len(lines)-m.height):]
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(ansi.Truncate(line, m.width, "…"), " ")
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (m *model) header() []string {
+	run := m.Run
+	right := text.Duration(run.Took(m.now()).Truncate(frameEvery))
+	if text.Used(run.Usage) {
+		right += "  " + m.spend()
+	}
+	lines := []string{m.spread(m.Paint.Paint(text.Bold, "swarm "+run.ID())+"  "+run.Title(), right)}
+	if p := run.Progress; p.Threads > 0 {
+		lines = append(lines, m.meter(p.ThreadsEnded, p.Threads, "threads", m.threadCounts()...))
+	}
+	if p := run.Progress; p.Queries > 0 {
+		lines = append(lines, m.meter(p.QueriesEnded, p.Queries, "queries", m.some(text.Red, p.QueriesFailed, "failed")))
+	}
+	return lines
+}
+
+func (m *model) spend() string {
+	usage, budget := m.Run.Usage, m.Run.Meta.BudgetUSD
+	if usage.Unpriced {
+		return fmt.Sprintf("cost unknown, %s tokens", text.Number(int(usage.InputTokens+usage.OutputTokens)))
+	}
+	style := text.Plain
+	if usage.CostUSD >= 0.8*budget {
+		style = text.Yellow
+	}
+	return m.Paint.Paint(style, text.Cost(usage)) + " of " + text.Dollars(budget)
+}
+
+func (m *model) threadCounts() []string {
+	var running, queued int
+	for _, t := range m.Run.Threads {
+		switch t.Status {
+		case state.Working:
+			running++
+		case state.Queued:
+			queued++
+		}
+	}
+	return []string{m.some(text.Cyan, running, "running"), m.some(text.Red, m.Run.Progress.ThreadsFailed, "not done"), m.some(text.Faint, queued, "queued")}
+}
+
+func (m *model) meter(ended, all int, noun string, counts ...string) string {
+	width := min(m.width/5, 30)
+	full := width * min(ended, all) / all
+	bar := m.Paint.Paint(text.Green, strings.Repeat("█", full)) + m.Paint.Paint(text.Faint, strings.Repeat("░", width-full))
+	return bar + " " + dotted(append([]string{fmt.Sprintf("%s/%s %s", text.Number(ended), text.Number(all), noun)}, counts...))
+}
+
+// some is "3 queued", or "" for none.
+func (m *model) some(style text.Style, n int, what string) string {
+	if n == 0 {
+		return ""
+	}
+	return m.Paint.Paint(style, text.Number(n)+" "+what)
+}
+
+func dotted(parts []string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " · ")
+}
+
+func (m *model) footer() string {
+	switch {
+	case m.interrupts > 0:
+		return m.Paint.Paint(text.Yellow, "Stopping, and saving the threads' work. Ctrl-C again quits at once.")
+	case m.cancelling != "":
+		return m.Paint.Paint(text.Yellow, "Press c again to cancel "+m.Run.Thread(m.cancelling).Label())
+	}
+	var keys []string
+	t := m.thread()
+	switch {
+	case m.page != nil && t != nil:
+		keys = []string{"↑↓", "scroll", "tab", "transcript/diff", "esc", "back"}
+	case m.page != nil:
+		keys = []string{"↑↓", "scroll", "esc", "back"}
+	case t != nil:
+		keys = []string{"↑↓", "select", "enter", "open", "o", "output", "q", "hide"}
+	default:
+		keys = []string{"o", "output", "q", "hide"}
+	}
+	if m.canCancel(t) {
+		keys = append(keys, "c", "cancel")
+	}
+	return m.hints(append(keys, "ctrl-c", "stop the run")...)
+}
+
+// hints takes keys, each followed by what it does.
+func (m *model) hints(pairs ...string) string {
+	var out []string
+	for pair := range slices.Chunk(pairs, 2) {
+		out = append(out, m.Paint.Paint(text.Bold, pair[0])+" "+m.Paint.Paint(text.Faint, pair[1]))
+	}
+	return strings.Join(out, "  ")
+}
+
+// rule is a line across the screen with a title in it.
+func (m *model) rule(style text.Style, title string) string {
+	title = "── " + title + " "
+	return m.Paint.Paint(style, title+strings.Repeat("─", max(0, m.width-ansi.StringWidth(title))))
+}
+
+// spread puts left and right at the two edges. Left gives way.
+func (m *model) spread(left, right string) string {
+	return cell(left, m.width-ansi.StringWidth(right)-2) + "  " + right
+}
+
+// cell cuts or pads s to a width.
+func cell(s string, width int) string {
+	s = ansi.Truncate(s, max(0, width), "…")
+	return s + strings.Repeat(" ", max(0, width-ansi.StringWidth(s)))
+}
+
+// fill cuts or pads lines to a height.
+func fill(lines []string, height int) []string {
+	return slices.Concat(lines[:min(len(lines), height)], make([]string, max(0, height-len(lines))))
+}
+
+// wrap paints lines, and breaks those that are too wide.
+func (m *model) wrap(lines []text.Styled) []string {
+	var out []string
+	for _, line := range lines {
+		for part := range strings.SplitSeq(ansi.Wrap(strings.ReplaceAll(line.Text, "\t", "    "), m.width, ""), "\n") {
+			out = append(out, m.Paint.Paint(line.Style, part))
+		}
+	}
+	return out
+}

@@ -1,0 +1,115 @@
+package live
+
+import (
+	"math"
+
+	tea "charm.land/bubbletea/v2"
+
+	"swarm/internal/ui/state"
+)
+
+func (m *model) press(key string) tea.Cmd {
+	confirming := m.cancelling
+	m.cancelling = ""
+	switch key {
+	case "ctrl+c":
+		if m.interrupts++; m.interrupts > 1 {
+			return tea.Quit
+		}
+		return do(m.Interrupt)
+	case "ctrl+z":
+		return tea.Suspend
+	case "q":
+		if m.page == nil {
+			return tea.Quit
+		}
+		m.page = nil
+	case "esc", "backspace":
+		m.page = nil
+	case "up", "k":
+		m.move(-1)
+	case "down", "j":
+		m.move(1)
+	case "pgup", "b":
+		m.move(-m.height / 2)
+	case "pgdown", "space":
+		m.move(m.height / 2)
+	case "home", "g":
+		m.move(-math.MaxInt32)
+	case "end", "G":
+		m.move(math.MaxInt32)
+	case "enter":
+		m.open(transcriptTab)
+	case "d":
+		m.open(diffTab)
+	case "tab", "left", "right":
+		if m.page != nil && m.page.tab == transcriptTab {
+			m.open(diffTab)
+		} else if m.page != nil {
+			m.open(transcriptTab)
+		}
+	case "o":
+		m.page = &page{tab: outputTab, follow: true}
+	case "v":
+		if m.shown != nil {
+			m.page = &page{tab: askTab}
+		}
+	case "c":
+		return m.cancel(confirming)
+	case "y":
+		m.answer(Once)
+	case "a":
+		m.answer(ForRun)
+	case "n":
+		m.answer(Deny)
+	}
+	return m.loadDiff()
+}
+
+// do calls f away from the lock, since what it does to the run comes back as events.
+func do(f func()) tea.Cmd {
+	return func() tea.Msg {
+		f()
+		return nil
+	}
+}
+
+// thread is the one that keys act on, or nil.
+func (m *model) thread() *state.Thread {
+	if m.page != nil {
+		return m.page.thread
+	}
+	if rows := m.rows(); len(rows) > 0 {
+		return rows[m.cursor(rows)]
+	}
+	return nil
+}
+
+func (m *model) move(by int) {
+	if m.page != nil {
+		m.page.top, m.page.follow = max(0, m.page.top+by), false
+	} else if rows := m.rows(); len(rows) > 0 {
+		m.selected = rows[min(max(0, m.cursor(rows)+by), len(rows)-1)].ID
+	}
+}
+
+func (m *model) open(to tab) {
+	if t := m.thread(); t != nil {
+		m.selected, m.page = t.ID, &page{tab: to, thread: t, follow: to == transcriptTab && t.Status == state.Working}
+	}
+}
+
+// cancel takes two presses. The second acts on the thread that the first named, wherever its row has gone.
+func (m *model) cancel(confirming string) tea.Cmd {
+	if confirming != "" {
+		return do(func() { m.CancelThread(confirming) })
+	}
+	if t := m.thread(); m.canCancel(t) {
+		m.cancelling = t.ID
+	}
+	return nil
+}
+
+func (m *model) canCancel(t *state.Thread) bool {
+	return m.CancelThread != nil && t != nil && (t.Status == state.Working || t.Status == state.Queued)
+}

@@ -1,0 +1,103 @@
+// Package live is the full-screen view of a run that is under way.
+//
+// It draws a state.Run that someone else keeps up to date, ten times a second
+// and after each key, so a flood of events never becomes a flood of frames.
+// All that it keeps for itself is where the user is looking.
+package live
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
+	"swarm/internal/ui/state"
+	"swarm/internal/ui/text"
+)
+
+const frameEvery = 100 * time.Millisecond
+
+// Config is what the view shows and what it can do.
+type Config struct {
+	In, Out *os.File
+	Paint   text.Painter
+	Redact  func(string) string
+
+	// Lock guards Run and Asks.
+	Lock sync.Locker
+	Run  *state.Run
+	Asks *[]*Ask
+
+	// These are called without the lock. CancelThread and Diff may be nil.
+	Interrupt    func()
+	CancelThread func(id string)
+	Diff         func(ctx context.Context, from, to string) (string, error)
+}
+
+// Run has the terminal until ctx ends or the user leaves, and then restores it.
+// It reports whether the user left with a second Ctrl-C.
+func Run(ctx context.Context, c Config) (again bool, err error) {
+	m := newModel(ctx, c, time.Now)
+	// Naming the profile spares a search of the terminal database, and a call to tmux.
+	_, err = tea.NewProgram(m, tea.WithInput(c.In), tea.WithOutput(c.Out),
+		tea.WithoutSignalHandler(), tea.WithColorProfile(colorprofile.ANSI)).Run()
+	return m.interrupts > 1, err
+}
+
+type model struct {
+	Config
+	ctx           context.Context
+	now           func() time.Time
+	width, height int
+
+	selected   string // a thread's ID; "" is the first row
+	top        int    // the first row on the screen
+	page       *page  // nil for the list of threads
+	cancelling string // the thread that one more c cancels
+	interrupts int
+	// shown is the ask on the screen. Keys answer no other.
+	shown      *Ask
+	shownSince time.Time
+}
+
+func newModel(ctx context.Context, c Config, now func() time.Time) *model {
+	return &model{Config: c, ctx: ctx, now: now, width: 80, height: 24}
+}
+
+type tick struct{}
+
+func nextTick() tea.Cmd { return tea.Tick(frameEvery, func(time.Time) tea.Msg { return tick{} }) }
+
+func (m *model) Init() tea.Cmd {
+	return tea.Batch(nextTick(), func() tea.Msg {
+		<-m.ctx.Done()
+		return tea.Quit()
+	})
+}
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	m.Lock.Lock()
+	defer m.Lock.Unlock()
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		m.width, m.height = max(msg.Width, 1), max(msg.Height, 1)
+	case tea.KeyPressMsg:
+		return m, m.press(msg.String())
+	case loadedDiff:
+		msg.page.diff = &msg
+	case tick:
+		return m, tea.Batch(nextTick(), m.loadDiff())
+	}
+	return m, nil
+}
+
+func (m *model) View() tea.View {
+	m.Lock.Lock()
+	defer m.Lock.Unlock()
+	view := tea.NewView(m.frame())
+	view.AltScreen = true
+	return view
+}

@@ -1,0 +1,130 @@
+package live
+
+import (
+	"fmt"
+
+	tea "charm.land/bubbletea/v2"
+
+	"swarm/internal/ui/patch"
+	"swarm/internal/ui/state"
+	"swarm/internal/ui/text"
+)
+
+type tab int
+
+const (
+	transcriptTab tab = iota
+	diffTab
+	outputTab
+	askTab
+)
+
+// page is text that scrolls.
+type page struct {
+	tab    tab
+	thread *state.Thread // nil for the output and for an ask
+	top    int
+	follow bool // stay at the end as it grows
+
+	loading bool
+	diff    *loadedDiff
+
+	lines []string
+	drawn version
+}
+
+// version is all that a page's lines depend on.
+type version struct {
+	width, events, output, notices int
+	state                          string
+	diff                           *loadedDiff
+}
+
+type loadedDiff struct {
+	page  *page
+	lines []text.Styled
+}
+
+// loadDiff asks git for the diff on the screen, once its thread has a commit.
+func (m *model) loadDiff() tea.Cmd {
+	p := m.page
+	if p == nil || p.tab != diffTab || p.loading || m.Diff == nil || len(p.thread.Files) == 0 {
+		return nil
+	}
+	p.loading = true
+	from, to := p.thread.Base, p.thread.Commit
+	return func() tea.Msg {
+		diff, err := m.Diff(m.ctx, from, to)
+		if err != nil {
+			return loadedDiff{p, text.Indented(text.Red, "", m.Redact(err.Error()))}
+		}
+		return loadedDiff{p, patch.Styled(m.Redact(diff))}
+	}
+}
+
+func (m *model) pageLines(room int) []string {
+	p := m.page
+	now := version{width: m.width, diff: p.diff}
+	if p.thread != nil {
+		now.events = p.thread.Events
+		now.state, _ = p.thread.State()
+	} else {
+		now.events, now.output, now.notices = m.Run.Own.Events, len(m.Run.Output), len(m.Run.Notices)
+	}
+	if now != p.drawn {
+		p.lines, p.drawn = m.wrap(m.content(p)), now
+	}
+
+	head := m.pageHead(p)
+	room = max(0, room-len(head)-1)
+	last := max(0, len(p.lines)-room)
+	if p.follow || p.top > last {
+		p.top, p.follow = last, p.tab == transcriptTab || p.tab == outputTab
+	}
+	end := min(len(p.lines), p.top+room)
+	place := ""
+	if last > 0 {
+		place = fmt.Sprintf("lines %d-%d of %d", p.top+1, end, len(p.lines))
+	}
+	return append(append(head, fill(p.lines[p.top:end], room)...), m.spread("", m.Paint.Paint(text.Faint, place)))
+}
+
+func (m *model) pageHead(p *page) []string {
+	switch p.tab {
+	case outputTab:
+		return []string{m.rule(text.Faint, "Output")}
+	case askTab:
+		return []string{m.rule(text.Faint, "The whole action")}
+	}
+	tabs := m.Paint.Paint(text.Bold, "[transcript]") + m.Paint.Paint(text.Faint, "  diff ")
+	if p.tab == diffTab {
+		tabs = m.Paint.Paint(text.Faint, " transcript  ") + m.Paint.Paint(text.Bold, "[diff]")
+	}
+	word, tone := p.thread.State()
+	return []string{m.rule(text.Faint, p.thread.Label()), m.spread(tabs, m.Paint.Paint(tone.Style(), word))}
+}
+
+func (m *model) content(p *page) []text.Styled {
+	note := func(s string) []text.Styled { return text.Indented(text.Faint, "", s) }
+	switch {
+	case p.tab == outputTab:
+		return m.outputLines(&m.Run.Own, m.Run.Output)
+	case p.tab == askTab:
+		return m.shown.Lines()
+	case p.tab == transcriptTab:
+		return p.thread.Lines()
+	case p.diff != nil:
+		return p.diff.lines
+	case p.thread.Status == state.Working || p.thread.Status == state.Queued:
+		lines := note("The diff appears when the thread ends.")
+		for _, path := range p.thread.Written {
+			lines = append(lines, text.Styled{Text: "written so far: " + path})
+		}
+		return lines
+	case len(p.thread.Files) == 0:
+		return note("The thread changed nothing.")
+	case m.Diff == nil:
+		return note("See it with: git show " + p.thread.Commit)
+	}
+	return note("Reading the diff…")
+}

@@ -1,0 +1,132 @@
+package report
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/net/html"
+
+	"swarm/internal/event"
+	"swarm/internal/ui/uitest"
+)
+
+var keep = flag.String("keep", "", "a `folder` to leave the pages in")
+
+func render(t *testing.T, log *uitest.Log, diff string) string {
+	t.Helper()
+	var out strings.Builder
+	err := Write(t.Context(), &out, log.State(), Options{Redact: uitest.Redact, Now: log.Now,
+		Diff: func(context.Context, string, string, int) (string, bool, error) { return diff, false, nil }})
+	if err == nil && *keep != "" {
+		err = os.WriteFile(filepath.Join(*keep, t.Name()+".html"), []byte(out.String()), 0o644)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestPageHoldsTheRun(t *testing.T) {
+	page := render(t, uitest.Partial(), uitest.Diff)
+	for _, want := range []string{
+		`title="t2 (api/order.go): rejected (12s)"`, `title="Which files return bare errors? (3.0s)"`, `title="1 merged, 1 rejected (5.0s)"`,
+		"Each error is returned bare", "undefined: fmt", "shop/api", `<span class="keyword">func</span>`, "7 files to change",
+		`<tr class="added"><td><td>12<td>&#43;`, `<mark class="">fmt.Errorf(</mark>`, "acme/small<td>12,000<td>0<td>90<td>$0.0040",
+	} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %s", want)
+		}
+	}
+	if strings.Contains(page, "ZgotmplZ") {
+		t.Error("the template refused a value")
+	}
+}
+
+func TestALargeRunMakesASmallPage(t *testing.T) {
+	if page := render(t, uitest.Crowd(1000, 10_000), uitest.Diff); len(page) > 4<<20 || !strings.Contains(page, "9,800 more are in the run") {
+		t.Errorf("%d bytes", len(page))
+	}
+}
+
+func TestTimelineSkipsThePauseBeforeAResume(t *testing.T) {
+	log := uitest.Start(event.ModeRun).Add("t1", &event.ThreadStarted{}).Wait(10).Done("t1")
+	log.Wait(3600).Add("", &event.Meta{}).Add("t2", &event.ThreadStarted{}).Wait(30).Done("t2")
+	tl := newTimeline(log.State(), log.Now)
+	if b := tl.Rows[1].Bars[0]; b.Left != 25 || b.Width != 75 || tl.Resumes[0].Left != 25 {
+		t.Errorf("%+v", tl)
+	}
+}
+
+func TestChangesWithinALine(t *testing.T) {
+	for _, c := range [][3]string{{"a é b", "a è b", "a [è] b"}, {"ab", "aab", "a[a]b"}, {"x ā", "x ȁ", "x [ȁ]"}, {"one", "two", "two"}} {
+		got := ""
+		for _, p := range highlightDiff(fmt.Sprintf("diff --git a/f b/f\n@@ -1 +1 @@\n-%s\n+%s\n", c[0], c[1]))[0].Lines[2].Pieces {
+			if p.Changed {
+				p.Text = "[" + p.Text + "]"
+			}
+			got += p.Text
+		}
+		if got != c[2] {
+			t.Errorf("%q to %q: %q, want %q", c[0], c[1], got, c[2])
+		}
+	}
+}
+
+func TestForeignTextStaysTextInChromium(t *testing.T) {
+	page := render(t, uitest.Poisoned(event.ModeDo), fmt.Sprintf("diff --git a/%[1]s.go b/%[1]s.go\n@@ -1 +1 @@ %[1]s\n-%[1]s\n+%[1]s.\n", uitest.Hostile))
+	uitest.Harmless(t, "the page", page)
+	checkDocument(t, page)
+
+	chromium, err := exec.LookPath("chromium")
+	if err != nil {
+		t.Skip("chromium is not installed")
+	}
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "page.html"), []byte(page), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	args := []string{
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--user-data-dir=" + dir, "--dump-dom",
+	}
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox") // it will not start as root otherwise
+	}
+	dom, err := exec.CommandContext(t.Context(), chromium, append(args, "file://"+dir+"/page.html")...).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkDocument(t, string(dom))
+}
+
+// checkDocument wants the hostile text to be seen, nothing of it to have become markup, and nothing to be loaded.
+func checkDocument(t *testing.T, source string) {
+	t.Helper()
+	doc, err := html.Parse(strings.NewReader(source))
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen := 0
+	for n := range doc.Descendants() {
+		if n.Type == html.TextNode && strings.Contains(n.Data, "<script id=injected>") {
+			seen++
+		}
+		if n.Type == html.ElementNode && (n.Data == "script" || n.Data == "title" && !strings.HasPrefix(n.FirstChild.Data, "swarm k3f9ab")) {
+			t.Errorf("a script is in the page, or has run: <%s>", n.Data)
+		}
+		for _, a := range n.Attr {
+			if a.Val == "injected" || a.Key == "src" || strings.HasPrefix(a.Key, "on") || a.Key == "href" && !strings.HasPrefix(a.Val, "#") {
+				t.Errorf("<%s %s=%q>", n.Data, a.Key, a.Val)
+			}
+		}
+	}
+	if seen < 30 {
+		t.Errorf("the text is shown %d times", seen)
+	}
+}

@@ -1,0 +1,124 @@
+package ui
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"swarm/internal/ui/live"
+)
+
+const (
+	// screenDelay keeps a run that is over at once from flashing the screen.
+	screenDelay = 200 * time.Millisecond
+	// mostHeld is how much a plan may print behind the live view before it gets the terminal back.
+	mostHeld = 16 << 20
+)
+
+// screen opens the live view once the run has work, and hands over to plain lines when it closes.
+type screen struct {
+	plain  *plainView
+	config live.Config
+	asks   []*live.Ask
+
+	stop context.CancelFunc // nil until it opens or closes
+	done chan struct{}
+}
+
+func newScreen(o Options, plain *plainView, mu *sync.Mutex) *screen {
+	s := &screen{plain: plain, done: make(chan struct{})}
+	s.config = live.Config{
+		In: o.Stdin, Out: o.Stderr, Paint: plain.paint, Redact: plain.redact,
+		Lock: mu, Run: plain.run, Asks: &s.asks,
+		Interrupt: o.Controls.Interrupt, CancelThread: o.Controls.CancelThread, Diff: o.Controls.Diff,
+	}
+	if s.config.Interrupt == nil {
+		s.config.Interrupt = func() { _ = syscall.Kill(os.Getpid(), syscall.SIGINT) } // one may always signal oneself
+	}
+	return s
+}
+
+// follow is called after each event, with the lock held.
+func (s *screen) follow() {
+	run := s.plain.run
+	if over := run.Result != nil || s.plain.held.bytes > mostHeld; over && s.stop != nil {
+		s.stop()
+	} else if !over && run.Busy() {
+		s.open()
+	}
+}
+
+func (s *screen) open() {
+	if s.stop != nil {
+		return
+	}
+	// A signal from outside may be about to end the process, which must not find the terminal raw.
+	ctx, cancel := context.WithCancel(context.Background())
+	ctx, unhook := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	s.stop = cancel
+	go func() {
+		again := s.show(ctx)
+		unhook()
+		close(s.done)
+		if again {
+			s.config.Interrupt()
+		}
+	}()
+}
+
+// show reports whether the live view ended with a second Ctrl-C.
+func (s *screen) show(ctx context.Context) (again bool) {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(screenDelay):
+	}
+	s.locked(func() { s.plain.held.on = true })
+	again, err := live.Run(ctx, s.config)
+	s.locked(func() {
+		s.plain.held.release()
+		s.plain.showProgress()
+		if err != nil {
+			s.plain.warn(s.plain.redact("the live view failed, and the run goes on without it: " + err.Error()))
+		}
+	})
+	return again
+}
+
+func (s *screen) locked(f func()) {
+	s.config.Lock.Lock()
+	defer s.config.Lock.Unlock()
+	f()
+}
+
+func (s *screen) close() {
+	s.locked(func() {
+		if s.stop == nil {
+			s.stop = func() {}
+			close(s.done)
+		}
+		s.stop()
+	})
+	<-s.done
+}
+
+// ask reports false if the live view has closed, or ctx has ended, with no answer.
+func (s *screen) ask(ctx context.Context, q live.Question) (answer live.Answer, ok bool) {
+	ask := live.NewAsk(q)
+	s.locked(func() {
+		s.asks = append(s.asks, ask)
+		s.open()
+	})
+	defer s.locked(func() { s.asks = slices.DeleteFunc(s.asks, func(a *live.Ask) bool { return a == ask }) })
+	select {
+	case answer = <-ask.Answered():
+		return answer, true
+	case <-s.done:
+	case <-ctx.Done():
+	}
+	return live.Deny, false
+}

@@ -1,0 +1,187 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"swarm/internal/event"
+	"swarm/internal/redact"
+	"swarm/internal/runlog"
+	"swarm/internal/suggest"
+	"swarm/internal/ui/state"
+	"swarm/internal/ui/text"
+)
+
+// Read folds a log that is on disk, whether or not its run is still going.
+func Read(run runlog.Run, keep state.Options) (*state.Run, error) {
+	// Asked first: a run that ends while its log is read then has its result in it, or is still taken to be running.
+	active := run.Active()
+	keep.Redact = redact.New(os.Environ()).String
+	r := state.New(keep)
+	for e, err := range run.All() {
+		if err != nil {
+			return nil, err
+		}
+		r.Add(e)
+	}
+	if !active {
+		r.Stop()
+	}
+	r.Meta.Run = run.ID
+	return r, nil
+}
+
+// Show prints where a run stands: its summary, its threads, each verify and the answer.
+func Show(out *os.File, run *state.Run, now time.Time) error {
+	p := painter(out, os.Getenv)
+	var b strings.Builder
+	started := run.Started().Local().Format("2006-01-02 15:04:05")
+	if n := len(run.Attempts); n > 1 {
+		started += fmt.Sprintf(" (%d attempts)", n)
+	}
+	about := []state.Fact{{Label: "Plan", Text: text.Line(run.Meta.Plan, 500)}, {Label: "Started", Text: started}}
+	if run.Meta.Task != "" || run.Meta.Plan == "" {
+		about[0] = state.Fact{Label: "Task", Text: run.Title()}
+	}
+	fmt.Fprintf(&b, "%s\n%s", headline(run, p, now), facts(append(about, run.Summary(len(run.Threads)+1)...), p))
+
+	section := func(title string, lines []text.Styled) {
+		if len(lines) > 0 {
+			fmt.Fprintf(&b, "\n%s\n%s", p.Paint(text.Bold, title), joinLines(lines, p))
+		}
+	}
+	if run.Result != nil {
+		section("Error", text.Indented(text.Red, "", run.Result.Error))
+	}
+	if len(run.Threads) > 0 {
+		b.WriteString("\n" + threadTable(run, p, now))
+	}
+	section("Verify", verifyLines(run))
+	section("Transcript", run.Own.Lines())
+	if run.Result != nil {
+		section("Answer", text.Indented(text.Plain, "", run.Result.Answer))
+	}
+	_, err := out.WriteString(b.String())
+	return err
+}
+
+func threadTable(run *state.Run, p text.Painter, now time.Time) string {
+	t := table{header: []string{"ID", "STATE", "FILES", "COST", "TIME", "NAME"}}
+	for _, thread := range run.Threads {
+		word, tone := thread.State()
+		t.add(tone, thread.ID, word, text.Number(len(thread.Files)), text.Cost(thread.Usage), text.Duration(thread.Took(now)), thread.Name())
+	}
+	return t.String(p)
+}
+
+// verifyLines list each verify, with the end of the output of the last that failed.
+func verifyLines(run *state.Run) []text.Styled {
+	var lines, output []text.Styled
+	for _, v := range run.Verifies {
+		lines = append(lines, text.Styled{Style: v.Tone().Style(), Text: fmt.Sprintf("%s %s: %s", text.Commit(v.Commit), v.Verdict(), text.Line(v.Command, 200))})
+		if v.Finished && !v.OK {
+			output = text.Indented(text.Faint, "  │ ", v.Output)
+		}
+	}
+	return append(lines, output[max(0, len(output)-20):]...)
+}
+
+// FindThread returns the thread that has this ID or name.
+func FindThread(run *state.Run, name string) (*state.Thread, error) {
+	if t := run.Thread(name); t != nil {
+		return t, nil
+	}
+	var names []string
+	for _, t := range run.Threads {
+		if t.Task.Name == name {
+			return t, nil
+		}
+		names = append(names, t.ID, t.Task.Name)
+	}
+	return nil, fmt.Errorf("run %s has no thread %q%s. List them with: swarm show %[1]s", run.ID(), name, suggest.Hint(name, names))
+}
+
+// ShowThread prints a thread's task, transcript and outcome.
+func ShowThread(out *os.File, t *state.Thread, now time.Time) error {
+	p := painter(out, os.Getenv)
+	word, tone := t.State()
+	about := []state.Fact{{Label: "Time", Text: text.Duration(t.Took(now))}, {Label: "Cost", Text: text.Spend(t.Usage)}}
+	if len(t.Files) > 0 {
+		about = append(about, state.Fact{Label: "Commit", Text: text.Commit(t.Commit)})
+	}
+	if len(t.Files) > 0 && !t.Merged {
+		about = append(about, state.Fact{Label: "Branch", Text: text.Line(t.Branch, 500)})
+	}
+	_, err := fmt.Fprintf(out, "%s %s\n%s\n%s", p.Paint(text.Bold, "Thread "+t.Label()+":"), p.Paint(tone.Style(), word), facts(about, p), joinLines(t.Lines(), p))
+	return err
+}
+
+// List prints a line for each run.
+func List(out *os.File, runs []Listed, now time.Time) error {
+	t := table{header: []string{"RUN", "STATUS", "STARTED", "TIME", "MERGED", "LANDED", "COST", "WHAT"}}
+	for _, r := range runs {
+		landed := "no"
+		if r.Landed {
+			landed = "yes"
+		} else if r.Undone {
+			landed = "undone"
+		}
+		t.add(state.ToneOf(r.Status), r.Run, string(r.Status), ago(r.Started, now), text.Duration(time.Duration(r.DurationMS)*time.Millisecond),
+			fmt.Sprintf("%d/%d", r.Merged, r.Threads), landed, text.Cost(event.Usage(r.Usage)), text.Line(cmp.Or(r.Title, r.Error), 60))
+	}
+	_, err := out.WriteString(t.String(painter(out, os.Getenv)))
+	return err
+}
+
+func ago(then, now time.Time) string {
+	switch d := now.Sub(then); {
+	case then.IsZero():
+		return "-"
+	case d < time.Minute:
+		return "just now"
+	case d < time.Hour:
+		return fmt.Sprintf("%dm ago", d/time.Minute)
+	case d < 24*time.Hour:
+		return fmt.Sprintf("%dh ago", d/time.Hour)
+	}
+	return then.Local().Format(time.DateOnly)
+}
+
+func joinLines(lines []text.Styled, p text.Painter) string {
+	var b strings.Builder
+	for _, line := range lines {
+		b.WriteString(p.Paint(line.Style, line.Text) + "\n")
+	}
+	return b.String()
+}
+
+// table has a state in its second column, and free text in its last alone.
+type table struct {
+	header []string
+	rows   [][]string
+	tones  []state.Tone
+}
+
+func (t *table) add(tone state.Tone, cells ...string) {
+	t.rows, t.tones = append(t.rows, cells), append(t.tones, tone)
+}
+
+func (t *table) String(p text.Painter) string {
+	var aligned strings.Builder
+	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{t.header}, t.rows...) {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush() // a Builder takes all
+
+	lines := text.Lines(aligned.String())
+	lines[0] = p.Paint(text.Faint, lines[0])
+	for i, row := range t.rows {
+		lines[i+1] = strings.Replace(lines[i+1], " "+row[1], " "+p.Paint(t.tones[i].Style(), row[1]), 1)
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
