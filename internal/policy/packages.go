@@ -1,9 +1,6 @@
 package policy
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // manager lists a package manager's subcommands by what they do.
 type manager struct {
@@ -71,9 +68,7 @@ func (sh *shell) packages(name string, args []string) bool {
 	case oneOf(sub, m.install), name == "yarn" && len(args) == 0,
 		oneOf(sub, "pip tool global toolchain component target workspace") && hasAny(rest, m.install),
 		name == "go" && (sub == "mod" && second == "download" || oneOf(sub, "install run") && strings.Contains(second, "@")):
-		if !slices.Contains(args, "--offline") {
-			sh.need(Install, "%s fetches packages", strings.TrimSpace(name+" "+sub))
-		}
+		sh.need(Install, "%s installs packages", strings.TrimSpace(name+" "+sub))
 	case oneOf(sub, m.network):
 		sh.need(Network, "%s %s reaches the network", name, sub)
 	case oneOf(sub, m.runs):

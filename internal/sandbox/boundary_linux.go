@@ -69,6 +69,7 @@ func mounts(v *view) []helper.Mount {
 	list := []helper.Mount{
 		{Kind: helper.Proc, Source: "/proc", Target: "/proc"},
 		{Kind: helper.Memory, Target: v.home},
+		{Kind: helper.Memory, Target: "/tmp"},
 		{Kind: helper.Memory, Target: "/dev/shm"},
 		{Kind: helper.Terminals, Target: "/dev/pts"},
 		{Kind: helper.Symlink, Source: "pts/ptmx", Target: "/dev/ptmx"},
@@ -76,7 +77,7 @@ func mounts(v *view) []helper.Mount {
 		{Kind: helper.Symlink, Source: "fd/0", Target: "/dev/stdin"},
 		{Kind: helper.Symlink, Source: "fd/1", Target: "/dev/stdout"},
 		{Kind: helper.Symlink, Source: "fd/2", Target: "/dev/stderr"},
-		{Kind: helper.Symlink, Source: "/tmp", Target: "/var/tmp"},
+		{Kind: helper.Memory, Target: "/var/tmp"},
 	}
 	for _, device := range devices {
 		list = append(list, helper.Mount{Kind: helper.Device, Source: device, Target: device})
@@ -126,7 +127,7 @@ func ruleset(v *view, abi int) helper.Ruleset {
 	}
 	if v.level == Namespaces {
 		allow(landlockRead, "/")
-		allow(landlockAll, "/dev", v.home)
+		allow(landlockAll, "/dev", "/tmp", "/var/tmp", v.home)
 	} else {
 		allow(landlockRead, "/proc")
 		allow(landlockAll, devices...)

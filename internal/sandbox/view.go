@@ -70,10 +70,13 @@ func newView(h *host, level Level, cacheDir string, c Command) (*view, error) {
 
 func (v *view) build(cacheDir string) (err error) {
 	c := v.command
-	if v.tmp, err = v.addFolder(filepath.Join(v.scratch, "tmp"), "/tmp"); err != nil {
-		return err
+	// Under Namespaces, empty ones are mounted there.
+	v.home, v.tmp = v.host.home, "/tmp"
+	if v.level != Namespaces || c.Scratch != "" {
+		if v.tmp, err = v.addFolder(filepath.Join(v.scratch, "tmp"), v.tmp); err != nil {
+			return err
+		}
 	}
-	v.home = v.host.home // under Namespaces, an empty one is mounted there
 	if v.level != Namespaces {
 		if v.home, err = v.addFolder(filepath.Join(v.scratch, "home"), ""); err != nil {
 			return err
