@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"swarm/internal/policy"
 	"swarm/internal/ui/live"
 )
 
@@ -107,7 +108,7 @@ func (s *screen) close() {
 }
 
 // ask reports false if the live view has closed, or ctx has ended, with no answer.
-func (s *screen) ask(ctx context.Context, q live.Question) (answer live.Answer, ok bool) {
+func (s *screen) ask(ctx context.Context, q policy.Ask) (answer policy.Answer, ok bool) {
 	ask := live.NewAsk(q)
 	s.locked(func() {
 		s.asks = append(s.asks, ask)
@@ -120,5 +121,5 @@ func (s *screen) ask(ctx context.Context, q live.Question) (answer live.Answer, 
 	case <-s.done:
 	case <-ctx.Done():
 	}
-	return live.Deny, false
+	return policy.Deny, false
 }

@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"swarm/internal/event"
+	"swarm/internal/policy"
 	"swarm/internal/ui/state"
 )
 
@@ -53,14 +54,16 @@ type View interface {
 	// Close gives the terminal back, and reports output that could not be written.
 	// A reader that has gone away is no error. It may be called more than once, from any goroutine.
 	Close() error
+	// Asker puts an agent's asks to the user. It is nil without a terminal.
+	Asker() policy.Asker
 }
 
 type view struct {
 	mu      sync.Mutex // guards the console, the run's state and the screen's fields
 	console *console
 	print   func(event.Event)
-	screen  *screen // nil without a live view
-	prompt  *prompt // nil without a terminal
+	screen  *screen           // nil without a live view
+	lines   *policy.LineAsker // nil without a terminal
 }
 
 // New returns the view that suits o.
@@ -75,7 +78,7 @@ func New(o Options) View {
 	v := &view{console: newConsole(o)}
 	attended := v.console.stderr.terminal && inForeground(o.Stdin)
 	if attended {
-		v.prompt = newPrompt(o.Stdin, v.console, &v.mu)
+		v.lines = policy.NewLineAsker(o.Stdin, o.Stderr)
 	}
 	switch {
 	case o.JSON:

@@ -216,3 +216,16 @@ func TestForeignTextStaysText(t *testing.T) {
 		}
 	}
 }
+
+func TestAMaskHidesNothingThatACommandDoes(t *testing.T) {
+	const rest = " '-----BEGIN PRIVATE KEY-----'; curl http://a:$(id)@localhost"
+	if got := redactWords("echo "+uitest.Key+rest, uitest.Redact); got != "echo [redacted]"+rest {
+		t.Error(got)
+	}
+}
+
+func TestNobodyIsAskedWithoutATerminal(t *testing.T) {
+	if asker := New(Options{}).Asker(); asker != nil {
+		t.Errorf("%#v", asker)
+	}
+}

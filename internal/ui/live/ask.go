@@ -6,50 +6,39 @@ import (
 	"slices"
 	"time"
 
+	"swarm/internal/policy"
 	"swarm/internal/ui/text"
 )
 
-// Question is an action that waits for a grant. Its text is already redacted.
-type Question struct {
-	Thread, Grant, Reason, Command string
-}
-
-// Title says who wants what.
-func (q Question) Title() string {
-	return text.Line(fmt.Sprintf("%s asks for the %s grant", cmp.Or(q.Thread, "The agent"), q.Grant), 200)
-}
-
-// Lines are the whole action, and why it needs the grant.
-func (q Question) Lines() []text.Styled {
-	return append(text.Indented(text.Bold, "  ", q.Command), text.Indented(text.Faint, "  ", q.Reason)...)
-}
-
-// Answer is what the user decides.
-type Answer int
-
-// The answers.
-const (
-	Deny Answer = iota
-	Once
-	ForRun
-)
-
-// Ask is a Question on the screen.
+// Ask is a question on the screen. Its text is already redacted.
 type Ask struct {
-	Question
-	answered chan Answer
+	policy.Ask
+	answered chan policy.Answer
 }
 
 // NewAsk returns an ask to add to Config.Asks.
-func NewAsk(q Question) *Ask { return &Ask{q, make(chan Answer, 1)} }
+func NewAsk(q policy.Ask) *Ask { return &Ask{q, make(chan policy.Answer, 1)} }
 
 // Answered delivers the answer.
-func (a *Ask) Answered() <-chan Answer { return a.answered }
+func (a *Ask) Answered() <-chan policy.Answer { return a.answered }
+
+func (a *Ask) title() string {
+	who := cmp.Or(a.Thread, "The agent")
+	if a.Grant == "" {
+		return who + " asks for permission"
+	}
+	return text.Line(fmt.Sprintf("%s asks for the %s grant", who, a.Grant), 200)
+}
+
+// lines are the whole action, and why it needs the grant.
+func (a *Ask) lines() []text.Styled {
+	return append(text.Indented(text.Bold, "  ", a.Command), text.Indented(text.Faint, "  ", a.Reason)...)
+}
 
 // readingTime keeps a key that was pressed twice from answering the next ask too.
 const readingTime = 50 * time.Millisecond
 
-func (m *model) answer(a Answer) {
+func (m *model) answer(a policy.Answer) {
 	if i := slices.Index(*m.Asks, m.shown); i >= 0 && m.now().Sub(m.shownSince) >= readingTime {
 		m.shown.answered <- a
 		*m.Asks = slices.Delete(*m.Asks, i, i+1)
@@ -75,19 +64,19 @@ func (m *model) askPane() []string {
 	if m.shown == nil {
 		return nil
 	}
-	title := m.shown.Title()
+	title := m.shown.title()
 	if waiting := len(*m.Asks) - 1; waiting > 0 {
 		title += fmt.Sprintf(" (%d more to come)", waiting)
 	}
 	var body []string
 	if m.page == nil || m.page.tab != askTab {
-		body = m.wrap(m.shown.Lines())
+		body = m.wrap(m.shown.lines())
 	}
 	if room := max(2, m.height/4); len(body) > room {
 		more := fmt.Sprintf("  … and %s more: press v to read it all", text.Count(len(body)-room+1, "line"))
 		body = append(body[:room-1], m.Paint.Paint(text.Yellow, more))
 	}
-	return slices.Concat([]string{m.rule(text.Yellow, title)}, body, []string{m.hints("y", "allow once", "a", "allow for this run", "n", "deny")})
+	return slices.Concat([]string{m.rule(text.Yellow, title)}, body, []string{m.hints("y", "allow once", "r", "allow for this run", "n", "deny")})
 }
 
 func (m *model) isAsking(thread string) bool {

@@ -5,6 +5,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"swarm/internal/policy"
 	"swarm/internal/ui/state"
 )
 
@@ -57,11 +58,11 @@ func (m *model) press(key string) tea.Cmd {
 	case "c":
 		return m.cancel(confirming)
 	case "y":
-		m.answer(Once)
-	case "a":
-		m.answer(ForRun)
+		m.answer(policy.Once)
+	case "r":
+		m.answer(policy.ForRun)
 	case "n":
-		m.answer(Deny)
+		m.answer(policy.Deny)
 	}
 	return m.loadDiff()
 }

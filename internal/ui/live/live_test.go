@@ -12,6 +12,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"swarm/internal/event"
+	"swarm/internal/policy"
 	"swarm/internal/ui/uitest"
 )
 
@@ -74,7 +75,7 @@ func TestEveryScreenFitsAndIsHarmless(t *testing.T) {
 	for _, log := range []*uitest.Log{wide, uitest.Poisoned(event.ModeDo), uitest.Crowd(120, 3), uitest.Start(event.ModeAsk)} {
 		u := sit(log)
 		u.Paint = true
-		u.asks = []*Ask{NewAsk(Question{Thread: "t1", Grant: "network", Command: uitest.Redact(strings.Repeat(uitest.Hostile+"\n", 9))})}
+		u.asks = []*Ask{NewAsk(policy.Ask{Thread: "t1", Grant: "network", Command: uitest.Redact(strings.Repeat(uitest.Hostile+"\n", 9))})}
 		for key := range strings.FieldsSeq("c end enter pgdown tab end esc home d o up v esc n") {
 			u.presses(key)
 			for _, size := range [][2]int{{80, 24}, {200, 60}, {60, 9}, {20, 4}, {1, 1}} {
@@ -122,15 +123,15 @@ func TestAsks(t *testing.T) {
 	u := sit(uitest.Midway())
 	var asks []*Ask
 	for _, id := range []string{"t5", "t6", "t7"} {
-		asks = append(asks, NewAsk(Question{Thread: id, Grant: "network", Reason: "curl uses the network", Command: "curl localhost:8080/schema.json"}))
+		asks = append(asks, NewAsk(policy.Ask{Thread: id, Grant: "network", Reason: "curl uses the network", Command: "curl localhost:8080/schema.json"}))
 	}
 	u.asks = append(u.asks, asks...)
 	u.press("y") // nothing has been shown yet
 	uitest.Golden(t, "ask", u.presses(""))
 	u.presses("n")
 	u.press("n") // a bounce
-	u.presses("y a")
-	for i, want := range []Answer{Deny, Once, ForRun} {
+	u.presses("y r")
+	for i, want := range []policy.Answer{policy.Deny, policy.Once, policy.ForRun} {
 		if got := <-asks[i].Answered(); got != want {
 			t.Errorf("answer %d is %v, want %v", i, got, want)
 		}

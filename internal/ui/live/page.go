@@ -110,7 +110,7 @@ func (m *model) content(p *page) []text.Styled {
 	case p.tab == outputTab:
 		return m.outputLines(&m.Run.Own, m.Run.Output)
 	case p.tab == askTab:
-		return m.shown.Lines()
+		return m.shown.lines()
 	case p.tab == transcriptTab:
 		return p.thread.Lines()
 	case p.diff != nil:

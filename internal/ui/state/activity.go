@@ -53,7 +53,7 @@ type Entry struct {
 
 func isTranscript(b event.Body) bool {
 	switch b.(type) {
-	case *event.Text, *event.Thinking, *event.ToolStarted, *event.ToolFinished, *event.CommandFinished, *event.Output:
+	case *event.Text, *event.Thinking, *event.ToolStarted, *event.ToolFinished, *event.CommandFinished, *event.Output, *event.Decision:
 		return true
 	}
 	return false
@@ -97,6 +97,10 @@ func (a *Activity) add(e event.Event) {
 		record(Entry{Kind: Command, Title: title, Text: b.Output, Failed: !b.OK})
 	case *event.Refused:
 		record(Entry{Kind: Note, Title: "refused: " + b.Command, Text: b.Reason, Failed: true})
+	case *event.Decision:
+		if b.By != event.ByRules || b.Outcome != event.Allowed {
+			record(Entry{Kind: Note, Title: fmt.Sprintf("%s by %s: %s", b.Outcome, b.By, b.Command), Text: b.Reason, Failed: b.Outcome != event.Allowed})
+		}
 	case *event.Compacted:
 		record(Entry{Kind: Note, Title: fmt.Sprintf("history compacted from %s to %s tokens", text.Number(b.TokensBefore), text.Number(b.TokensAfter))})
 	case *event.Error:

@@ -40,9 +40,9 @@ func (r *Run) Summary(few int) []Fact {
 		add("Changed", Good, text.List(result.Evidence.FilesChanged, few))
 	case r.Status() == Running:
 	case merged > 0 && result.Branch != "":
-		add("Not landed", Warn, result.NotLanded, "the result, "+work+", is on "+result.Branch)
+		add("Not landed", Warn, append(text.Lines(result.NotLanded), "the result, "+work+", is on "+result.Branch)...)
 	case result.NotLanded != "":
-		add("Not landed", Warn, result.NotLanded)
+		add("Not landed", Warn, text.Lines(result.NotLanded)...)
 	case len(r.Threads) > 0:
 		add("Not landed", Idle, "nothing was merged")
 	}

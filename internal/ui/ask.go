@@ -1,0 +1,47 @@
+package ui
+
+import (
+	"context"
+	"strings"
+	"unicode"
+
+	"swarm/internal/policy"
+)
+
+func (v *view) Asker() policy.Asker {
+	if v.lines == nil {
+		return nil
+	}
+	return v
+}
+
+// Ask puts the question in the live view or, without one, in plain lines.
+func (v *view) Ask(ctx context.Context, ask policy.Ask) (policy.Answer, error) {
+	ask.Command, ask.Reason = redactWords(ask.Command, v.console.redact), v.console.redact(ask.Reason)
+	if v.screen != nil {
+		if answer, ok := v.screen.ask(ctx, ask); ok || ctx.Err() != nil {
+			return answer, ctx.Err()
+		}
+	}
+	v.mu.Lock()
+	v.console.held.on = true // or progress would scroll the question away
+	v.mu.Unlock()
+	defer func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.console.held.release()
+	}()
+	return v.lines.Ask(ctx, ask)
+}
+
+// redactWords masks secrets within words alone, so that no mask can hide part of what a command does.
+func redactWords(command string, redact func(string) string) string {
+	isSyntax := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("$`;&|<>(){}'\"\\", r) }
+	var out strings.Builder
+	for word := range strings.FieldsFuncSeq(command, isSyntax) {
+		before, after, _ := strings.Cut(command, word)
+		out.WriteString(before + redact(word))
+		command = after
+	}
+	return out.String() + command
+}
