@@ -81,6 +81,7 @@ func allBodies() []Body {
 	all = append(all, runBodies()...)
 	all = append(all, threadBodies()...)
 	all = append(all, agentBodies()...)
+	all = append(all, execBodies()...)
 	all = append(all, policyBodies()...)
 	return all
 }

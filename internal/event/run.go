@@ -58,6 +58,7 @@ type Meta struct {
 	// Originator and Parent say which program called `swarm exec`.
 	Originator string `json:"originator,omitzero"`
 	Parent     string `json:"parent,omitzero"`
+	Exec       Exec   `json:"exec,omitzero"`
 }
 
 // Plan is the source that an attempt runs.

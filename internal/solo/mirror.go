@@ -1,0 +1,162 @@
+package solo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"swarm/internal/filetree"
+	"swarm/internal/policy"
+	"swarm/internal/sandbox"
+)
+
+// maxMirrorBytes keeps a mirror from filling the disk.
+const maxMirrorBytes = 8 << 30
+
+// A mirror is a private worktree that commands see in place of the user's
+// folder. Landlock cannot take .git or a secret out of a folder that it allows,
+// so the mirror is a copy without them. Before each command it is brought up to
+// date, and afterwards the command's changes are made in the user's folder.
+//
+// It is a plain copy and not a checkout, since a command must see uncommitted
+// and ignored files too, and the folder may be no repository.
+type mirror struct {
+	dir  string
+	skip []string
+	// How each side stood when the two were last the same.
+	theirs, ours stamps
+}
+
+type stamps map[string]filetree.Stamp
+
+func (m *mirror) run(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command) (int, error) {
+	if err := os.MkdirAll(m.dir, 0o700); err != nil {
+		return -1, err
+	}
+	user, err := os.OpenRoot(c.Dir)
+	if err != nil {
+		return -1, err
+	}
+	defer user.Close() //nolint:errcheck // it buffers nothing
+	own, err := os.OpenRoot(m.dir)
+	if err != nil {
+		return -1, err
+	}
+	defer own.Close() //nolint:errcheck // it buffers nothing
+
+	if err := m.refresh(ctx, user, own, c.Grants.Has(policy.Secrets)); err != nil {
+		return -1, fmt.Errorf("copying the folder for a command: %w", err)
+	}
+	c.Dir, c.UserTree = m.dir, false
+	status, err := box.Run(ctx, c)
+	for _, problem := range m.apply(own, user) {
+		fmt.Fprintln(c.Stderr, "swarm:", problem)
+		status = cmp.Or(status, 1)
+	}
+	return status, err
+}
+
+// refresh makes the mirror the same as the user's folder.
+func (m *mirror) refresh(ctx context.Context, user, own *os.Root, secrets bool) error {
+	theirs := m.scan(user)
+	var size int64
+	for name, stamp := range theirs {
+		if size += stamp.Size; !secrets && stamp.IsFile() && policy.IsSecret(filepath.Join(filepath.Base(user.Name()), name)) {
+			delete(theirs, name)
+		}
+	}
+	if size > maxMirrorBytes {
+		return fmt.Errorf("it holds %d MB, and the limit is %d MB. With user namespaces no copy is needed: see swarm doctor", size>>20, maxMirrorBytes>>20)
+	}
+	for _, name := range changed(m.theirs, theirs) {
+		if err := cmp.Or(ctx.Err(), carry(user, own, name, theirs[name])); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	m.theirs, m.ours = theirs, m.scan(own)
+	return nil
+}
+
+// apply makes a command's changes in the user's folder, and returns those that it could not.
+func (m *mirror) apply(own, user *os.Root) (problems []error) {
+	ours := m.scan(own)
+	for _, name := range changed(m.ours, ours) {
+		var err error
+		now := filetree.StampOf(user.Lstat(name))
+		if now != m.theirs[name] && (now.IsFile() || ours[name].IsFile()) && (now.Exists() || m.theirs[name].IsFile()) {
+			err = errors.New("the file is hidden from commands, or was edited meanwhile")
+		} else {
+			err = carry(own, user, name, ours[name])
+		}
+		if err != nil {
+			problems = append(problems, fmt.Errorf("the change to %s was not kept: %w", name, err))
+			m.theirs[name] = filetree.Stamp{Size: -1} // like no file's, so that refresh undoes it
+		} else if m.theirs[name] = filetree.StampOf(user.Lstat(name)); !ours[name].Exists() {
+			delete(m.theirs, name)
+		}
+	}
+	return problems
+}
+
+func (m *mirror) scan(root *os.Root) stamps {
+	found := stamps{}
+	_ = filetree.Walk(root, ".", func(name string, d fs.DirEntry, _ bool) error { // it fails only if this does
+		if slices.Contains(m.skip, filepath.Join(root.Name(), name)) {
+			return fs.SkipDir
+		}
+		if stamp := filetree.StampOf(d.Info()); stamp.IsFile() || d.IsDir() {
+			found[name] = stamp
+		}
+		return nil
+	})
+	return found
+}
+
+// changed lists the names that differ: those that have gone, deepest first, and then the rest.
+func changed(before, after stamps) (names []string) {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(before))) {
+		if !after[name].Exists() {
+			names = append(names, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		if after[name] != before[name] {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// carry makes name in to what it is in from.
+func carry(from, to *os.Root, name string, stamp filetree.Stamp) error {
+	if there := filetree.StampOf(to.Lstat(name)); there.Exists() && (!stamp.Exists() || there.Mode.IsDir() != stamp.Mode.IsDir()) {
+		// A folder that still holds something, such as a secret, stays.
+		if err := to.Remove(name); err != nil && (stamp.Exists() || !there.Mode.IsDir()) {
+			return err
+		}
+	}
+	if !stamp.Exists() {
+		return nil
+	}
+	if stamp.Mode.IsDir() {
+		return to.MkdirAll(name, 0o777)
+	}
+	info, err := from.Lstat(name)
+	if err != nil {
+		return err
+	}
+	content, err := filetree.Content(from, name, stamp.Mode)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(filetree.Write(to, name, content, stamp.Mode), content.Close()); err != nil || !stamp.Mode.IsRegular() {
+		return err
+	}
+	return to.Chtimes(name, info.ModTime(), info.ModTime()) // build tools go by it
+}
