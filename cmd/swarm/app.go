@@ -14,6 +14,8 @@ type app struct {
 
 	dir     string // -C
 	started string // the working directory before -C
+
+	json, quiet bool // see addOutputFlags
 }
 
 // enter applies -C.
@@ -51,9 +53,4 @@ func (a *app) settings(repoRoot string, flags []string) (config.Settings, config
 	}
 	settings, err := config.Load(config.Sources{UserFile: dirs.Config, RepoRoot: repoRoot, Getenv: os.Getenv, Flags: flags})
 	return settings, dirs, err
-}
-
-// fail reports an error that no run has reported.
-func (a *app) fail(err error) {
-	fmt.Fprintln(a.stderr, "swarm:", err)
 }

@@ -16,12 +16,12 @@ import (
 
 func main() {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	err := a.root().ExecuteContext(context.Background())
+	cmd, err := a.root().ExecuteContextC(context.Background())
 	if code, ok := errors.AsType[exitCode](err); ok {
 		os.Exit(int(code))
 	}
 	if err != nil {
-		a.fail(err)
+		a.fail(cmd, err)
 		os.Exit(1)
 	}
 }

@@ -3,7 +3,7 @@ package event
 func runBodies() []Body {
 	return []Body{
 		&Meta{}, &Plan{}, &Notice{}, &Output{}, &Usage{}, &QueryStarted{}, &QueryFinished{},
-		&Landed{}, &Undone{}, &Result{},
+		&Origin{}, &Landing{}, &Landed{}, &Undone{}, &Result{},
 	}
 }
 
@@ -14,6 +14,8 @@ func (*Output) Type() string        { return "output" }
 func (*Usage) Type() string         { return "usage" }
 func (*QueryStarted) Type() string  { return "query.started" }
 func (*QueryFinished) Type() string { return "query.finished" }
+func (*Origin) Type() string        { return "origin" }
+func (*Landing) Type() string       { return "landing" }
 func (*Landed) Type() string        { return "landed" }
 func (*Undone) Type() string        { return "undone" }
 
@@ -43,7 +45,10 @@ type Meta struct {
 	Plan string   `json:"plan,omitzero"`
 	Task string   `json:"task,omitzero"`
 	Args []string `json:"args,omitzero"`
-	Seed uint32   `json:"seed,omitzero"`
+	// ContextBytes is the size of --context.
+	ContextBytes int64  `json:"context_bytes,omitzero"`
+	DryRun       bool   `json:"dry_run,omitzero"`
+	Seed         uint32 `json:"seed,omitzero"`
 	// Flags are the settings that a resume inherits, each as "--name=value".
 	Flags []string `json:"flags,omitzero"`
 
@@ -120,6 +125,18 @@ type QueryFinished struct {
 	Error  string `json:"error,omitzero"`
 }
 
+// Origin is where the user stood when the run began.
+type Origin struct {
+	Branch string `json:"branch"` // "" on a detached HEAD
+	Head   string `json:"head"`   // "" if the branch had no commit
+	// Base is the commit that the run's result grows from.
+	Base  string `json:"base"`
+	Dirty bool   `json:"dirty,omitzero"`
+}
+
+// Landing is a Landed that is about to happen. After a crash, git says whether it did.
+type Landing Landed
+
 // Landed records a move of the user's branch, or with Uncommitted of their files alone.
 type Landed struct {
 	Branch      string `json:"branch"` // "" on a detached HEAD
@@ -127,11 +144,14 @@ type Landed struct {
 	To          string `json:"to"`
 	Uncommitted bool   `json:"uncommitted,omitzero"`
 	// Result is the run's own commit that To holds.
-	Result string `json:"result"`
+	Result  string   `json:"result"`
+	Threads []string `json:"threads"`
 }
 
-// Undone records that every landing so far was taken back.
+// Undone records that landings were taken back, latest first.
 type Undone struct {
 	Commit   string `json:"commit"`
 	Reverted bool   `json:"reverted,omitzero"` // by a new commit, not by moving the branch back
+	// Remaining is how many of the run's landings still stand.
+	Remaining int `json:"remaining,omitzero"`
 }

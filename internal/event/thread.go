@@ -31,6 +31,8 @@ const (
 	ThreadBlocked   ThreadStatus = "blocked"
 	ThreadBudget    ThreadStatus = "budget"
 	ThreadCancelled ThreadStatus = "cancelled"
+	// ThreadPlanned is a thread of a dry run. The plan sees it as done.
+	ThreadPlanned ThreadStatus = "planned"
 )
 
 // ThreadQueued is a thread that the plan, or a merge, has asked for. It comes
@@ -43,12 +45,13 @@ type ThreadQueued struct {
 	Branch string        `json:"branch"`
 	// Repairs is the thread whose conflict or broken verify this one mends.
 	Repairs string `json:"repairs,omitzero"`
-	// Fresh is set if the work of earlier attempts no longer applies.
-	Fresh bool `json:"fresh,omitzero"`
 }
 
 // ThreadStarted is a thread that has got one of the -j slots.
 type ThreadStarted struct {
+	Base string `json:"base"`
+	// Fresh is set if the steps of earlier attempts no longer apply.
+	Fresh  bool   `json:"fresh,omitzero"`
 	Worker string `json:"worker,omitzero"`
 }
 

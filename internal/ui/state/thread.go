@@ -76,12 +76,12 @@ func (r *Run) addThread(e event.Event) {
 			ID: t.ID, Span: t.Span, Activity: t.Activity, Attempt: len(r.Attempts),
 			Task: b.Task, Branch: b.Branch, Repairs: b.Repairs, Base: b.Base, Status: Queued,
 		}
-		if b.Fresh {
-			t.Activity = Activity{Usage: t.Usage}
-		}
 		r.Progress.Threads++
 	case *event.ThreadStarted:
 		t.Span, t.Status, t.Worker = Span{Start: e.Time}, Working, b.Worker
+		if b.Fresh {
+			t.Activity = Activity{Usage: t.Usage}
+		}
 	case *event.ThreadFinished:
 		t.finish(b, e.Time)
 		r.Progress.ThreadsEnded++

@@ -1,0 +1,125 @@
+// Package input turns --context into one file in a run's folder.
+//
+// The run gets a copy so that a resume reads the same bytes, and so that the
+// runtime can map the file without its changing underneath. A file or standard
+// input is copied byte for byte. A folder becomes its text files in path order,
+// each under a line "==> PATH <==".
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"swarm/internal/filetree"
+	"swarm/internal/policy"
+)
+
+// Limit is the size of the largest context, in bytes.
+const Limit = 1 << 30
+
+var errTooLarge = errors.New("it is over the limit of 1 GB. Split it, or give a part of it")
+
+// Source is where a context comes from.
+type Source struct {
+	Path  string // a file, a folder, or "-"
+	Stdin *os.File
+	// Secrets lets a folder's secret-like files in.
+	Secrets bool
+}
+
+// Path is where a run's context is kept.
+func Path(runDir string) string { return filepath.Join(runDir, "context") }
+
+// Store copies the context into a run's folder, in place of any that is there.
+// It returns the secret-like files that it left out.
+func Store(ctx context.Context, src Source, runDir string) (heldBack []string, err error) {
+	out, err := os.CreateTemp(runDir, "context-")
+	if err != nil {
+		return nil, fmt.Errorf("--context: %w", err)
+	}
+	heldBack, err = write(ctx, out, src)
+	if err = errors.Join(err, out.Close()); err == nil {
+		err = os.Rename(out.Name(), Path(runDir))
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("--context %s: %w", src.Path, err), os.Remove(out.Name()))
+	}
+	return heldBack, nil
+}
+
+func write(ctx context.Context, out *os.File, src Source) (heldBack []string, err error) {
+	in := src.Stdin
+	if src.Path != "-" {
+		if in, err = os.Open(src.Path); err != nil {
+			return nil, errors.Unwrap(err)
+		}
+		defer in.Close() //nolint:errcheck // only read
+	}
+	info, err := in.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return writeFolder(ctx, out, src)
+	case info.Size() > Limit:
+		return nil, errTooLarge
+	}
+	if n, err := io.Copy(out, io.LimitReader(in, Limit+1)); err != nil || n <= Limit {
+		return nil, err
+	}
+	return nil, errTooLarge
+}
+
+// writeFolder leaves out .git, ignored and binary files, and symbolic links.
+func writeFolder(ctx context.Context, file *os.File, src Source) (heldBack []string, err error) {
+	folder, err := os.OpenRoot(src.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close() //nolint:errcheck // only read
+	out, size := bufio.NewWriter(file), int64(0)
+	err = filetree.Walk(folder, ".", func(name string, entry fs.DirEntry, ignored bool) error {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case ignored && entry.IsDir():
+			return fs.SkipDir
+		case ignored || !entry.Type().IsRegular():
+			return nil
+		case !src.Secrets && policy.IsSecret(name):
+			heldBack = append(heldBack, name)
+			return nil
+		}
+		n, err := writeEntry(out, folder, name, Limit-size)
+		size += n
+		return err
+	})
+	return heldBack, errors.Join(err, out.Flush())
+}
+
+func writeEntry(out *bufio.Writer, folder *os.Root, name string, room int64) (int64, error) {
+	f, err := folder.Open(name)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close() //nolint:errcheck // only read
+	in := bufio.NewReaderSize(f, 8000)
+	// Git's test for a binary file. A short file is an EOF, and Copy meets any other error again.
+	if start, _ := in.Peek(8000); bytes.IndexByte(start, 0) >= 0 {
+		return 0, nil
+	}
+	header := strings.NewReader("==> " + name + " <==\n")
+	n, err := io.Copy(out, io.LimitReader(io.MultiReader(header, in, strings.NewReader("\n")), room+1))
+	if n > room {
+		return n, errTooLarge
+	}
+	return n, err
+}

@@ -1,0 +1,147 @@
+package thread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"swarm/internal/event"
+	"swarm/internal/policy"
+	"swarm/internal/sandbox"
+	"swarm/worktree"
+)
+
+const (
+	outputLimit = 8 << 20  // of a Command's stdout
+	reportLimit = 32 << 10 // of what a check printed
+	errorLimit  = 2 << 10  // of what goes into an error or an event
+)
+
+func commandIn(tree *worktree.Worktree) sandbox.Command {
+	return sandbox.Command{Dir: tree.Path, Git: sandbox.Git{Dir: tree.GitDir, Common: tree.CommonDir}}
+}
+
+// exitError is a command that ran and failed.
+type exitError struct {
+	status  int
+	printed string
+}
+
+func (e *exitError) Error() string {
+	if e.printed == "" {
+		return fmt.Sprint("exit status ", e.status)
+	}
+	return fmt.Sprintf("exit status %d: %s", e.status, e.printed)
+}
+
+// isFatal reports whether an error from shell is swarm's, and not the command's.
+func isFatal(ctx context.Context, err error) bool {
+	return err != nil && ctx.Err() == nil && !errors.As(err, new(*exitError)) && !errors.As(err, new(*policy.RefusedError))
+}
+
+// shell runs a command that the plan or the user wrote: it meets the block
+// tier and the sandbox, and no other policy. c.Stdout and c.Stderr are set.
+func (l *Local) shell(ctx context.Context, c sandbox.Command, events event.Sink) (int, error) {
+	if err := policy.Blocked(c.Script); err != nil {
+		if refused, ok := errors.AsType[*policy.RefusedError](err); ok {
+			events.Emit(&event.Refused{Command: c.Script, Reason: refused.Reason})
+		}
+		return -1, err
+	}
+	c.Grants = l.Grants.List().Only(policy.Network, policy.Secrets)
+	return l.Sandbox.Run(ctx, c)
+}
+
+// recorded runs a command and logs it as evidence. printed is the stream that
+// explains a failure.
+func (l *Local) recorded(ctx context.Context, c sandbox.Command, printed *tailBuffer, events event.Sink) error {
+	status, err := l.shell(ctx, c, events)
+	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
+		return err
+	}
+	end := printed.last(errorLimit)
+	events.Emit(&event.CommandFinished{Command: c.Script, OK: status == 0 && err == nil, ExitCode: status, Output: end})
+	if status != 0 && err == nil {
+		return &exitError{status, end}
+	}
+	return err
+}
+
+func (r *running) runCommand(ctx context.Context) (Outcome, error) {
+	return r.inWorktree(ctx, "", func(ctx context.Context) (Outcome, error) {
+		c := r.place
+		c.Script = r.Task.Command
+		var out Outcome
+		var err error
+		if r.Check {
+			out, err = r.check(ctx, c)
+		} else {
+			out, err = r.command(ctx, c)
+		}
+		if isFatal(ctx, err) {
+			return out, err
+		}
+		return out, nil
+	})
+}
+
+func (r *running) command(ctx context.Context, c sandbox.Command) (Outcome, error) {
+	stdout, stderr := &headBuffer{limit: outputLimit}, &tailBuffer{limit: errorLimit}
+	c.Stdout, c.Stderr = stdout, stderr
+	err := r.recorded(ctx, c, stderr, r.host.Events)
+	if err == nil && r.Task.Verify != "" {
+		_, err = r.verify(ctx)
+	}
+	out := ended(stdout.text.String(), err)
+	out.Truncated = stdout.cut
+	return out, err
+}
+
+// check runs the run's verify command, which the orchestrator logs.
+func (r *running) check(ctx context.Context, c sandbox.Command) (Outcome, error) {
+	printed := &tailBuffer{limit: reportLimit}
+	c.Stdout, c.Stderr = printed, printed
+	status, err := r.shell(ctx, c, r.host.Events)
+	if status != 0 && err == nil {
+		err = &exitError{status: status}
+	}
+	return ended(printed.last(reportLimit), err), err
+}
+
+// verify runs Task.Verify, and returns what it printed. The work is committed
+// first, so that what the check leaves behind is no part of it.
+func (r *running) verify(ctx context.Context) (string, error) {
+	if !r.Task.ReadOnly {
+		committed, err := r.tree.Commit(ctx, r.Message)
+		if err != nil {
+			return "", err
+		}
+		r.saved = &committed
+	}
+	printed := &tailBuffer{limit: reportLimit}
+	c := r.place
+	c.Script, c.Stdout, c.Stderr = r.Task.Verify, printed, printed
+	if err := r.recorded(ctx, c, printed, r.host.Events); err != nil {
+		return printed.last(reportLimit), fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, err)
+	}
+	return "", nil
+}
+
+// setup prepares a worktree for its first thread.
+func (l *Local) setup(ctx context.Context, tree *worktree.Worktree) error {
+	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
+	defer cancel()
+	printed := &tailBuffer{limit: errorLimit}
+	c := commandIn(tree)
+	c.Script, c.Stdout, c.Stderr = l.Settings.Setup, printed, printed
+	err := l.recorded(ctx, c, printed, l.Events)
+	if err == nil {
+		return nil
+	}
+	advice := ""
+	if !l.Grants.List().Has(policy.Network) {
+		advice = "\nIf it needs the network, add: --allow network"
+	}
+	return fmt.Errorf("the setup command (%s) failed: %w%s", strings.TrimSpace(c.Script), err, advice)
+}

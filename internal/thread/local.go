@@ -1,0 +1,187 @@
+package thread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"swarm/internal/agent"
+	"swarm/internal/config"
+	"swarm/internal/event"
+	"swarm/internal/llm"
+	"swarm/internal/policy"
+	"swarm/internal/sandbox"
+	"swarm/worktree"
+)
+
+// Options are what a Local works with.
+type Options struct {
+	Repo     *worktree.Repo // nil outside a repository, where only direct-llm runs
+	Settings config.Settings
+	Grants   *policy.RunGrants
+	Models   *llm.Client
+	Sandbox  *sandbox.Sandbox
+	// PoolDir holds the worktrees, and ScratchDir each running thread's /tmp.
+	PoolDir, ScratchDir string
+	// Events takes what belongs to no one job, such as the setup command.
+	Events event.Sink
+}
+
+// Local runs jobs on this machine.
+type Local struct {
+	Options
+	pool     *worktree.Pool
+	heldBack sync.Once
+}
+
+// NewLocal returns a runner. It makes no worktree until a job needs one. Call Close.
+func NewLocal(o Options) *Local {
+	l := &Local{Options: o}
+	if o.Repo == nil {
+		return l
+	}
+	pool := worktree.PoolOptions{SecretLike: policy.IsSecret, Secrets: o.Grants.List().Has(policy.Secrets)}
+	if strings.TrimSpace(o.Settings.Setup) != "" {
+		pool.Setup, pool.SetupKey = l.setup, o.Settings.Setup
+	}
+	l.pool = worktree.NewPool(o.Repo, o.PoolDir, pool)
+	return l
+}
+
+// Salvage commits the work of threads whose process was killed, to their branches.
+func (l *Local) Salvage(ctx context.Context) error {
+	if l.pool == nil {
+		return nil
+	}
+	_, err := l.pool.Salvage(ctx)
+	return err
+}
+
+// Close gives up the worktrees. Every job must have ended.
+func (l *Local) Close() error {
+	err := sandbox.RemoveScratch(l.ScratchDir)
+	if l.pool != nil {
+		err = errors.Join(err, l.pool.Close())
+	}
+	return err
+}
+
+// running is one job under way.
+type running struct {
+	*Local
+	Job
+	host Host
+
+	tree  *worktree.Worktree // nil for direct-llm
+	place sandbox.Command    // the pattern of each command
+	// saved is the thread's work if the worktree holds nothing more that should be kept.
+	saved *worktree.Committed
+}
+
+// Run implements Runner.
+func (l *Local) Run(ctx context.Context, job Job, host Host) (Outcome, error) {
+	r := &running{Local: l, Job: job, host: host}
+	var out Outcome
+	var err error
+	if job.Task.Command != "" {
+		out, err = r.runCommand(ctx)
+	} else {
+		out, err = r.runAgent(ctx)
+	}
+	if err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return Outcome{Status: event.ThreadCancelled, Commit: job.Partial, Error: "cancelled"}, nil
+	}
+	return out, err
+}
+
+// inWorktree runs do in a worktree that holds overlay, if that is set, and commits what it leaves.
+func (r *running) inWorktree(ctx context.Context, overlay string, do func(context.Context) (Outcome, error)) (out Outcome, err error) {
+	if _, err := r.Sandbox.Level(ctx); err != nil {
+		return Outcome{}, err
+	}
+	r.heldBack.Do(func() { r.tellOfHeldBack(ctx) })
+	lease := worktree.Lease{Base: r.Base, Overlay: overlay}
+	if !r.Check && !r.Task.ReadOnly {
+		lease.Branch = r.Branch
+	}
+	if r.tree, err = r.pool.Acquire(ctx, lease); err != nil {
+		return Outcome{}, err
+	}
+	defer r.tree.Release()
+	r.place = commandIn(r.tree)
+	r.place.ReadOnly = r.Task.ReadOnly
+	if r.Check {
+		r.place.Cache = sandbox.VerifyCache
+	}
+	// A thread's commands share a /tmp. One command alone needs none that lasts.
+	if r.Task.Command == "" || r.Task.Verify != "" {
+		if err := os.MkdirAll(r.ScratchDir, 0o700); err != nil {
+			return Outcome{}, err
+		}
+		if r.place.Scratch, err = os.MkdirTemp(r.ScratchDir, r.ID); err != nil {
+			return Outcome{}, err
+		}
+		defer func() { err = errors.Join(err, sandbox.RemoveScratch(r.place.Scratch)) }()
+	}
+
+	out, err = r.timed(ctx, do)
+	if lease.Branch == "" {
+		return out, err
+	}
+	if r.saved == nil {
+		committed, commitErr := r.tree.Finish(ctx, r.Message)
+		r.saved = &committed
+		if commitErr != nil {
+			err = errors.Join(err, fmt.Errorf("committing the work of %s: %w. It is kept for swarm resume", r.ID, commitErr))
+		}
+	}
+	return r.report(out), err
+}
+
+// timed runs do under the task's time limit.
+func (r *running) timed(ctx context.Context, do func(context.Context) (Outcome, error)) (Outcome, error) {
+	limit := time.Duration(r.Task.TimeoutMS) * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	out, err := do(ctx)
+	switch out.Status {
+	case event.ThreadTimeout:
+		out.Error = fmt.Sprintf("timed out after %s", limit)
+	case event.ThreadCancelled:
+		out.Error = "cancelled"
+	}
+	return out, err
+}
+
+// report adds what was committed to an outcome.
+func (r *running) report(out Outcome) Outcome {
+	out.Commit = r.saved.Commit
+	if dropped := r.saved.Dropped; len(dropped) > 0 {
+		r.host.Events.Emit(&event.Notice{Text: fmt.Sprintf(
+			"%s wrote what a commit cannot hold (inside a submodule or a nested repository, or no plain file), and that is not kept: %s",
+			r.ID, strings.Join(dropped[:min(len(dropped), 10)], ", "))})
+	}
+	return out
+}
+
+func (l *Local) tellOfHeldBack(ctx context.Context) {
+	// If the list cannot be made, Acquire fails in the same way and says so.
+	if names, _ := l.pool.HeldBack(ctx); len(names) > 0 {
+		l.Events.Emit(&event.Notice{Text: fmt.Sprintf(
+			"held back %s: .worktreeinclude lists what may hold secrets, which needs --allow secrets", strings.Join(names[:min(len(names), 10)], ", "))})
+	}
+}
+
+// ended is the outcome of work that stopped with err, which may be nil.
+func ended(output string, err error) Outcome {
+	out := Outcome{Output: output}
+	out.Status, out.BlockedOn = agent.Outcome(err)
+	if err != nil {
+		out.Error = err.Error()
+	}
+	return out
+}

@@ -1,0 +1,67 @@
+// Package thread runs one thread: a task and a base commit in; events, then a
+// commit out.
+//
+// Runner is all that the orchestrator knows of where a thread runs. Local is
+// the one that does the work, in a pooled worktree and the sandbox. A runner
+// knows nothing of plans, of merging, or of other threads.
+package thread
+
+import (
+	"context"
+
+	"swarm/internal/budget"
+	"swarm/internal/event"
+	"swarm/internal/policy"
+	"swarm/protocol"
+)
+
+// The agents that are part of swarm.
+const (
+	Builtin   = "builtin"
+	DirectLLM = "direct-llm"
+)
+
+// Runner runs jobs, from any number of goroutines.
+type Runner interface {
+	// Run returns once whatever the job left is committed to its branch, also
+	// when ctx ends. A job that goes wrong is an Outcome. An error means that
+	// no job can go well (no sandbox, no model, a full disk) and ends the run.
+	Run(ctx context.Context, job Job, host Host) (Outcome, error)
+}
+
+// Job is the work of one thread, or one run of the verify command.
+type Job struct {
+	// ID is the thread's, and Key names the request in every attempt at the run.
+	ID, Key string
+	// Task has its agent, model and timeout filled in.
+	Task protocol.Task
+	Base string
+	// Branch takes the commit, and Message describes it.
+	Branch, Message string
+	// Check makes this a run of the verify command: nothing is kept, and Output
+	// is the end of all that it printed.
+	Check bool
+
+	// Earlier holds the events of an agent that is to go on where it stopped,
+	// and Partial the commit with what it had done by then.
+	Earlier []event.Event
+	Partial string
+}
+
+// Host is the run, as a job sees it.
+type Host struct {
+	Events event.Sink
+	Meter  budget.Meter
+	Asker  policy.Asker // nil if there is no one to ask
+}
+
+// Outcome is how a job ended.
+type Outcome struct {
+	Status event.ThreadStatus `json:"status"`
+	// Commit holds what the job left. It is the base if that is nothing.
+	Commit    string           `json:"commit"`
+	Output    string           `json:"output"`
+	Truncated bool             `json:"truncated,omitzero"`
+	Error     string           `json:"error,omitzero"`
+	BlockedOn *event.BlockedOn `json:"blocked_on,omitzero"`
+}
