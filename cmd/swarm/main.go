@@ -33,6 +33,10 @@ func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.showCommand(),
+		a.runsCommand(),
+		a.reportCommand(),
+		a.doctorCommand(),
 		a.versionCommand(),
 	}
 }

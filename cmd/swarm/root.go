@@ -23,6 +23,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", "", "work as if started in `DIR`")
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(a.commands()...)
+	a.addCompletions(root)
 	return root
 }
 

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -41,6 +40,9 @@ func (p *progress) handle(e event.Event) {
 			p.say("%s: started", t.Label())
 		}
 	case *event.ThreadFinished:
+		if b.Status == event.ThreadPlanned {
+			return // the run lists these itself
+		}
 		if ok := b.Status == event.ThreadDone; ok && tally.Threads <= manyThreads || !ok && tally.ThreadsFailed <= manyFailures {
 			p.threadEnded(p.run.Thread(e.Thread))
 		} else {
@@ -74,9 +76,12 @@ func (p *progress) threadEnded(t *state.Thread) {
 	case t.Status == event.ThreadDone:
 		details = append(details, "changed nothing")
 	}
-	if t.Replayed {
+	switch {
+	case t.Replayed:
 		details = append(details, "from the log")
-	} else {
+	case t.Start.IsZero():
+		details = append(details, "not started")
+	default:
 		details = append(details, text.Duration(t.Took(t.End)))
 	}
 	if text.Used(t.Usage) {
@@ -97,24 +102,7 @@ func (p *progress) count(now time.Time) {
 		return
 	}
 	p.behind, p.counted = false, now
-	var parts []string
-	part := func(noun string, all, ended, failed int) {
-		if all == 0 {
-			return
-		}
-		s := fmt.Sprintf("%s of %s ended", text.Number(ended), text.Count(all, noun))
-		if failed > 0 {
-			s += fmt.Sprintf(" (%s not done)", text.Number(failed))
-		}
-		parts = append(parts, s)
-	}
-	tally := p.run.Progress
-	part("thread", tally.Threads, tally.ThreadsEnded, tally.ThreadsFailed)
-	part("query", tally.Queries, tally.QueriesEnded, tally.QueriesFailed)
-	if text.Used(p.run.Usage) {
-		parts = append(parts, "cost "+text.Cost(p.run.Usage))
-	}
-	p.say("%s", strings.Join(parts, ", "))
+	p.say("%s", p.run.Counts())
 }
 
 func (p *progress) merged(b *event.MergeFinished) {

@@ -4,6 +4,7 @@ import (
 	"io"
 	"time"
 
+	"swarm/internal/doctor"
 	"swarm/internal/event"
 	"swarm/internal/runlog"
 	"swarm/internal/ui/state"
@@ -114,7 +115,7 @@ func describeThread(t *state.Thread, now time.Time) ThreadRecord {
 }
 
 // WriteJSON prints v on one line.
-func WriteJSON[T []Listed | Record | ThreadRecord](w io.Writer, v T) error {
+func WriteJSON[T []Listed | []doctor.Finding | Record | ThreadRecord](w io.Writer, v T) error {
 	line, err := protocol.Marshal(v)
 	if err != nil {
 		return err

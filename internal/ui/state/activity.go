@@ -35,6 +35,7 @@ const (
 	Tool    Kind = "tool"
 	Command Kind = "command"
 	Cell    Kind = "cell"
+	Change  Kind = "change"
 	Note    Kind = "note"
 )
 
@@ -53,7 +54,7 @@ type Entry struct {
 
 func isTranscript(b event.Body) bool {
 	switch b.(type) {
-	case *event.Text, *event.Thinking, *event.ToolStarted, *event.ToolFinished, *event.CommandFinished, *event.Output, *event.Decision:
+	case *event.Text, *event.Thinking, *event.ToolStarted, *event.ToolFinished, *event.CommandFinished, *event.Output, *event.Decision, *event.FileChanged:
 		return true
 	}
 	return false
@@ -101,6 +102,8 @@ func (a *Activity) add(e event.Event) {
 		if b.By != event.ByRules || b.Outcome != event.Allowed {
 			record(Entry{Kind: Note, Title: fmt.Sprintf("%s by %s: %s", b.Outcome, b.By, b.Command), Text: b.Reason, Failed: b.Outcome != event.Allowed})
 		}
+	case *event.FileChanged:
+		record(Entry{Kind: Change, Title: fmt.Sprintf("change %d: %s", b.Change, b.Path), Text: b.Diff})
 	case *event.Compacted:
 		record(Entry{Kind: Note, Title: fmt.Sprintf("history compacted from %s to %s tokens", text.Number(b.TokensBefore), text.Number(b.TokensAfter))})
 	case *event.Error:

@@ -68,10 +68,12 @@ type Run struct {
 	Plan     event.Plan
 	Attempts []*Attempt
 	// Result is the last attempt's, brought up to date by a later land or undo. It is nil if there is none.
-	Result  *event.Result
-	Landed  *event.Landed
-	Undone  *event.Undone
-	Updated time.Time
+	Result *event.Result
+	Landed *event.Landed
+	Undone *event.Undone
+	// ChangesUndone counts the changes of `swarm exec` that were taken back.
+	ChangesUndone int
+	Updated       time.Time
 
 	Threads  []*Thread
 	Queries  []*Query
@@ -135,8 +137,11 @@ func (r *Run) Add(e event.Event) event.Body {
 
 // ResumeOnly reports whether b is in the log for the sake of resume alone.
 func ResumeOnly(b event.Body) bool {
-	_, ok := b.(interface{ ResumeOnly() })
-	return ok
+	switch b.(type) {
+	case *event.Landing, interface{ ResumeOnly() }:
+		return true
+	}
+	return false
 }
 
 func (r *Run) addRun(e event.Event) {
@@ -167,8 +172,10 @@ func (r *Run) addRun(e event.Event) {
 	case *event.Undone:
 		r.Landed, r.Undone = nil, b
 		if r.Result != nil {
-			r.Result.Landed, r.Result.Next = false, ""
+			r.Result.Landed, r.Result.Next = b.Remaining > 0, ""
 		}
+	case *event.ChangesUndone:
+		r.ChangesUndone += len(b.Changes)
 	case *event.Result:
 		r.Result = b
 		r.end(e.Time, b.Status)

@@ -29,7 +29,12 @@ func (r *Run) Summary(few int) []Fact {
 	result := cmp.Or(r.Result, &event.Result{Usage: event.Total(r.Usage)})
 	merged, left, unchanged, discarded := r.sortThreads()
 
+	if r.Landed != nil {
+		merged = cmp.Or(merged, len(r.Landed.Threads))
+	}
 	switch work := describeWork(merged, result); {
+	case r.Undone != nil && r.Undone.Remaining > 0:
+		add("Undone", Warn, "in part; not taken back: "+text.Count(r.Undone.Remaining, "landing"))
 	case r.Undone != nil && r.Undone.Reverted:
 		add("Undone", Warn, "reverted by commit "+text.Commit(r.Undone.Commit))
 	case r.Undone != nil:
@@ -38,6 +43,11 @@ func (r *Run) Summary(few int) []Fact {
 		add("Landed", Good, work+r.landedWhere())
 	case r.Meta.Mode == event.ModeExec:
 		add("Changed", Good, text.List(result.Evidence.FilesChanged, few))
+		if r.ChangesUndone > 0 {
+			add("Undone", Warn, text.Count(r.ChangesUndone, "change"))
+		}
+	case r.Meta.DryRun:
+		add("Dry run", Idle, "no thread was started")
 	case r.Status() == Running:
 	case merged > 0 && result.Branch != "":
 		add("Not landed", Warn, append(text.Lines(result.NotLanded), "the result, "+work+", is on "+result.Branch)...)
@@ -61,6 +71,28 @@ func (r *Run) Summary(few int) []Fact {
 	add("Cost", Idle, text.Spend(r.Spent()))
 	add("Next", Active, r.Next())
 	return facts
+}
+
+// Counts says in one line how far the last attempt has come.
+func (r *Run) Counts() string {
+	var parts []string
+	part := func(noun string, all, ended, failed int) {
+		if all == 0 {
+			return
+		}
+		s := fmt.Sprintf("%s of %s ended", text.Number(ended), text.Count(all, noun))
+		if failed > 0 {
+			s += fmt.Sprintf(" (%s not done)", text.Number(failed))
+		}
+		parts = append(parts, s)
+	}
+	p := r.Progress
+	part("thread", p.Threads, p.ThreadsEnded, p.ThreadsFailed)
+	part("query", p.Queries, p.QueriesEnded, p.QueriesFailed)
+	if text.Used(r.Usage) {
+		parts = append(parts, "cost "+text.Cost(r.Usage))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no thread or query")
 }
 
 // Spent is the usage of the whole run.
@@ -88,8 +120,8 @@ func (r *Run) Next() string {
 
 // Standing returns the threads that count towards the run's outcome: not those that an edited plan no longer asks for.
 func (r *Run) Standing() []*Thread {
-	if r.Result == nil {
-		return r.Threads
+	if r.Result == nil || len(r.Result.Threads) == 0 {
+		return r.Current()
 	}
 	threads := make([]*Thread, len(r.Result.Threads))
 	for i, report := range r.Result.Threads {
@@ -108,7 +140,7 @@ func (r *Run) sortThreads() (merged int, left, unchanged, discarded []string) {
 			merged++
 		case t.Discarded:
 			discarded = append(discarded, t.Label())
-		case why == "" && (t.ReplacedBy != "" || r.Status() == Running):
+		case why == "" && (t.ReplacedBy != "" || t.Status == event.ThreadPlanned || r.Status() == Running):
 		default:
 			line := t.Label() + ": " + cmp.Or(why, "done, but left unmerged")
 			if len(t.Files) > 0 && t.Branch != "" {

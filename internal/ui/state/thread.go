@@ -17,6 +17,9 @@ const (
 	Unfinished event.ThreadStatus = "unfinished" // its attempt ended first
 )
 
+// Succeeded reports whether a thread ended as the plan hoped.
+func Succeeded(s event.ThreadStatus) bool { return s == event.ThreadDone || s == event.ThreadPlanned }
+
 // Thread is where one thread stands.
 type Thread struct {
 	ID string
@@ -32,6 +35,7 @@ type Thread struct {
 	Status       event.ThreadStatus
 	Base, Commit string
 	Files        []string
+	Summary      string
 	Output       string
 	Error        string
 	BlockedOn    *event.BlockedOn
@@ -80,12 +84,12 @@ func (r *Run) addThread(e event.Event) {
 	case *event.ThreadStarted:
 		t.Span, t.Status, t.Worker = Span{Start: e.Time}, Working, b.Worker
 		if b.Fresh {
-			t.Activity = Activity{Usage: t.Usage}
+			t.Activity = Activity{Usage: t.Usage, Events: t.Events}
 		}
 	case *event.ThreadFinished:
 		t.finish(b, e.Time)
 		r.Progress.ThreadsEnded++
-		if b.Status != event.ThreadDone {
+		if !Succeeded(b.Status) {
 			r.Progress.ThreadsFailed++
 		}
 	case *event.ThreadDiscarded:
@@ -95,6 +99,7 @@ func (r *Run) addThread(e event.Event) {
 
 func (t *Thread) finish(b *event.ThreadFinished, at time.Time) {
 	t.close(at)
+	t.Summary = b.Summary
 	t.Status, t.Base, t.Commit, t.Files = b.Status, b.Base, b.Commit, b.FilesChanged
 	t.Output, t.Error, t.BlockedOn, t.Replayed, t.Doing = b.Output, b.Error, b.BlockedOn, b.Replayed, ""
 }
@@ -140,7 +145,7 @@ func (t *Thread) State() (string, Tone) {
 	}
 	tone := Warn
 	switch t.Status {
-	case Queued:
+	case Queued, event.ThreadPlanned:
 		tone = Idle
 	case Working:
 		tone = Active
@@ -152,7 +157,7 @@ func (t *Thread) State() (string, Tone) {
 	return string(t.Status), tone
 }
 
-// Unchanged reports whether the thread was free to change files, succeeded, and changed none.
+// Unchanged reports whether the thread succeeded and changed no file.
 func (t *Thread) Unchanged() bool {
 	return t.Status == event.ThreadDone && len(t.Files) == 0 && !t.Discarded && t.ReplacedBy == ""
 }
@@ -164,7 +169,7 @@ func (t *Thread) Problem() string {
 		return ""
 	case t.Rejection != nil:
 		return Rejected(*t.Rejection)
-	case t.Status == event.ThreadDone || t.Status == Queued || t.Status == Working:
+	case Succeeded(t.Status) || t.Status == Queued || t.Status == Working:
 		return ""
 	case t.BlockedOn != nil:
 		return text.Line("blocked: needs the "+t.BlockedOn.Grant+" grant for: "+t.BlockedOn.Command, 200)

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"swarm/internal/config"
+	"swarm/internal/doctor"
+	"swarm/internal/ui"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check git, the sandbox, models and agents, and say how to fix them",
+		Long:  "Doctor uses no network. It exits 1 if something that swarm needs, or that you have set up, does not work.",
+		Example: `  swarm doctor
+  swarm doctor --model anthropic/claude-sonnet-4-6 --agent opencode`,
+		Args: wantArgs(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			findings := doctor.Examine(cmd.Context(), config.Given(cmd.Flags()))
+			if err := ui.Findings(a.stdout, findings, asJSON); err != nil {
+				return err
+			}
+			if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Verdict == doctor.Broken }) {
+				return exitCode(1)
+			}
+			return nil
+		},
+	}
+	config.AddFlags(cmd.Flags(), "model", "agent", "no-sandbox")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
+	return cmd
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"swarm/internal/event"
+	"swarm/internal/redact"
+	"swarm/internal/runlog"
+	"swarm/internal/ui"
+	"swarm/internal/ui/report"
+	"swarm/internal/ui/state"
+	"swarm/worktree"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:   "report [RUN]",
+		Short: "Write a run as one HTML page: timeline, transcripts, diffs and cost",
+		Example: `  swarm report -o run.html
+  swarm report k3f9ab -o - > run.html`,
+		Args: wantArgs(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			run, err := a.findRun(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			page, err := reportPage(cmd.Context(), run)
+			if err != nil {
+				return err
+			}
+			if output == "-" {
+				_, err = a.stdout.Write(page)
+				return err
+			}
+			path := cmp.Or(output, "swarm-"+run.ID+".html")
+			if err := os.WriteFile(path, page, 0o644); err != nil {
+				return fmt.Errorf("writing the report: %w", err)
+			}
+			fmt.Fprintf(a.stderr, "Wrote the report of run %s to %s\n", run.ID, path)
+			return nil
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write, or - for stdout (default: swarm-RUN.html)")
+	return cmd
+}
+
+func reportPage(ctx context.Context, run runlog.Run) ([]byte, error) {
+	folded, err := ui.Read(run, state.Options{Limit: report.TextLimit})
+	if err != nil {
+		return nil, err
+	}
+	options := report.Options{Redact: redact.New(os.Environ()).String, Now: time.Now()}
+	// If the repository has moved, the page says how to get each diff.
+	for _, dir := range []string{firstFolder(run), "."} {
+		if repo, err := worktree.Open(ctx, dir); err == nil {
+			options.Diff = func(ctx context.Context, from, to string, limit int) (string, bool, error) {
+				return repo.Diff(ctx, from, to, limit)
+			}
+			break
+		}
+	}
+	var page bytes.Buffer
+	err = report.Write(ctx, &page, folded, options)
+	return page.Bytes(), err
+}
+
+// firstFolder is where a run began, unredacted.
+func firstFolder(run runlog.Run) string {
+	for e := range run.All() {
+		if meta, ok := e.Body.(*event.Meta); ok {
+			return meta.Folder
+		}
+	}
+	return "."
+}

@@ -1,0 +1,59 @@
+package doctor
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"swarm/internal/config"
+	"swarm/internal/llm"
+)
+
+func checkModels(settings config.Settings) []Finding {
+	client := llm.New(llm.OptionsFrom(settings))
+	findings := []Finding{checkProviders(client), checkModel(client, "model", settings.Model)}
+	if settings.SubModel != settings.Model {
+		findings = append(findings, checkModel(client, "sub-model", settings.SubModel))
+	}
+	if settings.ThreadModel != settings.Model {
+		findings = append(findings, checkModel(client, "thread-model", settings.ThreadModel))
+	}
+	return findings
+}
+
+func checkProviders(client *llm.Client) Finding {
+	if _, err := client.Resolve("any"); err == nil {
+		return Finding{"providers", OK, "every model goes to the server in SWARM_BASE_URL", ""}
+	}
+	var found []string
+	for _, provider := range []string{"openai", "anthropic", "google", "openrouter"} {
+		if _, err := client.Resolve(provider + "/any"); err == nil {
+			found = append(found, provider)
+		}
+	}
+	if found == nil {
+		return Finding{"providers", Absent, "no key is set; ollama needs none",
+			"set OPENAI_API_KEY, ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, or SWARM_BASE_URL for another server"}
+	}
+	return Finding{"providers", OK, "a key is set for " + strings.Join(found, ", "), ""}
+}
+
+func checkModel(client *llm.Client, role, name string) Finding {
+	if name == "" {
+		return Finding{role, Absent, "none is set, so only Command threads can run", "export SWARM_MODEL=provider/model"}
+	}
+	model, err := client.Resolve(name)
+	switch {
+	case err != nil:
+		return Finding{role, Broken, name + " cannot be called", err.Error()}
+	case model.Price == nil:
+		return Finding{role, Weak, name + ": its price is unknown, so --max-tokens caps a run and --budget cannot",
+			fmt.Sprintf("in your config file, under [prices.%q], set input and output in dollars a million tokens", name)}
+	}
+	return Finding{role, OK, fmt.Sprintf("%s: $%.4g in and $%.4g out, a million tokens", name, model.Price.Input, model.Price.Output), ""}
+}
+
+func checkAgents(settings config.Settings) []Finding {
+	_ = exec.LookPath
+	return []Finding{{"agent builtin", OK, "part of swarm; it needs a model", ""}}
+}

@@ -1,0 +1,241 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"swarm/internal/runlog"
+	"swarm/protocol"
+)
+
+func (s *server) addTools(mcp *sdk.Server) {
+	reads := &sdk.ToolAnnotations{ReadOnlyHint: true}
+	addTool(s, mcp, s.check, &sdk.Tool{Name: "swarm_check", Annotations: reads,
+		Description: "Validate and type-check a plan without running it. Lists every problem as file:line:col: message."})
+	addTool(s, mcp, s.run, &sdk.Tool{Name: "swarm_run",
+		Description: "Run a plan (Go source: see the resource swarm://api), or have swarm's model plan a task. What it merges lands on the user's branch. Waits 10 seconds by default."})
+	addTool(s, mcp, s.thread, &sdk.Tool{Name: "swarm_thread",
+		Description: "Start one thread in a worktree of its own: an agent with a prompt, or a shell command. Threads gather in one run, and start from the commit at which it began, until swarm_merge. " +
+			"Waits 10 seconds by default; pass wait_seconds 0 to start several at once."})
+	addTool(s, mcp, s.merge, &sdk.Tool{Name: "swarm_merge",
+		Description: "Wait for the threads of swarm_thread, merge those that are done, verify, and land the result on the user's branch. " +
+			"For a run that has ended without landing, land what it merged as it is. Waits 10 seconds by default."})
+	addTool(s, mcp, s.status, &sdk.Tool{Name: "swarm_status", Annotations: reads,
+		Description: "Say where a run stands or, with thread, one thread: its outcome, output and the start of its diff. With wait_seconds, wait for it to end first."})
+	addTool(s, mcp, s.cancel, &sdk.Tool{Name: "swarm_cancel",
+		Description: "Stop a run, or one of its threads. Work done so far stays on its branch, and nothing lands."})
+}
+
+// addTool adds a tool whose reply is a struct, and whose errors are redacted.
+func addTool[In any](s *server, mcp *sdk.Server, handle func(context.Context, *sdk.CallToolRequest, In) (reply, error), tool *sdk.Tool) {
+	sdk.AddTool(mcp, tool, func(ctx context.Context, call *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
+		out, err := handle(ctx, call, in)
+		if err != nil {
+			return nil, nil, errors.New(s.Redact(err.Error()))
+		}
+		return &sdk.CallToolResult{IsError: out.failed()}, out, nil
+	})
+}
+
+type checkArgs struct {
+	Plan string `json:"plan" jsonschema:"the plan's Go source"`
+}
+
+func (s *server) check(_ context.Context, _ *sdk.CallToolRequest, in checkArgs) (reply, error) {
+	if err := s.Host.Check(in.Plan); err != nil {
+		return checkReply{Problems: strings.Split(s.Redact(err.Error()), "\n")}, nil
+	}
+	return checkReply{OK: true, Problems: []string{}}, nil
+}
+
+type runArgs struct {
+	Plan    string   `json:"plan,omitempty" jsonschema:"a plan's Go source; give this or task"`
+	Task    string   `json:"task,omitempty" jsonschema:"a change to make, in words"`
+	Args    []string `json:"args,omitempty" jsonschema:"what swarm.Args returns"`
+	Context string   `json:"context,omitempty" jsonschema:"the text that swarm.Context returns"`
+	Verify  string   `json:"verify,omitempty" jsonschema:"a command that must pass before work merges or lands, if the user has set none"`
+	NoLand  bool     `json:"no_land,omitempty" jsonschema:"leave the result on its branch, for swarm_merge to land"`
+	DryRun  bool     `json:"dry_run,omitempty" jsonschema:"start no thread, and list those that the plan asks for"`
+	patience
+}
+
+func (s *server) run(ctx context.Context, call *sdk.CallToolRequest, in runArgs) (reply, error) {
+	if !exactlyOne(in.Plan, in.Task) {
+		return nil, errors.New("give either plan or task")
+	}
+	s.mu.Lock()
+	j, err := s.begin(Request{Plan: in.Plan, Task: in.Task, Args: in.Args, Context: in.Context, Verify: in.Verify, NoLand: in.NoLand, DryRun: in.DryRun})
+	s.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if err := j.wait(ctx, call, "", in.or(usualWait)); err != nil {
+		j.interrupt() // the client will never learn the run's ID
+		return nil, err
+	}
+	return s.describe(j.run, j, "")
+}
+
+func exactlyOne(a, b string) bool {
+	return a == "" && strings.TrimSpace(b) != "" || b == "" && strings.TrimSpace(a) != ""
+}
+
+type threadArgs struct {
+	Prompt   string   `json:"prompt,omitempty" jsonschema:"the task for an agent; give this or command"`
+	Command  string   `json:"command,omitempty" jsonschema:"a shell command to run at the worktree's root, with no model"`
+	Name     string   `json:"name,omitempty"`
+	Context  string   `json:"context,omitempty" jsonschema:"more for the agent to read"`
+	Files    []string `json:"files,omitempty" jsonschema:"the files that the agent should look at"`
+	Agent    string   `json:"agent,omitempty" jsonschema:"builtin by default"`
+	Model    string   `json:"model,omitempty" jsonschema:"as provider/model; the user's by default"`
+	Verify   string   `json:"verify,omitempty" jsonschema:"a command that must pass for the thread to be done"`
+	From     string   `json:"from,omitempty" jsonschema:"the ID of a thread that has ended: start from its commit, and take its place in the merge"`
+	ReadOnly bool     `json:"read_only,omitempty"`
+	patience
+}
+
+func (s *server) thread(ctx context.Context, call *sdk.CallToolRequest, in threadArgs) (reply, error) {
+	if !exactlyOne(in.Prompt, in.Command) {
+		return nil, errors.New("give either prompt or command")
+	}
+	j, id, err := s.startThread(protocol.Task{
+		Prompt: in.Prompt, Command: in.Command, Name: in.Name, Context: in.Context, Files: in.Files,
+		Agent: in.Agent, Model: in.Model, Verify: in.Verify, From: in.From, ReadOnly: in.ReadOnly,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := j.wait(ctx, call, id, in.or(usualWait)); err != nil {
+		j.cancel(id)
+		return nil, err
+	}
+	return s.describe(j.run, j, id)
+}
+
+func (s *server) startThread(task protocol.Task) (*job, string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	b, err := s.openBatch()
+	if err != nil {
+		return nil, "", err
+	}
+	id, err := b.start(task)
+	return b.job, id, err
+}
+
+type mergeArgs struct {
+	Run     string   `json:"run,omitempty" jsonschema:"a run's ID; by default the one that swarm_thread has open"`
+	Threads []string `json:"threads,omitempty" jsonschema:"merge only the threads with these IDs, and discard the others"`
+	patience
+}
+
+func (s *server) merge(ctx context.Context, call *sdk.CallToolRequest, in mergeArgs) (reply, error) {
+	j, err := s.startMerge(in)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.wait(ctx, call, "", in.or(usualWait)); err != nil {
+		return nil, err
+	}
+	return s.describe(j.run, j, "")
+}
+
+func (s *server) startMerge(in mergeArgs) (*job, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if b := s.batch; b != nil && !b.ended() && (in.Run == "" || in.Run == b.run.ID) {
+		if err := b.close(in.Threads); err != nil {
+			return nil, err
+		}
+		s.batch = nil
+		return b.job, nil
+	}
+	if in.Run == "" {
+		return nil, errors.New("no thread is waiting to be merged. Start one with swarm_thread, or name a run to land")
+	}
+	j, err := s.own(in.Run)
+	switch {
+	case err != nil:
+		return nil, err
+	case in.Threads != nil:
+		return nil, fmt.Errorf("the threads of run %s can no longer be chosen. Leave out threads to land what it has merged", in.Run)
+	case !j.ended():
+		return j, nil
+	}
+	if err := s.haveRoom(); err != nil {
+		return nil, err
+	}
+	work, err := s.Host.Land(s.ctx, j.run)
+	if err != nil {
+		return nil, err
+	}
+	landing := s.launch(j.run, work)
+	landing.landing = true
+	return landing, nil
+}
+
+// own returns a run that this server began. The caller holds s.mu.
+func (s *server) own(id string) (*job, error) {
+	if j := s.jobs[id]; j != nil {
+		return j, nil
+	}
+	return nil, fmt.Errorf("this server did not start a run %q. The user can act on any run with the swarm command", id)
+}
+
+type statusArgs struct {
+	Run    string `json:"run,omitempty" jsonschema:"a run's ID; by default the repository's latest"`
+	Thread string `json:"thread,omitempty" jsonschema:"a thread's ID"`
+	patience
+}
+
+func (s *server) status(ctx context.Context, call *sdk.CallToolRequest, in statusArgs) (reply, error) {
+	runs, err := s.Host.Runs()
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(runs, func(r runlog.Run) bool { return in.Run == "" || r.ID == in.Run })
+	if i < 0 {
+		return nil, errors.New(strings.TrimSpace("this repository has no run " + in.Run))
+	}
+	s.mu.Lock()
+	j := s.jobs[runs[i].ID]
+	s.mu.Unlock()
+	if j != nil {
+		if err := j.wait(ctx, call, in.Thread, in.or(0)); err != nil {
+			return nil, err
+		}
+	}
+	return s.describe(runs[i], j, in.Thread)
+}
+
+type cancelArgs struct {
+	Run    string `json:"run" jsonschema:"the run's ID"`
+	Thread string `json:"thread,omitempty" jsonschema:"stop only the thread with this ID"`
+}
+
+func (s *server) cancel(ctx context.Context, call *sdk.CallToolRequest, in cancelArgs) (reply, error) {
+	s.mu.Lock()
+	j, err := s.own(in.Run)
+	if b := s.batch; b != nil && b.job == j && in.Thread == "" {
+		s.batch = nil
+	}
+	s.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if in.Thread == "" {
+		j.interrupt()
+	} else {
+		j.cancel(in.Thread)
+	}
+	if err := j.wait(ctx, call, in.Thread, 30*time.Second); err != nil {
+		return nil, err
+	}
+	return s.describe(j.run, j, in.Thread)
+}

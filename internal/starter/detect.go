@@ -1,0 +1,80 @@
+package starter
+
+import (
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// detectVerify returns the command that runs the project's tests with no network, or "".
+func detectVerify(repo fs.FS) string {
+	switch {
+	case exists(repo, "go.mod"):
+		return "go test ./..."
+	case exists(repo, "go.work"):
+		return "go test work"
+	case exists(repo, "Cargo.toml"):
+		return "cargo test"
+	case hasTestScript(repo):
+		return packageManager(repo) + " test"
+	case exists(repo, "pytest.ini", "conftest.py", "tests/conftest.py") || holds(repo, "pytest", "pyproject.toml", "setup.cfg", "tox.ini", "requirements*.txt"):
+		return "python3 -m pytest"
+	case exists(repo, "pom.xml"):
+		return "mvn --offline test"
+	case exists(repo, "gradlew"):
+		return "./gradlew --offline test"
+	case holds(repo, `(?m)^test *:($|[^=])`, "Makefile", "makefile", "GNUmakefile"):
+		return "make test"
+	// unittest passes over tests that are written for pytest, and would succeed with none run.
+	case holds(repo, "unittest", "test*.py") || exists(repo, "tests/__init__.py") && holds(repo, "unittest", "tests/test*.py"):
+		return "python3 -m unittest"
+	case holds(repo, "unittest", "tests/test*.py"):
+		return "python3 -m unittest discover -s tests"
+	case exists(repo, "test_*.py", "tests/test_*.py"):
+		return "python3 -m pytest"
+	}
+	return ""
+}
+
+func hasTestScript(repo fs.FS) bool {
+	var manifest struct{ Scripts struct{ Test string } }
+	data, _ := fs.ReadFile(repo, "package.json") // no file is no script
+	if json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &manifest) != nil {
+		return false
+	}
+	return manifest.Scripts.Test != "" && !strings.Contains(manifest.Scripts.Test, "no test specified")
+}
+
+func packageManager(repo fs.FS) string {
+	switch {
+	case exists(repo, "pnpm-lock.yaml"):
+		return "pnpm"
+	case exists(repo, "yarn.lock"):
+		return "yarn"
+	case exists(repo, "bun.lock*"):
+		return "bun run"
+	}
+	return "npm"
+}
+
+func matching(repo fs.FS, globs []string) (paths []string) {
+	for _, glob := range globs {
+		found, _ := fs.Glob(repo, glob) // the patterns are all well formed
+		paths = append(paths, found...)
+	}
+	return paths
+}
+
+func exists(repo fs.FS, globs ...string) bool { return len(matching(repo, globs)) > 0 }
+
+// holds reports whether the pattern is in any of the files.
+func holds(repo fs.FS, pattern string, globs ...string) bool {
+	re := regexp.MustCompile(pattern)
+	return slices.ContainsFunc(matching(repo, globs), func(path string) bool {
+		data, _ := fs.ReadFile(repo, path) // what cannot be read holds nothing
+		return re.Match(data)
+	})
+}

@@ -1,0 +1,37 @@
+package ui
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"swarm/internal/doctor"
+	"swarm/internal/redact"
+	"swarm/internal/ui/state"
+	"swarm/internal/ui/text"
+)
+
+// Findings prints what `swarm doctor` found.
+func Findings(out *os.File, findings []doctor.Finding, asJSON bool) error {
+	hide, width := redact.New(os.Environ()).String, 0
+	for i, f := range findings {
+		findings[i].Detail, findings[i].Fix = hide(f.Detail), hide(f.Fix)
+		width = max(width, len(f.Name))
+	}
+	if asJSON {
+		return WriteJSON(out, findings)
+	}
+	p := painter(out, os.Getenv)
+	tones := map[doctor.Verdict]state.Tone{doctor.OK: state.Good, doctor.Weak: state.Warn, doctor.Broken: state.Bad}
+	var b strings.Builder
+	for _, f := range findings {
+		lines := text.Lines(f.Detail)
+		if f.Fix != "" {
+			lines = append(lines, p.Paint(text.Cyan, "fix: ")+strings.Join(text.Lines(f.Fix), "\n"))
+		}
+		detail := strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n"+strings.Repeat(" ", width+8))
+		fmt.Fprintf(&b, "%s  %-*s  %s\n", p.Paint(tones[f.Verdict].Style(), fmt.Sprintf("%-4s", f.Verdict)), width, text.Line(f.Name, width), detail)
+	}
+	_, err := out.WriteString(b.String())
+	return err
+}
