@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,9 +20,9 @@ import (
 
 // What is copied before a command runs, which is only what git's HEAD does not hold.
 const (
-	maxKeptFile   = 100 << 20 // a larger file's change is recorded, but cannot be undone
-	maxCopyBytes  = 2 << 30
-	maxCopiedFile = 100_000
+	maxKeptFile  = 100 << 20 // a larger file's change is recorded, but cannot be undone
+	maxCopyBytes = 2 << 30
+	maxCopyFiles = 100_000
 )
 
 // A note is how the watched files stood at one moment.
@@ -70,9 +71,9 @@ func (j *Journal) takeNote(ctx context.Context, call, only string) (*note, error
 			}
 		}
 	}
-	if len(fresh) > maxCopiedFile || size > maxCopyBytes {
+	if len(fresh) > maxCopyFiles || size > maxCopyBytes {
 		return nil, fmt.Errorf("the command was not run: to be able to undo it, swarm would copy %d files (%d MB) that git does not hold, and the limit is %d files or %d MB. "+
-			"Work in a smaller folder, or name the large ones in a .gitignore", len(fresh), size>>20, maxCopiedFile, maxCopyBytes>>20)
+			"Work in a smaller folder, or name the large ones in a .gitignore", len(fresh), size>>20, maxCopyFiles, maxCopyBytes>>20)
 	}
 	for _, path := range fresh {
 		f := n.Files[path]
@@ -85,8 +86,20 @@ func (j *Journal) takeNote(ctx context.Context, call, only string) (*note, error
 	}
 	if only == "" {
 		j.last = n
+		n.outwaitClock()
 	}
 	return n, nil
+}
+
+// outwaitClock returns once any further change must alter its file's stamp.
+// The clock that stamps files moves in steps.
+func (n *note) outwaitClock() {
+	const step = 10 * time.Millisecond
+	var newest int64
+	for _, f := range n.Files {
+		newest = max(newest, f.Changed)
+	}
+	time.Sleep(min(step, time.Until(time.Unix(0, newest).Add(step))))
 }
 
 // noteHead notes the files that need no copy.

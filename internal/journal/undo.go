@@ -134,7 +134,18 @@ func (j *Journal) revert(c *event.FileChanged) error {
 		return err
 	}
 	if j.stamp(c.Path).Mode.IsDir() {
-		_ = root.Remove(name) // if it is not empty, Write says so
+		removeEmpty(root, name)
 	}
 	return errors.Join(filetree.Write(root, name, content, c.Before.Mode), content.Close())
+}
+
+// removeEmpty removes a folder that holds only folders. Any other stays, and writing in its place fails.
+func removeEmpty(root *os.Root, dir string) {
+	entries, _ := filetree.List(root, dir)
+	for _, d := range entries {
+		if d.IsDir() {
+			removeEmpty(root, filepath.Join(dir, d.Name()))
+		}
+	}
+	_ = root.Remove(dir)
 }
