@@ -57,7 +57,7 @@ func parseArguments(spec llm.Tool, text string) (args arguments, err error) {
 	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(text), "{}")), &given); err != nil {
 		return args, fmt.Errorf("the arguments are not a valid JSON object (%w), so nothing was done. If they were cut off, work in smaller pieces. You sent: %s", err, clip(text, 200))
 	}
-	takes := fmt.Sprintf("%s takes: %s", spec.Name, cmp.Or(strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "), "nothing"))
+	takes := fmt.Sprintf("%s takes: %s", spec.Name, strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "))
 	own := map[string]*json.RawMessage{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		switch {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +17,7 @@ import (
 const (
 	defaultCommandSeconds = 600
 	maxCommandSeconds     = 24 * 3600
+	maxLoggedBytes        = 1 << 20 // of a command's output
 )
 
 func (t *toolbox) executeCommand(ctx context.Context, in invocation) (string, error) {
@@ -24,9 +27,10 @@ func (t *toolbox) executeCommand(ctx context.Context, in invocation) (string, er
 	seconds := cmp.Or(min(max(in.TimeoutSeconds, 0), maxCommandSeconds), defaultCommandSeconds)
 	limited, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second)
 	defer cancel()
-	out := &ends{size: t.limit / 2}
+	out, whole := &ends{size: t.limit / 2}, &ends{size: maxLoggedBytes / 2}
+	both := io.MultiWriter(out, whole)
 	c := t.job.Place
-	c.Script, c.Grants, c.Stdout, c.Stderr = in.Command, in.grants, out, out
+	c.Script, c.Grants, c.Stdout, c.Stderr = in.Command, in.grants, both, both
 
 	var status int
 	var err error
@@ -38,7 +42,11 @@ func (t *toolbox) executeCommand(ctx context.Context, in invocation) (string, er
 	if err != nil && !errors.Is(err, limited.Err()) {
 		return "", fatal{fmt.Errorf("running a command: %w", err)}
 	}
-	t.job.Events.Emit(&event.CommandFinished{Command: in.Command, OK: err == nil && status == 0, ExitCode: status})
+	finished := &event.CommandFinished{Command: in.Command, OK: err == nil && status == 0, ExitCode: status}
+	if whole.total > t.limit { // else the call's own event holds it all
+		finished.Output = whole.String()
+	}
+	t.job.Events.Emit(finished)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("timed out after %d seconds (timeout_seconds)\n%s", seconds, out)
@@ -49,10 +57,11 @@ func (t *toolbox) executeCommand(ctx context.Context, in invocation) (string, er
 }
 
 // gitInfo runs git in the sandbox: the folder's own .git is not to be trusted outside it.
-func (t *toolbox) gitInfo(ctx context.Context, _ invocation) (string, error) {
+func (t *toolbox) gitInfo(ctx context.Context, in invocation) (string, error) {
 	out := &ends{size: t.limit / 2}
 	c := t.job.Place
-	c.Script = `git --no-optional-locks status --short && printf '\nlatest commits:\n' && git --no-pager log --oneline -10`
+	c.Script = `git --no-optional-locks status --short && printf '\nlatest commits:\n' && git --no-pager log --oneline -n ` +
+		strconv.Itoa(cmp.Or(max(in.Limit, 0), 10))
 	c.Stdout, c.Stderr = out, out
 	run := t.job.Sandbox.Run
 	if t.job.Recorder != nil {

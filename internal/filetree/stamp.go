@@ -4,6 +4,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"strings"
 	"syscall"
 )
@@ -43,4 +44,14 @@ func Content(root *os.Root, name string, mode fs.FileMode) (io.ReadCloser, error
 	}
 	f, _, err := Open(root, name)
 	return f, err
+}
+
+// FileAbove returns the file or link that stands where one of name's folders should, or "".
+func FileAbove(root *os.Root, name string) string {
+	for dir := path.Dir(name); dir != path.Dir(dir); dir = path.Dir(dir) {
+		if StampOf(root.Lstat(dir)).IsFile() {
+			return dir
+		}
+	}
+	return ""
 }

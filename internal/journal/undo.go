@@ -89,28 +89,18 @@ func (j *Journal) laterChange(c *event.FileChanged) string {
 
 // current returns a file as it is now. What lies behind a link is not that file.
 func (j *Journal) current(path string) (event.FileVersion, error) {
-	if j.fileAbove(path) != "" {
+	if filetree.FileAbove(j.locate(path)) != "" {
 		return event.FileVersion{}, nil
 	}
 	return j.keep(path, j.stamp(path))
 }
 
-// fileAbove returns the file or link that stands where one of path's folders should.
-func (j *Journal) fileAbove(path string) string {
-	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if j.stamp(dir).IsFile() {
-			return dir
-		}
-	}
-	return ""
-}
-
 // inTheWay reports whether a file that the undo will not remove keeps path from being written.
 func (j *Journal) inTheWay(path string, undoing map[string]chain) bool {
-	if above := j.fileAbove(path); above != "" {
-		return undoing[above] == nil
-	}
 	root, name := j.locate(path)
+	if above := filetree.FileAbove(root, name); above != "" {
+		return undoing[j.spell(root, above)] == nil
+	}
 	return j.stamp(path).Mode.IsDir() && filetree.Walk(root, name, func(name string, d fs.DirEntry, _ bool) error {
 		if !d.IsDir() && undoing[j.spell(root, name)] == nil {
 			return fs.ErrExist

@@ -87,11 +87,8 @@ func (m *mirror) refresh(ctx context.Context, user, own *os.Root, secrets bool) 
 func (m *mirror) apply(own, user *os.Root) (problems []error) {
 	ours := m.scan(own)
 	for _, name := range changed(m.ours, ours) {
-		var err error
-		now := filetree.StampOf(user.Lstat(name))
-		if now != m.theirs[name] && (now.IsFile() || ours[name].IsFile()) && (now.Exists() || m.theirs[name].IsFile()) {
-			err = errors.New("the file is hidden from commands, or was edited meanwhile")
-		} else {
+		err := m.mayApply(own, user, name, ours[name])
+		if err == nil {
 			err = carry(own, user, name, ours[name])
 		}
 		if err != nil {
@@ -102,6 +99,21 @@ func (m *mirror) apply(own, user *os.Root) (problems []error) {
 		}
 	}
 	return problems
+}
+
+// mayApply keeps a command from reaching, through its copy, what it was not shown.
+func (m *mirror) mayApply(own, user *os.Root, name string, wanted filetree.Stamp) error {
+	if _, err := own.Lstat(name); errors.Is(err, fs.ErrPermission) {
+		return err // it is out of sight, not deleted
+	}
+	if above := filetree.FileAbove(user, name); above != "" {
+		return fmt.Errorf("%s is not a folder", above)
+	}
+	now, shown := filetree.StampOf(user.Lstat(name)), m.theirs[name]
+	if now != shown && (now.IsFile() || shown.IsFile() || now.Exists() && wanted.IsFile()) {
+		return errors.New("the file is hidden from commands, or was edited meanwhile")
+	}
+	return nil
 }
 
 func (m *mirror) scan(root *os.Root) stamps {
