@@ -26,6 +26,8 @@ func (s *Settings) flagSet() *pflag.FlagSet {
 	f.DurationVar(&s.PlanCPU.Duration, "plan-cpu", s.PlanCPU.Duration, "the most CPU time for the plan's own code")
 	f.DurationVar(&s.VerifyTimeout.Duration, "verify-timeout", s.VerifyTimeout.Duration, "the longest that one run of --verify may take")
 	f.StringSliceVar(&s.Allow, "allow", nil, "give a `grant`: network, install, push, secrets, delete, tool:NAME or agent:NAME")
+	f.BoolVar(&s.Auto, "auto", s.Auto, "have a model review the built-in agent's asks before you are asked")
+	f.Float64Var(&s.AgentReserve, "agent-reserve", s.AgentReserve, "what a thread of an outside agent reserves of the budget, in `USD`")
 	f.BoolVar(&s.NoSandbox, "no-sandbox", s.NoSandbox, "run commands with all of your own access")
 	f.BoolVar(&s.NoRepair, "no-repair", s.NoRepair, "reject a thread that conflicts or breaks verify, without a repair thread")
 	f.BoolVar(&s.NoLand, "no-land", s.NoLand, "leave the result on its branch")

@@ -17,6 +17,7 @@ type Settings struct {
 	Model       string `toml:"model"`
 	SubModel    string `toml:"sub_model"`    // for queries
 	ThreadModel string `toml:"thread_model"` // for agents
+	ReviewModel string `toml:"review_model"` // for agents' asks
 	Agent       string `toml:"agent"`
 	Verify      string `toml:"verify"`
 	Setup       string `toml:"setup"`
@@ -24,6 +25,7 @@ type Settings struct {
 	Jobs            int      `toml:"jobs"`
 	LLMJobs         int      `toml:"llm_jobs"`
 	Budget          float64  `toml:"budget"`
+	AgentReserve    float64  `toml:"agent_reserve"`
 	MaxTokens       int64    `toml:"max_tokens"`
 	MaxOutputTokens int64    `toml:"max_output_tokens"`
 	MaxThreads      int      `toml:"max_threads"`
@@ -34,6 +36,7 @@ type Settings struct {
 	VerifyTimeout   Duration `toml:"verify_timeout"`
 
 	Allow     []string `toml:"allow"`
+	Auto      bool     `toml:"auto"`
 	NoSandbox bool     `toml:"no_sandbox"`
 	NoRepair  bool     `toml:"no_repair"`
 	NoLand    bool     `toml:"no_land"`
@@ -42,6 +45,9 @@ type Settings struct {
 
 	// Prices overrides what is known about a model, by its name.
 	Prices map[string]Price `toml:"prices"`
+
+	// Agents are the user's own outside agents, by name.
+	Agents map[string]Agent `toml:"agents"`
 
 	// BudgetSet tells a budget that someone chose from the default.
 	BudgetSet bool `toml:"-"`
@@ -64,7 +70,7 @@ type Price struct {
 func Defaults() Settings {
 	return Settings{
 		Agent: "builtin", Jobs: 8, LLMJobs: 32,
-		Budget: 10, MaxTokens: 20_000_000, MaxOutputTokens: 16_000,
+		Budget: 10, AgentReserve: 1, MaxTokens: 20_000_000, MaxOutputTokens: 16_000,
 		MaxThreads: 1000, MaxSteps: 200, MaxIterations: 30, MaxDepth: 2,
 		PlanCPU: Duration{5 * time.Minute}, VerifyTimeout: Duration{30 * time.Minute},
 	}
@@ -113,7 +119,7 @@ func (s *Settings) validate() error {
 			}
 		}
 	}
-	return nil
+	return s.validateAgents()
 }
 
 func isAmount(usd float64) bool { return usd >= 0 && !math.IsInf(usd, 0) }

@@ -19,6 +19,9 @@ import (
 // ReviewTimeout is how long a reviewer has.
 const ReviewTimeout = 30 * time.Second
 
+// AuditFile is the name of the audit log in a run's folder.
+const AuditFile = "audit.jsonl"
+
 // Request is an ask as a reviewer sees it. All but Task and Concerns is the agent's own text.
 type Request struct {
 	Task     string   `json:"-"`

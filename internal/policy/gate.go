@@ -101,6 +101,15 @@ func (g *Gate) Check(ctx context.Context, call Call) (Grants, error) {
 	return grants, nil
 }
 
+// Require gets one grant for a call, from the run's grants or from the person.
+// It fails as [Gate.Check] does.
+func (g *Gate) Require(ctx context.Context, call Call, grant Grant, reason string) error {
+	if g.options.Grants.List().Has(grant) {
+		return nil
+	}
+	return g.askPerson(ctx, call, grant, reason)
+}
+
 // settle gets the missing grants from the reviewer or the person, or says why not.
 func (g *Gate) settle(ctx context.Context, call Call, missing []need) error {
 	var aside string
@@ -148,6 +157,11 @@ func (g *Gate) askPerson(ctx context.Context, call Call, grant Grant, reason str
 		return err
 	}
 	return &BlockedError{Grant: grant, Reason: reason, Command: call.String()}
+}
+
+// Allow records that the caller lets a call run by a rule of its own.
+func (g *Gate) Allow(call Call, reason string) error {
+	return g.record(call, event.Decision{Outcome: event.Allowed, By: event.ByRules, Reason: reason})
 }
 
 // Refuse records that the caller will not let a call run, and returns the [*RefusedError].

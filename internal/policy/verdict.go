@@ -16,6 +16,8 @@ type Call struct {
 	Write   bool     // whether it changes them
 	// Detail is whatever else a reviewer should see, such as an unknown tool's arguments.
 	Detail string
+	// Unknown says that Tool is another program's name, even if it is also one of swarm's.
+	Unknown bool
 	// Needs are grants that the caller knows the call to need.
 	Needs Grants
 }
@@ -81,7 +83,8 @@ func (s Scope) judge(call Call, outside bool) verdict {
 	if call.Command != "" {
 		v = s.judgeCommand(call.Command, call.Dir)
 	}
-	if !slices.Contains(knownTools, call.Tool) && (call.Tool != "" || call.Command == "") && len(call.Needs) == 0 {
+	known := slices.Contains(knownTools, call.Tool) || call.Tool == "" && call.Command != "" || len(call.Needs) > 0
+	if call.Unknown || !known {
 		v.need(Tool(cmp.Or(call.Tool, "unnamed")), "swarm does not know what the tool %q does", call.Tool)
 	}
 	for _, grant := range call.Needs {

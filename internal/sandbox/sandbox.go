@@ -17,6 +17,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"swarm/internal/policy"
@@ -132,6 +134,18 @@ func (s *Sandbox) WorkDir(worktree string) string {
 		return policy.WorkDir
 	}
 	return worktree
+}
+
+// TempDir returns the path at which a command with a Scratch sees its temporary folder.
+func (s *Sandbox) TempDir(c Command) string {
+	switch level, _ := s.level(); level {
+	case Namespaces:
+		return "/tmp"
+	case Off:
+		return os.TempDir()
+	default:
+		return filepath.Join(c.Scratch, "tmp")
+	}
 }
 
 // Run runs a command and returns its exit status: 128 plus the signal, if one

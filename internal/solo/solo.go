@@ -23,6 +23,7 @@ import (
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/redact"
+	"swarm/internal/review"
 	"swarm/internal/runlog"
 	"swarm/internal/sandbox"
 	"swarm/worktree"
@@ -102,6 +103,10 @@ func (r *Run) job(ctx context.Context) (agent.Job, error) {
 		}),
 		Meter:  budget.Logged(budget.New(budget.CapsFrom(r.Settings), tally(r.Earlier).Usage), r.Log),
 		Events: r.Log,
+	}
+	if r.Settings.Auto {
+		reviewer := review.Model{Client: r.Models, Settings: r.Settings, Meter: job.Meter}
+		job.Gate = job.Gate.WithAuto(policy.Auto{Task: job.Task, Reviewer: reviewer, AuditLog: filepath.Join(r.Log.Dir, policy.AuditFile)})
 	}
 	if r.Repo != nil {
 		job.Place.Git = sandbox.Git{Dir: r.Repo.GitDir, Common: r.Repo.CommonDir}

@@ -8,51 +8,46 @@ import (
 	"swarm/internal/agent"
 	"swarm/internal/budget"
 	"swarm/internal/policy"
-	"swarm/internal/suggest"
+	"swarm/internal/review"
 )
 
 // verifyRetries is how often a failure of Task.Verify goes back to the agent.
 const verifyRetries = 2
 
 func (r *running) pickAgent() (agent.Agent, error) {
-	switch r.Task.Agent {
-	case Builtin:
+	if r.Task.Agent == Builtin {
 		return agent.Builtin{Client: r.Models}, nil
-	case DirectLLM:
-		if r.Task.Verify != "" {
-			return nil, errors.New("direct-llm has no worktree, so its task can have no Verify")
-		}
-		return agent.Direct{Client: r.Models}, nil
 	}
-	return nil, fmt.Errorf("there is no agent %q%s", r.Task.Agent, suggest.Hint(r.Task.Agent, []string{Builtin, DirectLLM}))
+	if r.Task.Verify != "" {
+		return nil, errors.New("direct-llm has no worktree, so its task can have no Verify")
+	}
+	return agent.Direct{Client: r.Models}, nil
 }
 
 func (r *running) runAgent(ctx context.Context) (Outcome, error) {
+	if r.Task.Agent != Builtin && r.Task.Agent != DirectLLM {
+		return r.runOutside(ctx)
+	}
 	worker, err := r.pickAgent()
 	if err != nil {
 		return ended("", err), nil
 	}
-	if r.Task.Agent == Builtin || r.Task.Agent == DirectLLM {
-		model, err := r.Models.Resolve(r.Task.Model)
-		if err == nil {
-			err = model.CheckBudget(budget.CapsFrom(r.Settings))
-		}
-		if err != nil {
-			return Outcome{}, err
-		}
+	model, err := r.Models.Resolve(r.Task.Model)
+	if err == nil {
+		err = model.CheckBudget(budget.CapsFrom(r.Settings))
+	}
+	if err != nil {
+		return Outcome{}, err
 	}
 	state, err := agent.Replay(r.Earlier)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("resuming %s: %w", r.ID, err)
 	}
 	do := func(ctx context.Context) (Outcome, error) { return ended(r.converse(ctx, worker, state)), nil }
-	switch r.Task.Agent {
-	case DirectLLM:
+	if r.Task.Agent == DirectLLM {
 		return r.timed(ctx, do)
-	case Builtin: // calls after its last checkpoint run again
-		return r.inWorktree(ctx, state.Commit, do)
 	}
-	return r.inWorktree(ctx, r.Partial, do)
+	return r.inWorktree(ctx, state.Commit, do) // calls after its last checkpoint run again
 }
 
 // converse lets the agent work until the task's verify command passes, and returns its last message.
@@ -87,9 +82,11 @@ func (r *running) agentJob(state agent.State) agent.Job {
 	if r.tree == nil {
 		return job
 	}
-	job.Gate = policy.NewGate(policy.GateOptions{
-		Thread: r.ID, Grants: r.Grants, Scope: policy.Scope{Root: r.tree.Path}, Events: r.host.Events, Asker: r.host.Asker,
-	})
+	job.Gate = r.gate(policy.Scope{Root: r.tree.Path})
+	if r.Settings.Auto {
+		reviewer := review.Model{Client: r.Models, Settings: r.Settings, Meter: r.host.Meter}
+		job.Gate = job.Gate.WithAuto(policy.Auto{Task: job.Task, Reviewer: reviewer, AuditLog: r.AuditLog})
+	}
 	if !r.Task.ReadOnly {
 		job.Checkpoint = func(ctx context.Context) (string, error) {
 			committed, err := r.tree.Commit(ctx, r.Message)
@@ -97,4 +94,8 @@ func (r *running) agentJob(state agent.State) agent.Job {
 		}
 	}
 	return job
+}
+
+func (r *running) gate(scope policy.Scope) *policy.Gate {
+	return policy.NewGate(policy.GateOptions{Thread: r.ID, Grants: r.Grants, Scope: scope, Events: r.host.Events, Asker: r.host.Asker})
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"swarm/internal/acp"
 	"swarm/internal/agent"
 	"swarm/internal/config"
 	"swarm/internal/event"
@@ -27,6 +28,8 @@ type Options struct {
 	Sandbox  *sandbox.Sandbox
 	// PoolDir holds the worktrees, and ScratchDir each running thread's /tmp.
 	PoolDir, ScratchDir string
+	// AuditLog gets a line for each ask that is answered automatically.
+	AuditLog string
 	// Events takes what belongs to no one job, such as the setup command.
 	Events event.Sink
 }
@@ -36,11 +39,12 @@ type Local struct {
 	Options
 	pool     *worktree.Pool
 	heldBack sync.Once
+	outside  *acp.Agents
 }
 
 // NewLocal returns a runner. It makes no worktree until a job needs one. Call Close.
 func NewLocal(o Options) *Local {
-	l := &Local{Options: o}
+	l := &Local{Options: o, outside: acp.New(acp.Options{Settings: o.Settings, Models: o.Models, AuditLog: o.AuditLog})}
 	if o.Repo == nil {
 		return l
 	}

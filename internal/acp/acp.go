@@ -1,0 +1,131 @@
+// Package acp runs outside coding agents as threads: those that speak the Agent
+// Client Protocol, and plain programs that take a prompt.
+//
+// An agent runs in the thread's worktree, inside the sandbox, with the network,
+// its own login and a home that is otherwise empty. presets.go knows how to
+// start each well-known one so that it asks before it acts, whatever the
+// repository's files say. Each ask goes to the policy's gate (asks.go).
+//
+// Nothing that an agent says about its work is believed. How its turn ended
+// matters only when git shows no change, or when it died and no verify command
+// can vouch for what it left (session.go). What it costs is held to the run's
+// budget by a ledger (ledger.go).
+package acp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"swarm/internal/config"
+	"swarm/internal/llm"
+	"swarm/internal/policy"
+	"swarm/internal/suggest"
+)
+
+// Options are what the outside agents of one run share.
+type Options struct {
+	Settings config.Settings
+	Models   *llm.Client // for reviewing asks
+	AuditLog string
+}
+
+// Agents are the outside agents that a run can use.
+type Agents struct {
+	Options
+	memory func() *memory
+}
+
+// New returns the presets and the user's own agents. It starts nothing.
+func New(options Options) *Agents {
+	return &Agents{Options: options, memory: sync.OnceValue(func() *memory {
+		megabytes := max(freeMemory()>>20*3/4, 1) // the rest is for their builds
+		return &memory{semaphore.NewWeighted(megabytes), megabytes}
+	})}
+}
+
+// Names lists the outside agents.
+func (a *Agents) Names() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(
+		slices.Collect(maps.Keys(presets())), slices.Collect(maps.Keys(a.Settings.Agents))))))
+}
+
+// Permit returns a *policy.BlockedError unless the user has named this agent:
+// with --agent, in their config file or in a grant. A plan or a repository cannot.
+func (a *Agents) Permit(ctx context.Context, name string, gate *policy.Gate) error {
+	if !slices.Contains(a.Names(), name) {
+		return fmt.Errorf("there is no agent %q%s", name, suggest.Hint(name, append(a.Names(), "builtin", "direct-llm")))
+	}
+	if _, configured := a.Settings.Agents[name]; configured || name == a.Settings.UserAgent {
+		return nil
+	}
+	return gate.Require(ctx, policy.Call{Tool: "agent", Detail: name}, policy.Agent(name),
+		fmt.Sprintf("the agent %s gets the network and your login to it", name))
+}
+
+// Program is an outside agent that is installed.
+type Program struct {
+	preset
+	agents *Agents
+	// Name is the agent's, and Path the file that starts it.
+	Name, Path string
+	user       config.Agent
+}
+
+// Find returns the named agent, or says how to install it.
+func (a *Agents) Find(name string) (*Program, error) {
+	p := &Program{preset: presets()[name], agents: a, Name: name, user: a.Settings.Agents[name]}
+	switch {
+	case len(p.user.Command) > 0:
+		p.preset = preset{argv: p.user.Command, plain: true, variables: p.variables}
+	case len(p.user.ACP) > 0:
+		p.argv, p.install = p.user.ACP, ""
+	case len(p.argv) == 0:
+		return nil, fmt.Errorf("[agents.%s] in your config file needs acp = [...] or command = [...]", name)
+	}
+	p.mode = cmp.Or(p.user.Mode, p.mode)
+	p.subagentsAsk = p.subagentsAsk || p.user.SubagentsAsk
+	p.megabytes = cmp.Or(int64(p.user.MemoryMB), p.megabytes, 500)
+
+	// Only an absolute path is sure not to be a file of the repository's.
+	path, err := exec.LookPath(expandHome(p.argv[0]))
+	if err != nil || !filepath.IsAbs(path) {
+		fix := "Install it with: " + p.install
+		if p.install == "" {
+			fix = fmt.Sprintf("Install it, or give its absolute path under [agents.%s] in your config file", name)
+		}
+		return nil, fmt.Errorf("the agent %s is not installed: %s was not found. %s", name, p.argv[0], fix)
+	}
+	p.Path = path
+	return p, nil
+}
+
+type memory struct {
+	free      *semaphore.Weighted
+	megabytes int64
+}
+
+// Admit waits until there is memory for one more of this agent. One always runs.
+func (p *Program) Admit(ctx context.Context) (release func(), err error) {
+	m := p.agents.memory()
+	share := min(p.megabytes, m.megabytes)
+	if err := m.free.Acquire(ctx, share); err != nil {
+		return nil, err
+	}
+	return func() { m.free.Release(share) }, nil
+}
+
+func expandHome(path string) string {
+	if len(path) > 1 && path[:2] == "~/" {
+		return filepath.Join(os.Getenv("HOME"), path[2:])
+	}
+	return path
+}

@@ -1,0 +1,186 @@
+package acp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"swarm/internal/policy"
+)
+
+// holdQuiet is how long no other ask must have been pending before a rejection
+// goes out. The asks of calls made together do not arrive together.
+const holdQuiet = 300 * time.Millisecond
+
+// asks answers one process's requests for permission.
+type asks struct {
+	*session
+	transcript *transcript
+	alive      context.Context
+	handlers   sync.WaitGroup
+
+	mu      sync.Mutex
+	turn    context.Context // nil between turns, when nothing is allowed
+	endTurn context.CancelFunc
+	// pending counts the asks that are being decided, or whose answer is on its way.
+	pending  int
+	changed  time.Time
+	refusals []*policy.RefusedError
+}
+
+func newAsks(alive context.Context, s *session, t *transcript) *asks {
+	return &asks{session: s, transcript: t, alive: alive}
+}
+
+func (a *asks) open() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.turn, a.endTurn = context.WithCancel(a.alive)
+}
+
+// shut withdraws the asks that are still open, and returns the turn's refusals.
+func (a *asks) shut() []*policy.RefusedError {
+	a.mu.Lock()
+	if a.turn != nil {
+		a.endTurn()
+		a.turn = nil
+	}
+	a.mu.Unlock()
+	a.handlers.Wait()
+	refusals := a.refusals
+	a.refusals = nil
+	return refusals
+}
+
+func (a *asks) count(change int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.pending, a.changed = a.pending+change, time.Now()
+}
+
+// watch returns a writer to the agent by which an ask stops being pending: not
+// when it is decided, but when its answer has been sent.
+func (a *asks) watch(toAgent io.Writer) io.Writer {
+	return writerFunc(func(message []byte) (int, error) {
+		n, err := toAgent.Write(message)
+		if bytes.Contains(message, []byte(`,"result":{`)) && bytes.Contains(message, []byte(`"outcome":{`)) {
+			a.count(-1)
+		}
+		return n, err
+	})
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+// ask is a session/request_permission.
+type ask struct {
+	SessionID sdk.SessionId          `json:"sessionId"`
+	ToolCall  toolCall               `json:"toolCall"`
+	Options   []sdk.PermissionOption `json:"options"`
+}
+
+// option finds an option by its kind. Their ids differ between agents and versions.
+func (q ask) option(kind sdk.PermissionOptionKind) (sdk.RequestPermissionOutcome, bool) {
+	i := slices.IndexFunc(q.Options, func(o sdk.PermissionOption) bool { return o.Kind == kind })
+	if i < 0 {
+		return sdk.NewRequestPermissionOutcomeCancelled(), false
+	}
+	return sdk.NewRequestPermissionOutcomeSelected(q.Options[i].OptionId), true
+}
+
+func (a *asks) answer(ctx context.Context, params json.RawMessage) (any, *sdk.RequestError) {
+	var q ask
+	if err := json.Unmarshal(params, &q); err != nil {
+		return nil, sdk.NewInvalidParams(err.Error())
+	}
+	cancelled := sdk.RequestPermissionResponse{Outcome: sdk.NewRequestPermissionOutcomeCancelled()}
+	a.count(1)
+	a.mu.Lock()
+	turn := a.turn
+	if turn != nil {
+		a.handlers.Add(1)
+		defer a.handlers.Done()
+	}
+	a.mu.Unlock()
+	if turn == nil {
+		return cancelled, nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(turn, cancel)()
+
+	err := a.decide(ctx, q)
+	refusal, refused := errors.AsType[*policy.RefusedError](err)
+	switch {
+	case refused:
+		a.mu.Lock()
+		a.refusals = append(a.refusals, refusal)
+		a.mu.Unlock()
+		a.hold(ctx)
+		outcome, _ := q.option(sdk.PermissionOptionKindRejectOnce)
+		reason, _ := sdk.NewMeta(object{"reason": refusal.Reason}) // a string
+		return sdk.RequestPermissionResponse{Outcome: outcome, Meta: reason}, nil
+	case ctx.Err() != nil || a.ctx.Err() != nil:
+		return cancelled, nil
+	case err != nil: // it needs a grant that nobody is there to give
+		a.stop(err)
+		return cancelled, nil
+	}
+	outcome, _ := q.option(sdk.PermissionOptionKindAllowOnce)
+	return sdk.RequestPermissionResponse{Outcome: outcome}, nil
+}
+
+// decide judges an ask under the thread's task, whichever of its sessions it comes from.
+func (a *asks) decide(ctx context.Context, q ask) error {
+	tool := a.transcript.asked(q.SessionID, q.ToolCall)
+	if a.ledger.cover(); a.ctx.Err() != nil {
+		return a.ctx.Err()
+	}
+	call := tool.forPolicy()
+	switch _, once := q.option(sdk.PermissionOptionKindAllowOnce); {
+	case !once:
+		return a.gate.Refuse(call, "it can only be allowed for good, and swarm allows one action at a time")
+	case tool.Kind == sdk.ToolKindSwitchMode:
+		return a.gate.Refuse(call, "the agent must stay in the mode in which it asks")
+	case call.Write && a.job.Place.ReadOnly:
+		return a.gate.Refuse(call, "this task is read-only")
+	case tool.startsSubagent() && !a.subagentsAsk:
+		return a.gate.Refuse(call, "a subagent would act without asking; do the work yourself")
+	case tool.startsSubagent() && call.Unknown && call.Command == "":
+		return a.gate.Allow(call, "the subagent's own actions will ask")
+	}
+	_, err := a.gate.Check(ctx, call)
+	return err
+}
+
+// hold keeps a rejection back until no other ask is pending: on a rejection,
+// OpenCode cancels them all.
+func (a *asks) hold(ctx context.Context) {
+	a.count(-1)
+	defer a.count(1)
+	for {
+		a.mu.Lock()
+		wait := holdQuiet - time.Since(a.changed)
+		if a.pending > 0 {
+			wait = holdQuiet
+		}
+		a.mu.Unlock()
+		if wait <= 0 {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package acp
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"swarm/internal/event"
+	"swarm/internal/policy"
+)
+
+// The SDK hangs up on a longer line, or when more updates wait than this twice over.
+const (
+	maxLine       = 10<<20 - 1
+	queuedUpdates = 512
+)
+
+// connection is one running ACP agent.
+type connection struct {
+	*session
+	rpc *sdk.Connection
+	id  sdk.SessionId
+
+	kill    context.CancelFunc
+	exited  chan struct{}
+	exit    string // how it exited, once it has
+	stderr  tail
+	workers sync.WaitGroup
+	// queue holds a token for each update that has been read and not handled.
+	queue chan struct{}
+
+	transcript *transcript
+	asks       *asks
+}
+
+// connect starts the agent and opens a session in a mode that asks.
+func (s *session) connect() (*connection, error) {
+	stdin, toAgent, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	fromAgent, stdout := io.Pipe()
+	messages, toSDK := io.Pipe()
+
+	ctx, kill := context.WithCancel(s.ctx)
+	c := &connection{session: s, kill: kill, exited: make(chan struct{}), queue: make(chan struct{}, queuedUpdates), transcript: newTranscript(s)}
+	c.asks = newAsks(ctx, s, c.transcript)
+	command := s.launch.command
+	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &c.stderr
+	process, err := s.job.Sandbox.Start(ctx, command)
+	if err != nil {
+		kill()
+		return nil, errors.Join(err, stdin.Close(), toAgent.Close())
+	}
+	c.rpc = sdk.NewConnection(c.handle, c.asks.watch(toAgent), messages)
+	c.rpc.SetLogger(slog.New(slog.DiscardHandler))
+	c.workers.Go(func() {
+		code, err := process.Wait()
+		if c.exit = fmt.Sprintf("it exited with status %d", code); err != nil {
+			c.exit = err.Error()
+		}
+		close(c.exited)
+		_ = errors.Join(stdin.Close(), toAgent.Close(), stdout.Close())
+	})
+	c.workers.Go(func() {
+		err := c.relay(fromAgent, toSDK)
+		if errors.Is(err, bufio.ErrTooLong) {
+			s.stop(fmt.Errorf("%s sent a message of over 10 MB, and was stopped", s.Name))
+		}
+		for range queuedUpdates { // its last words and cost are handled before it counts as gone
+			c.queue <- struct{}{}
+		}
+		_ = errors.Join(fromAgent.Close(), toSDK.Close())
+	})
+	if err := c.handshake(); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// relay passes on the agent's messages, no faster than its updates are handled.
+// A line that is none, such as a banner, is kept for error messages.
+func (c *connection) relay(from io.Reader, to io.Writer) error {
+	lines := bufio.NewScanner(from)
+	lines.Buffer(nil, maxLine)
+	for lines.Scan() {
+		line := slices.Concat(lines.Bytes(), []byte{'\n'})
+		var message struct {
+			JSONRPC string            `json:"jsonrpc"`
+			ID      *json.RawMessage  `json:"id"`
+			Method  string            `json:"method"`
+			Error   *sdk.RequestError `json:"error"`
+		}
+		switch err := json.Unmarshal(line, &message); {
+		case err != nil:
+			_, _ = c.stderr.Write(line)
+			continue
+		case message.ID == nil && message.Method == sdk.ClientMethodSessionUpdate:
+			c.queue <- struct{}{}
+		case message.ID == nil && message.Method != "$/cancel_request":
+			continue
+		}
+		if _, err := to.Write(line); err != nil {
+			return err
+		}
+	}
+	return lines.Err()
+}
+
+// handle answers the agent. It offers no files and no terminal: the agent has its own, in the sandbox.
+func (c *connection) handle(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
+	switch method {
+	case sdk.ClientMethodSessionUpdate:
+		c.transcript.update(params)
+		select {
+		case <-c.queue:
+		default: // it came as a request
+		}
+		return struct{}{}, nil
+	case sdk.ClientMethodSessionRequestPermission:
+		return c.asks.answer(ctx, params)
+	}
+	return nil, sdk.NewMethodNotFound(method)
+}
+
+// turn sends one prompt, and returns the agent's last message and what it was refused.
+func (c *connection) turn(text string) (string, []*policy.RefusedError, error) {
+	c.ledger.begin()
+	c.asks.open()
+	response, err := sdk.SendRequest[sdk.PromptResponse](c.rpc, c.ctx, sdk.AgentMethodSessionPrompt,
+		sdk.PromptRequest{SessionId: c.id, Prompt: []sdk.ContentBlock{sdk.TextBlock(text)}})
+	refusals := c.asks.shut()
+	said, acted := c.transcript.endTurn()
+	if usage := response.Usage; usage != nil {
+		c.ledger.Settle(event.Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens})
+	}
+	switch {
+	case err != nil:
+		err = &troubleError{text: fmt.Sprintf("%s failed: %s", c.Name, c.explain(err)), died: true}
+	case response.StopReason != sdk.StopReasonEndTurn:
+		err = &troubleError{text: fmt.Sprintf("%s stopped early (%s)", c.Name, response.StopReason)}
+	case c.reportsUsage && response.Usage == nil && !acted:
+		err = &troubleError{text: fmt.Sprintf("%s got no answer from its model: %s", c.Name, said), died: true}
+	}
+	return said, refusals, err
+}
+
+// explain says why a request failed, in the agent's own words.
+func (c *connection) explain(err error) string {
+	failure, answered := errors.AsType[*sdk.RequestError](err)
+	switch {
+	case c.hungUp() && (!answered || failure.Code == sdk.NewInternalError(nil).Code):
+		return c.exit + c.stderr.quote()
+	case !answered:
+		return err.Error()
+	case failure.Code == sdk.NewAuthRequired(nil).Code:
+		return fmt.Sprintf("%s. Sign in to %s by running it yourself, or set its API key", failure.Message, c.Name)
+	case len(failure.Data) > 0:
+		return fmt.Sprintf("%s %.2000s", failure.Message, failure.Data)
+	}
+	return failure.Message
+}
+
+func (c *connection) hungUp() bool {
+	select {
+	case <-c.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// close ends the agent and all its processes.
+func (c *connection) close() {
+	c.kill()
+	c.workers.Wait()
+	c.asks.shut()
+}

@@ -1,0 +1,115 @@
+package acp
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"swarm/internal/agent"
+	"swarm/internal/policy"
+	"swarm/internal/sandbox"
+)
+
+// launch is how an agent is started for one job.
+type launch struct {
+	command     sandbox.Command
+	cwd, tmp    string // as the agent sees them
+	model, mode string
+	sessionMeta sdk.Meta
+}
+
+func (p *Program) launch(job agent.Job) (*launch, error) {
+	l := &launch{command: job.Place, model: job.Model, mode: p.mode}
+	l.cwd, l.tmp = job.Sandbox.WorkDir(job.Place.Dir), job.Sandbox.TempDir(job.Place)
+	l.command.Grants = job.Gate.Grants().With(policy.Network)
+	l.command.Programs = []string{p.Path}
+	l.command.Argv = []string{p.Path}
+	for _, arg := range p.argv[1:] {
+		arg = expandHome(arg)
+		l.command.Argv = append(l.command.Argv, arg)
+		if info, err := os.Stat(arg); err == nil && filepath.IsAbs(arg) && info.Mode().IsRegular() { // a script, say
+			l.command.Programs = append(l.command.Programs, arg)
+			l.command.Shares = append(l.command.Shares, sandbox.Share{Path: arg})
+		}
+	}
+	for _, name := range p.variables {
+		l.pass(name)
+	}
+	if p.prepare != nil {
+		if err := p.prepare(l); err != nil {
+			return nil, err
+		}
+	}
+	for _, entry := range p.user.Env {
+		if name, value, assigns := strings.Cut(entry, "="); assigns {
+			l.command.Env = append([]string{name + "=" + value}, l.command.Env...) // first, so that what makes it ask wins
+		} else {
+			l.pass(name)
+		}
+	}
+	for i, path := range slices.Concat(p.user.Read, p.user.State) {
+		share := sandbox.Share{Path: filepath.Clean(expandHome(path)), Writable: i >= len(p.user.Read)}
+		if !filepath.IsAbs(share.Path) {
+			return nil, fmt.Errorf("[agents.%s] in your config file: %q must start with / or ~/", p.Name, path)
+		}
+		if exists(share.Path) {
+			l.command.Shares = append(l.command.Shares, share)
+		}
+	}
+	return l, nil
+}
+
+// pass hands the agent one of the user's variables, or with a final * all that start so.
+func (l *launch) pass(name string) {
+	prefix, many := strings.CutSuffix(name, "*")
+	if !many {
+		prefix += "="
+	}
+	for _, pair := range os.Environ() {
+		if strings.HasPrefix(pair, prefix) {
+			l.command.Env = append([]string{pair}, l.command.Env...)
+		}
+	}
+}
+
+func (l *launch) set(name, value string) { l.command.Env = append(l.command.Env, name+"="+value) }
+
+func (l *launch) setJSON(name string, value object) {
+	text, _ := json.Marshal(value) // it holds only what JSON can
+	l.set(name, string(text))
+}
+
+// settings shows the user's settings for the agent, read-only, so that no
+// command can change what the agent does the next time that the user runs it.
+func (l *launch) settings(dir, inHome string, names ...string) {
+	for _, name := range names {
+		if text, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
+			l.share(dir, inHome, name, false)
+			l.passNamedIn(string(text))
+		}
+	}
+}
+
+// login shows the agent's login. It is the file itself and writable, because a
+// token that is refreshed in a copy would sign the user out.
+func (l *launch) login(dir, inHome string, names ...string) {
+	for _, name := range names {
+		if exists(filepath.Join(dir, name)) {
+			l.share(dir, inHome, name, true)
+		}
+	}
+}
+
+func (l *launch) share(dir, inHome, name string, writable bool) {
+	l.command.Shares = append(l.command.Shares, sandbox.Share{Path: filepath.Join(dir, name), InHome: filepath.Join(inHome, name), Writable: writable})
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,128 @@
+package acp
+
+import (
+	"context"
+	"sync"
+
+	"swarm/internal/agent"
+	"swarm/internal/budget"
+	"swarm/internal/event"
+)
+
+// ledger holds one thread's agent to the run's budget. An outside agent cannot
+// be asked before each model call, so the thread reserves a sum at its start.
+// Once the reported cost has used that up, it is settled and a further step is
+// reserved; if the budget has none, the agent is stopped.
+//
+// It is also the Meter of the thread's reviews, which are paid from the same
+// sum. In the run's own queue they could wait behind a thread that waits for this one.
+type ledger struct {
+	ctx     context.Context
+	meter   budget.Meter
+	events  event.Sink
+	name    string
+	reserve float64
+	stop    context.CancelCauseFunc
+
+	renewing sync.Mutex // held while hold changes
+	hold     budget.Hold
+	held     float64
+	renewals sync.WaitGroup
+
+	mu       sync.Mutex
+	unbilled event.Usage
+	costs    map[string]float64 // the total that each session has reported
+	begun    bool
+}
+
+func openLedger(ctx context.Context, job agent.Job, name string, reserve float64, stop context.CancelCauseFunc) (*ledger, error) {
+	hold, err := job.Meter.Reserve(ctx, budget.Estimate{Model: name, USD: reserve})
+	return &ledger{
+		ctx: ctx, meter: job.Meter, events: job.Events, name: name, reserve: reserve, stop: stop,
+		hold: hold, held: reserve, costs: map[string]float64{},
+	}, err
+}
+
+// begin notes that the agent has been given work, and so may cost something.
+func (l *ledger) begin() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.begun = true
+}
+
+// report takes a session's total cost so far. It does not block.
+func (l *ledger) report(session string, usd float64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.costs[session]
+	l.costs[session] = max(before, usd)
+	if usd > before {
+		l.unbilled.CostUSD += usd - before
+		l.renewals.Go(l.cover)
+	}
+}
+
+// cover returns once what has been spent is within a reservation, or the agent is stopped.
+func (l *ledger) cover() {
+	l.renewing.Lock()
+	defer l.renewing.Unlock()
+	for l.ctx.Err() == nil {
+		l.mu.Lock()
+		used := l.unbilled
+		if used.CostUSD < l.held {
+			l.mu.Unlock()
+			return
+		}
+		l.unbilled = event.Usage{}
+		l.mu.Unlock()
+
+		l.settle(used)
+		l.held = l.reserve / 4
+		hold, err := l.meter.Reserve(l.ctx, budget.Estimate{Model: l.name + ", continued", USD: l.held})
+		if err != nil {
+			l.stop(err)
+			return
+		}
+		l.hold = hold
+	}
+}
+
+func (l *ledger) settle(used event.Usage) {
+	if used != (event.Usage{}) {
+		used.Model = l.name
+	}
+	switch {
+	case l.hold != nil:
+		l.hold.Settle(used)
+	case used != event.Usage{}: // spent between the last reservation and the stop
+		l.events.Emit(&used)
+	}
+	l.hold = nil
+}
+
+// close settles the rest. The context must have ended, and the agent with it.
+func (l *ledger) close() {
+	l.renewals.Wait()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.begun && len(l.costs) == 0 {
+		l.unbilled.CostUSD, l.unbilled.Estimated = max(l.unbilled.CostUSD, l.reserve), true
+	}
+	l.settle(l.unbilled)
+}
+
+// Reserve implements budget.Meter.
+func (l *ledger) Reserve(context.Context, budget.Estimate) (budget.Hold, error) {
+	l.cover()
+	return l, context.Cause(l.ctx)
+}
+
+// Stop implements budget.Meter.
+func (l *ledger) Stop(reason string) { l.meter.Stop(reason) }
+
+// Settle implements budget.Hold: it adds to what the thread has used.
+func (l *ledger) Settle(used event.Usage) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unbilled.Add(used)
+}

@@ -1,0 +1,155 @@
+package acp
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// preset is how to run one agent.
+type preset struct {
+	argv    []string
+	plain   bool // it takes a prompt and speaks no protocol
+	install string
+	// mode is the session mode in which it asks.
+	mode         string
+	subagentsAsk bool
+	// reportsUsage says that a turn with no usage never reached a model.
+	reportsUsage bool
+	megabytes    int64
+	// variables are the names, or with a final * the prefixes, that hold its login and settings.
+	variables []string
+	// prepare adds its files, and the settings that make it ask.
+	prepare func(*launch) error
+}
+
+func presets() map[string]preset {
+	return map[string]preset{
+		"opencode": {
+			argv: []string{"opencode", "acp"}, install: "npm install -g opencode-ai", megabytes: 1100, prepare: prepareOpenCode,
+			variables: []string{
+				"OPENCODE_API_KEY", "OPENCODE_DISABLE_*", "npm_config_offline", "ANTHROPIC_API_KEY", "OPENAI_API_KEY",
+				"OPENROUTER_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY",
+			},
+		},
+		"claude": {
+			argv: []string{"claude-agent-acp"}, install: "npm install -g @agentclientprotocol/claude-agent-acp (it needs Node 22)",
+			mode: "default", subagentsAsk: true, megabytes: 400, prepare: prepareClaude,
+			variables: []string{"ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_DISABLE_*"},
+		},
+		"codex": {
+			argv: []string{"codex-acp"}, install: "npm install -g @agentclientprotocol/codex-acp (it needs Node 22)",
+			mode: "workspace-write", reportsUsage: true, megabytes: 400, prepare: prepareCodex,
+			variables: []string{"CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"},
+		},
+		"gemini": {
+			argv: []string{"gemini", "--acp"}, install: "npm install -g @google/gemini-cli",
+			mode: "default", megabytes: 500, prepare: prepareGemini,
+			variables: []string{"GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*"},
+		},
+	}
+}
+
+// object is a piece of another program's JSON settings.
+type object = map[string]any
+
+func prepareOpenCode(l *launch) error {
+	configDir := l.folder("XDG_CONFIG_HOME", ".config")
+	l.settings(configDir, ".config", "opencode/opencode.json", "opencode/opencode.jsonc", "opencode/config.json", "opencode/AGENTS.md")
+	l.login(l.folder("XDG_DATA_HOME", ".local/share"), ".local/share", "opencode/auth.json")
+
+	settings := object{}
+	if text := os.Getenv("OPENCODE_CONFIG_CONTENT"); text != "" {
+		if err := json.Unmarshal([]byte(text), &settings); err != nil {
+			return fmt.Errorf("OPENCODE_CONFIG_CONTENT is not a JSON object: %w", err)
+		}
+		l.passNamedIn(text)
+	}
+	// Version 1 hangs when a subagent asks, and version 2 leaves subagents out of its cost.
+	permission := object{"edit": "ask", "bash": "ask", "webfetch": "ask", "websearch": "ask", "external_directory": "ask", "task": "deny", "question": "deny"}
+	settings["permission"], settings["default_agent"] = permission, "build"
+	settings["agent"] = object{"build": object{"permission": permission}} // an agent's own rules beat the general ones
+	settings["share"], settings["autoupdate"], settings["snapshot"] = "disabled", false, false
+	if l.model != "" {
+		settings["model"] = l.model
+	}
+	l.setJSON("OPENCODE_CONFIG_CONTENT", settings)
+	l.set("OPENCODE_DISABLE_PROJECT_CONFIG", "1")
+	// It also serves its asks over HTTP, where any local program could answer them.
+	l.set("OPENCODE_SERVER_PASSWORD", rand.Text())
+	return nil
+}
+
+func prepareClaude(l *launch) error {
+	dir := l.folder("CLAUDE_CONFIG_DIR", ".claude")
+	l.settings(dir, ".claude", "settings.json", "CLAUDE.md")
+	l.login(dir, ".claude", ".credentials.json")
+	l.set("DISABLE_AUTOUPDATER", "1")
+	l.set("CLAUDE_CODE_TMPDIR", l.tmp)
+	if l.model != "" {
+		l.set("ANTHROPIC_MODEL", l.modelName())
+	}
+	return l.sessionMeta.Set("claudeCode", object{"options": object{
+		"settingSources":  []string{"user"}, // not the repository's
+		"strictMcpConfig": true,
+		"disallowedTools": []string{"EnterPlanMode", "ExitPlanMode", "EnterWorktree"},
+		// A rule to ask beats a rule to allow in the user's settings.
+		"settings": object{"permissions": object{"ask": []string{"Bash", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"}}},
+	}})
+}
+
+func prepareCodex(l *launch) error {
+	dir := l.folder("CODEX_HOME", ".codex")
+	l.settings(dir, ".codex", "config.toml", "AGENTS.md")
+	l.login(dir, ".codex", "auth.json")
+	settings := object{
+		"projects": object{l.cwd: object{"trust_level": "untrusted"}}, // so that it ignores the repository's .codex
+		"features": object{"multi_agent": false, "use_legacy_landlock": true},
+	}
+	if l.model != "" {
+		settings["model"] = l.modelName()
+	}
+	l.setJSON("CODEX_CONFIG", settings)
+	l.set("INITIAL_AGENT_MODE", l.mode)
+	l.set("NO_BROWSER", "1")
+	if os.Getenv("CODEX_API_KEY")+os.Getenv("OPENAI_API_KEY") != "" && !exists(filepath.Join(dir, "auth.json")) {
+		l.setJSON("DEFAULT_AUTH_REQUEST", object{"methodId": "api-key"})
+	}
+	return nil
+}
+
+func prepareGemini(l *launch) error {
+	dir := filepath.Join(l.folder("GEMINI_CLI_HOME", ""), ".gemini")
+	l.settings(dir, ".gemini", "settings.json", "GEMINI.md")
+	l.login(dir, ".gemini", "oauth_creds.json", "google_accounts.json")
+	l.set("GEMINI_CLI_TRUST_WORKSPACE", "false") // so that it ignores the repository's .gemini
+	l.set("GEMINI_CLI_NO_RELAUNCH", "true")
+	l.set("NO_BROWSER", "true")
+	if l.model != "" {
+		l.set("GEMINI_MODEL", l.modelName())
+	}
+	return nil
+}
+
+// folder returns the folder that variable names, or else its usual place in the user's home.
+func (l *launch) folder(variable, inHome string) string {
+	return cmp.Or(os.Getenv(variable), filepath.Join(os.Getenv("HOME"), inHome))
+}
+
+// modelName is the model without swarm's "provider/".
+func (l *launch) modelName() string {
+	_, name, _ := strings.Cut(l.model, "/")
+	return cmp.Or(name, l.model)
+}
+
+// passNamedIn passes on the variables in which an agent's settings say that its key is.
+func (l *launch) passNamedIn(settings string) {
+	for _, match := range regexp.MustCompile(`(?:\{env:|\benv_key\s*=\s*["'])(\w+)`).FindAllStringSubmatch(settings, -1) {
+		l.pass(match[1])
+	}
+}
