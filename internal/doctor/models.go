@@ -2,11 +2,14 @@ package doctor
 
 import (
 	"fmt"
-	"os/exec"
+	"slices"
 	"strings"
 
+	"swarm/internal/acp"
 	"swarm/internal/config"
 	"swarm/internal/llm"
+	"swarm/internal/suggest"
+	"swarm/internal/thread"
 )
 
 func checkModels(settings config.Settings) []Finding {
@@ -53,7 +56,32 @@ func checkModel(client *llm.Client, role, name string) Finding {
 	return Finding{role, OK, fmt.Sprintf("%s: $%.4g in and $%.4g out, a million tokens", name, model.Price.Input, model.Price.Output), ""}
 }
 
+// checkAgents only looks for the programs, and starts none.
 func checkAgents(settings config.Settings) []Finding {
-	_ = exec.LookPath
-	return []Finding{{"agent builtin", OK, "part of swarm; it needs a model", ""}}
+	agents := acp.New(acp.Options{Settings: settings})
+	findings := []Finding{{"agent " + thread.Builtin, OK, "part of swarm; it needs a model", ""}}
+	for _, name := range agents.Names() {
+		program, err := agents.Find(name)
+		switch _, configured := settings.Agents[name]; {
+		case err == nil:
+			findings = append(findings, Finding{"agent " + name, OK, program.Path, ""})
+		case configured || name == settings.Agent:
+			findings = append(findings, Finding{"agent " + name, Broken, "not found", fixIn(err)})
+		default:
+			findings = append(findings, Finding{"agent " + name, Absent, "not found", fixIn(err)})
+		}
+	}
+	if known := append(agents.Names(), thread.Builtin, thread.DirectLLM); !slices.Contains(known, settings.Agent) {
+		findings = append(findings, Finding{"agent", Broken,
+			fmt.Sprintf("there is no agent %q%s", settings.Agent, suggest.Hint(settings.Agent, known)), "choose one of " + strings.Join(known, ", ")})
+	}
+	return findings
+}
+
+// fixIn returns the command that an error ends with, or all of the error.
+func fixIn(err error) string {
+	if _, command, ok := strings.Cut(err.Error(), "Install it with: "); ok {
+		return command
+	}
+	return err.Error()
 }

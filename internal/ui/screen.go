@@ -80,9 +80,13 @@ func (s *screen) show(ctx context.Context) (again bool) {
 	}
 	s.locked(func() { s.plain.held.on = true })
 	again, err := live.Run(ctx, s.config)
+	hidden := !again && err == nil && ctx.Err() == nil
 	s.locked(func() {
 		s.plain.held.release()
 		s.plain.showProgress()
+		if hidden {
+			s.plain.say("Run %s goes on. Ctrl-C stops it.", s.plain.run.ID())
+		}
 		if err != nil {
 			s.plain.warn(s.plain.redact("the live view failed, and the run goes on without it: " + err.Error()))
 		}
