@@ -32,8 +32,9 @@ func TestScript(t *testing.T) {
 		t.Run(filepath.Base(area), func(t *testing.T) {
 			t.Parallel()
 			testscript.Run(t, testscript.Params{
-				Dir:  area,
-				Cmds: scriptCommands(),
+				Dir:       area,
+				Cmds:      scriptCommands(),
+				Condition: sandboxCondition,
 				Setup: func(env *testscript.Env) error {
 					vars, err := userEnv(env.WorkDir)
 					env.Vars = append(env.Vars, vars...)
@@ -54,6 +55,9 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"await":   awaitCommand,
 		"result":  resultCommand,
 		"model":   modelCommand,
+		"without": withoutCommand,
+		"listen":  listenCommand,
+		"agents":  agentsCommand,
 	}
 }
 

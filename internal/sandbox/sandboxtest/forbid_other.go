@@ -9,3 +9,9 @@ func ForbidNamespaces() error { return errors.ErrUnsupported }
 
 // ForbidLandlock works only on Linux.
 func ForbidLandlock() error { return errors.ErrUnsupported }
+
+// HasLandlock is true only on Linux.
+func HasLandlock() bool { return false }
+
+// RaiseLoopback works only on Linux.
+func RaiseLoopback() error { return errors.ErrUnsupported }
