@@ -107,7 +107,7 @@ func TestAnEditAsYoungAsTheIndexIsSeen(t *testing.T) {
 	check(t, errors.Join(os.Chtimes(f.Join("a"), when, when), os.Chtimes(f.Join(".git/index"), when, when)))
 	equal(t, "snapshot", f.contents(must(f.repo.Start(f.ctx, true)).Base), files{"a": "new"})
 	start := must(f.repo.Start(f.ctx, false))
-	refusal(t, f.repo.Land(f.ctx, LandRequest{Start: start, Expect: start.Head, Commit: f.edit(start.Base, files{"a": "run"})}), Edits)
+	_ = refusal(t, f.repo.Land(f.ctx, LandRequest{Start: start, Expect: start.Head, Commit: f.edit(start.Base, files{"a": "run"})}), Edits)
 }
 
 func TestUnbornAndDetached(t *testing.T) {
@@ -196,7 +196,7 @@ func TestUndoRevertsWhatCannotBeTakenBack(t *testing.T) {
 	undo := UndoRequest{Start: request.Start, Before: request.Expect, After: request.Commit}
 	f.Write(files{"edit": "uno\n2\n3\n4\n5\n"})
 	_, err := f.repo.Undo(f.ctx, undo)
-	refusal(t, err, Edits)
+	_ = refusal(t, err, Edits)
 	f.Commit(nil)
 	_, err = f.repo.Undo(f.ctx, undo)
 	equal(t, "files", refusal(t, err, Diverged).Files, []string{"edit"})

@@ -119,7 +119,7 @@ func (p *Pool) handOut(ctx context.Context, s *slot, lease Lease) error {
 	if lease.Branch == "" {
 		return nil
 	}
-	return writeJSON(s.file(leaseFile), leaseRecord{Lease: lease})
+	return writeJSON(s.file(leaseFile), leaseRecord{Lease: lease, Began: time.Now()})
 }
 
 // take returns a slot: an idle one, one that another run left, or the next to come.

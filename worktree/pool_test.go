@@ -246,12 +246,18 @@ func TestAKilledHoldersWorkIsSalvaged(t *testing.T) {
 		"by Salvage": func(f fixture) string { return must(f.pool.Salvage(f.ctx))[0].Branch },
 		"by Clean":   func(f fixture) string { equal(f.T, "removed", must(f.pool.Clean(f.ctx)), 1); return "work" },
 		"by Acquire": func(f fixture) string { f.thread(f.Head(), "test ! -e new"); return "work" },
+		"over an earlier attempt": func(f fixture) string {
+			f.Git("branch", "work")
+			return must(f.pool.Salvage(f.ctx))[0].Branch
+		},
 		"without a manifest": func(f fixture) string {
 			f.Sh("for f in " + f.pool.dir + "/*/manifest* " + f.pool.dir + "/*/index; do : > $f; done")
 			f.thread(f.Head(), "test ! -e new")
 			return "work"
 		},
 		"beside a branch that moved on": func(f fixture) string {
+			f.Sh(fmt.Sprintf("GIT_COMMITTER_DATE='%d +0000' git -c user.name=x -c user.email=x@example.com commit -q --allow-empty -m later",
+				time.Now().Add(time.Minute).Unix()))
 			f.Git("branch", "work")
 			must(f.pool.Salvage(f.ctx))
 			equal(f.T, "the branch", f.Git("rev-parse", "work"), f.Head())

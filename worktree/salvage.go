@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,8 +79,15 @@ func (r *Repo) rescue(ctx context.Context, s *slot, lease leaseRecord) (*Salvage
 		}
 	}
 	work := &Salvaged{Branch: lease.Branch, Base: lease.Base}
-	if tip != "" && tip != cmp.Or(lease.Tip, lease.Overlay) {
-		work.Branch += "-salvaged"
+	if tip != "" && tip != lease.Tip {
+		// The holder would have replaced an earlier attempt's commit, but not a later one's.
+		made, err := r.git("rev-list", "--max-count=1", fmt.Sprint("--max-age=", lease.Began.Unix()+1), tip).text(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if made != "" {
+			work.Branch += "-salvaged"
+		}
 	}
 	const message = "Unfinished work, saved after swarm was killed"
 	if work.Commit, err = r.Commit(ctx, tree, []string{lease.Base}, message); err != nil {

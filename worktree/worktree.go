@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Lease asks a pool for a worktree.
@@ -27,7 +27,8 @@ type Lease struct {
 // leaseRecord is a lease on disk.
 type leaseRecord struct {
 	Lease
-	Tip string // the last commit that the holder put on the branch
+	Began time.Time
+	Tip   string // the last commit that the holder put on the branch
 }
 
 // Worktree is a checkout that one thread has to itself until Release.
@@ -60,7 +61,7 @@ type Committed struct {
 func (p *Pool) worktree(s *slot, lease Lease) *Worktree {
 	return &Worktree{
 		Path: s.root(), GitDir: s.file(gitFolder), CommonDir: p.repo.CommonDir,
-		pool: p, slot: s, lease: leaseRecord{Lease: lease},
+		pool: p, slot: s, lease: leaseRecord{Lease: lease, Began: time.Now()},
 	}
 }
 
@@ -114,7 +115,8 @@ func (w *Worktree) commit(ctx context.Context, message string, final bool) (Comm
 		}
 	}
 	// A thread that never changed anything gets no branch.
-	if w.lease.Branch != "" && result.Commit != cmp.Or(w.lease.Tip, w.lease.Overlay, w.lease.Base) {
+	worked := len(result.Files) > 0 || w.lease.Tip != "" || w.lease.Overlay != ""
+	if w.lease.Branch != "" && worked && result.Commit != w.lease.Tip {
 		if err := r.SetBranch(ctx, w.lease.Branch, result.Commit); err != nil {
 			return Committed{}, err
 		}

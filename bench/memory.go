@@ -1,0 +1,35 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// memoryOf returns a size from one of a process's files in /proc, in bytes.
+// It is 0 if the process has ended, or the system has no /proc.
+func memoryOf(pid int, file, field string) int64 {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	var kilobytes int64
+	if _, rest, found := strings.Cut(string(text), "\n"+field+":"); found {
+		_, _ = fmt.Sscan(rest, &kilobytes)
+	}
+	return kilobytes << 10
+}
+
+// familyMemory returns the memory of a process and its descendants, with shared pages counted once.
+func familyMemory(pid int) int64 {
+	total := memoryOf(pid, "smaps_rollup", "Pss")
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for field := range strings.FieldsSeq(string(children)) {
+			if child, err := strconv.Atoi(field); err == nil {
+				total += familyMemory(child)
+			}
+		}
+	}
+	return total
+}
