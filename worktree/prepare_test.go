@@ -68,7 +68,7 @@ func TestSetupRunsOnce(t *testing.T) {
 
 func TestSubmodules(t *testing.T) {
 	t.Parallel()
-	inner, lib := gittest.New(t, files{"deep": "deep"}), gittest.New(t, files{"code": "v1"})
+	inner, lib := gittest.New(t, files{"deep": "deep"}), gittest.New(t, files{"code": "v1", ".gitignore": "*.o"})
 	lib.Git("submodule", "add", "-q", inner.Path, "inner")
 	lib.Commit(nil)
 	d := gittest.New(t, files{"a": "a"})
@@ -82,9 +82,10 @@ func TestSubmodules(t *testing.T) {
 	start := must(f.repo.Start(f.ctx, false))
 
 	const pristine = `test "$(cat vendor/lib/code vendor/lib/inner/deep)" = v1deep -a ! -e vendor/lib/new -a -z "$(ls unused)$(git status -s)"; `
-	done := f.thread(start.Base, pristine+"echo x | tee a vendor/lib/code vendor/lib/new unused/x; rm vendor/lib/inner/deep")
+	done := f.thread(start.Base, pristine+"echo x | tee a vendor/lib/code vendor/lib/new vendor/lib/built.o unused/x; rm vendor/lib/inner/deep")
 	equal(t, "files", done.Files, []string{"a"})
 	equal(t, "dropped", done.Dropped, []string{"unused/x", "vendor/lib/code", "vendor/lib/inner/deep", "vendor/lib/new"})
+	equal(t, "all in submodules", done.InSubmodules, done.Dropped)
 	removed := f.thread(start.Base, pristine+"rm -r vendor")
 	equal(t, "removing one", append(removed.Files, removed.Dropped...), []string{"vendor/lib"})
 	f.thread(removed.Commit, "test ! -e vendor")

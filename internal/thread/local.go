@@ -164,7 +164,10 @@ func (r *running) timed(ctx context.Context, do func(context.Context) (Outcome, 
 // report adds what was committed to an outcome.
 func (r *running) report(out Outcome) Outcome {
 	out.Commit = r.saved.Commit
-	if dropped := r.saved.Dropped; len(dropped) > 0 {
+	if lost := r.saved.InSubmodules; len(lost) > 0 && out.Status == event.ThreadDone {
+		out.Status = event.ThreadFailed
+		out.Error = fmt.Sprintf("edits inside a submodule are not kept: %s. Run swarm in the submodule to change it", strings.Join(lost[:min(len(lost), 10)], ", "))
+	} else if dropped := r.saved.Dropped; len(dropped) > 0 {
 		r.host.Events.Emit(&event.Notice{Text: fmt.Sprintf(
 			"%s wrote what a commit cannot hold (inside a submodule or a nested repository, or no plain file), and that is not kept: %s",
 			r.ID, strings.Join(dropped[:min(len(dropped), 10)], ", "))})
