@@ -88,7 +88,11 @@ func (r *Repo) store(ctx context.Context, s *slot, files []change) (map[string]e
 	if err != nil {
 		return nil, err
 	}
-	return r.hashFiles(ctx, git, files)
+	c, err := r.settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.hashFiles(ctx, c.forReading(git), files)
 }
 
 // submoduleEdits returns what was changed inside submodules, less new files

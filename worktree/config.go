@@ -33,23 +33,40 @@ func (c config) on(key string) bool {
 	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(c[key]))
 }
 
-// filters returns the keys of the filter commands, sorted. Git LFS is left
-// out: it runs nothing from the tree, and must start beside the file.
+// filters returns the keys of the filter commands, sorted.
 func (c config) filters() []string {
 	var keys []string
 	for _, key := range slices.Sorted(maps.Keys(c)) {
 		isCommand := slices.Contains([]string{".clean", ".smudge", ".process"}, filepath.Ext(key))
-		isLFS := strings.HasPrefix(c[key], "git-lfs ") || strings.HasPrefix(c[key], "git lfs ")
-		if strings.HasPrefix(key, "filter.") && isCommand && !isLFS && c[key] != "" {
+		if strings.HasPrefix(key, "filter.") && isCommand && c[key] != "" {
 			keys = append(keys, key)
 		}
 	}
 	return keys
 }
 
+// isLFS reports whether a filter command is Git LFS.
+func isLFS(command string) bool {
+	program, args, _ := strings.Cut(command, " ")
+	return filepath.Base(program) == "git-lfs" || program == "git" && strings.HasPrefix(args, "lfs ")
+}
+
+// forReading returns a command that only reads files, with Git LFS started in
+// the working tree after all. It goes by the size of the file there, and when
+// reading it neither runs nor fetches anything.
+func (c config) forReading(git command) command {
+	for _, key := range c.filters() {
+		if isLFS(c[key]) {
+			git.global = slices.Concat(git.global, settings(key+"="+c[key]))
+		}
+	}
+	return git
+}
+
 // filtersFrom returns options that make the user's filters start in dir. Git
 // would start them in the working tree, where a command such as
-// "./tools/clean" or "python -m tool" runs whatever a thread wrote.
+// "./tools/clean" or "python -m tool" runs whatever a thread wrote, and Git
+// LFS fetches from whatever address a thread put in .lfsconfig.
 func (c config) filtersFrom(dir string) ([]string, error) {
 	quoted, err := syntax.Quote(dir, syntax.LangPOSIX)
 	if err != nil {
@@ -66,10 +83,15 @@ func (c config) filtersFrom(dir string) ([]string, error) {
 	return settings(pairs...), nil
 }
 
-// filterPrograms returns the words of the filter commands, as paths below root.
+// filterPrograms returns the paths below root that may decide what a filter
+// does: the words of its command, and the settings of Git LFS.
 func (c config) filterPrograms(root string) map[string]bool {
 	words := map[string]bool{}
 	for _, key := range c.filters() {
+		if isLFS(c[key]) {
+			words[".lfsconfig"] = true
+			continue
+		}
 		line := strings.ReplaceAll(c[key], root+"/", "")
 		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" \t'\";|&()=<>", r) }) {
 			words[filepath.Clean(strings.TrimPrefix(word, "/"))] = true

@@ -59,7 +59,7 @@ const (
 	Edits      Reason = "edits"       // uncommitted edits, or untracked or ignored files, are in the way
 	Diverged   Reason = "diverged"    // later commits conflict with an undo
 	Locked     Reason = "locked"      // another git process holds the index
-	Filter     Reason = "filter"      // the change rewrites a program that git would run while landing it
+	Filter     Reason = "filter"      // the change rewrites a filter's program or settings, which landing would use
 )
 
 // NotLanded is a refusal to change the user's checkout. Nothing was touched.
@@ -84,7 +84,7 @@ func (e *NotLanded) Error() string {
 	case Locked:
 		return "another git process holds " + e.Detail
 	case Filter:
-		return "the run changed " + listFiles(e.Files) + ", which your git config runs as a filter"
+		return "the run changed " + listFiles(e.Files) + ", which a filter in your git config would use"
 	default:
 		return "you have uncommitted edits in " + listFiles(e.Files) + ", which the run also changed"
 	}

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -154,6 +158,44 @@ func TestLineEnds(t *testing.T) {
 	check(t, f.pool.Close())
 	d.Git("config", "core.autocrlf", "false")
 	open(d, PoolOptions{}).withPool(filepath.Dir(f.pool.dir), PoolOptions{}).thread(f.Head(), `printf 'a\n' | cmp - lf`)
+}
+
+func TestLFS(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("git-lfs"); err != nil {
+		t.Skip("needs git-lfs")
+	}
+	var requests atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		http.NotFound(w, r)
+	}))
+	defer server.Close()
+	d := gittest.New(t, nil)
+	d.Git("lfs", "install", "--local")
+	d.Commit(files{".gitattributes": "*.bin filter=lfs -text\n", "a.bin": "small"})
+	f := open(d, PoolOptions{})
+	start, want := must(f.repo.Start(f.ctx, false)), f.Read()
+	want["a.bin"] += strings.Repeat("\x00", 100_000)
+	done := f.thread(start.Base, "head -c 100000 /dev/zero >> a.bin")
+	if pointer := string(must(f.repo.ReadFile(f.ctx, done.Commit, "a.bin"))); !strings.HasSuffix(pointer, "size 100005\n") {
+		t.Errorf("stored as %.200q", pointer)
+	}
+	w, dir := f.acquire(Lease{Base: done.Commit})
+	equal(t, "the next thread's files", dir.Read(), want)
+	w.Release()
+	check(t, f.repo.Land(f.ctx, LandRequest{Start: start, Expect: start.Head, Commit: done.Commit}))
+	equal(t, "landed", f.Read(), want)
+	equal(t, "former content", string(must(f.repo.WorkingContent(f.ctx, start.Head, "a.bin"))), "small")
+
+	start = must(f.repo.Start(f.ctx, false))
+	lure := f.edit(start.Base, files{".lfsconfig": "[lfs]\nurl = " + server.URL + "\n",
+		"b.bin": "version https://git-lfs.github.com/spec/v1\noid sha256:" + strings.Repeat("a", 64) + "\nsize 9\n"})
+	if w, err := f.pool.Acquire(f.ctx, Lease{Base: lure}); err == nil {
+		w.Release()
+	}
+	_ = refusal(t, f.repo.Land(f.ctx, LandRequest{Start: start, Expect: start.Head, Commit: lure}), Filter)
+	equal(t, "requests to the thread's address", requests.Load(), 0)
 }
 
 func TestLongThreadsAllRunAtOnceInTwoPools(t *testing.T) {

@@ -18,12 +18,16 @@ func (r *Repo) Unmodified(ctx context.Context) (head string, paths []string, err
 	if err != nil {
 		return "", nil, err
 	}
+	c, err := r.settings(ctx)
+	if err != nil {
+		return "", nil, err
+	}
 	if head, err = r.Resolve(ctx, "HEAD"); head == "" {
 		return "", nil, err
 	}
 	// Every entry is listed as "H" unless git was told not to look at its file,
 	// and once more as "C" if it changed.
-	lines, err := git.with("ls-files", "-z", "-v", "--cached", "--modified", "--stage").list(ctx)
+	lines, err := c.forReading(git).with("ls-files", "-z", "-v", "--cached", "--modified", "--stage").list(ctx)
 	if err != nil {
 		return "", nil, err
 	}
