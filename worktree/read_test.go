@@ -183,7 +183,7 @@ func TestCluesNeverHideAMatch(t *testing.T) {
 	joined := func(most int, parts ...string) *rapid.Generator[string] {
 		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(parts), 0, most), func(s []string) string { return strings.Join(s, "") })
 	}
-	patterns := joined(6, "a", "k", "S", "é", "ab", "(?i)", "|", "*", "+", "?", "{2}", "^", "$", ".", `\b`, `\n`, `\s`, "[aB]", "(a|Sk)", "(?i:b)", `\x{fffd}`)
+	patterns := joined(6, "a", "k", "S", "é", "ab", "(?i)", "|", "*", "+", "?", "{2}", "^", "$", ".", `\b`, `\n`, `\s`, "[aB]", "[a-s]", "[aé]", "([ab][ks])", "(a|Sk)", "(?i:b)", `\x{fffd}`)
 	texts := joined(20, "a", "A", "b", "B", "k", "K", "s", "S", "é", "É", "\u017f", "\u212a", " ", "\n", "\r\n", "\xff")
 	rapid.Check(t, func(t *rapid.T) {
 		for range 50 {
