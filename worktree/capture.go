@@ -25,7 +25,7 @@ func (r *Repo) capture(ctx context.Context, s *slot, found *findings) (tree stri
 			continue
 		}
 		edits[name] = entry{}
-		if found.missing[name] {
+		if _, missing := found.missing[name]; missing {
 			continue
 		}
 		switch info, err := os.Lstat(s.path(name)); {
@@ -42,7 +42,11 @@ func (r *Repo) capture(ctx context.Context, s *slot, found *findings) (tree stri
 	if err != nil {
 		return "", left, err
 	}
-	for _, name := range fresh {
+	moved, err := r.movedIgnored(ctx, s, found, fresh)
+	if err != nil {
+		return "", left, err
+	}
+	for _, name := range append(fresh, moved...) {
 		if strings.HasSuffix(name, "/") {
 			dropped = append(dropped, name)
 		} else {
@@ -75,6 +79,62 @@ func (r *Repo) capture(ctx context.Context, s *slot, found *findings) (tree stri
 	}
 	tree, err = r.objects.editTree(ctx, base, edits)
 	return tree, left, err
+}
+
+// movedIgnored returns where tracked files that match an ignore rule were moved
+// to. They stay tracked, as after `git mv`: otherwise renaming a folder would
+// delete them. An ordinary file that is moved to an ignored name is not one.
+func (r *Repo) movedIgnored(ctx context.Context, s *slot, found *findings, fresh []string) ([]string, error) {
+	if len(found.missing) == 0 {
+		return nil, nil
+	}
+	identity := func(s stamp) stamp { s.Changed = 0; return s } // a rename changes nothing else
+	origins := map[stamp]string{}
+	for name, was := range found.missing {
+		if e, err := r.objects.lookup(ctx, s.manifest.Tree, name); err != nil {
+			return nil, err
+		} else if e.isBlob() {
+			origins[identity(was)] = name
+		}
+	}
+	visible := setOf(fresh)
+	for _, name := range fresh {
+		for _, dir := range parents(name) {
+			visible[dir] = true
+		}
+	}
+	var moved []string
+	doubtful := map[string]string{}
+	for _, root := range found.added {
+		_ = filepath.WalkDir(s.path(root), func(full string, _ fs.DirEntry, _ error) error {
+			now, _ := stampOf(full) // what cannot be read has no origin
+			name := strings.TrimPrefix(full, s.root()+"/")
+			switch from := origins[identity(now)]; {
+			case visible[name+"/"] || path.Base(name) == ".git" && now.isDir():
+				return fs.SkipDir // a nested repository
+			case from == "" || visible[name]:
+			case visible[root] && path.Base(from) == path.Base(name): // with its folder, and perhaps its rule
+				moved = append(moved, name)
+			default:
+				doubtful[from] = name
+			}
+			return nil
+		})
+	}
+	if len(doubtful) == 0 {
+		return moved, nil
+	}
+	git, err := r.gitIn(ctx, s.root(), s.file(indexFile))
+	if err != nil {
+		return nil, err
+	}
+	ignored, err := git.with("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").list(ctx)
+	for _, from := range ignored {
+		if name, ok := doubtful[from]; ok {
+			moved = append(moved, name)
+		}
+	}
+	return moved, err
 }
 
 // store has git turn files of a worktree into blobs.

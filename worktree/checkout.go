@@ -114,6 +114,13 @@ func (r *Repo) switchFiles(ctx context.Context, move intent) error {
 	}
 	// A rehearsal, so that nothing is rolled back that was never written.
 	readTree := []string{"read-tree", "-m", "-u", move.FromTree, move.ToTree}
+	if move.Ref == "" {
+		// An uncommitted edit exists only on disk, so it must be written even outside a sparse checkout.
+		readTree = append(readTree, "--no-sparse-checkout")
+		if err := r.checkDeletable(changes); err != nil {
+			return err
+		}
+	}
 	if err := r.landingGit().with(append(readTree, "--dry-run")...).do(ctx); err != nil {
 		return fmt.Errorf("your checkout was left as it is: %w", err)
 	}
@@ -132,6 +139,20 @@ func (r *Repo) switchFiles(ctx context.Context, move intent) error {
 		return r.git("update-ref", "-m", move.Reflog, "-d", move.Ref, old).do(ctx)
 	}
 	return r.git("update-ref", "-m", move.Reflog, move.Ref, move.To, old).do(ctx)
+}
+
+// checkDeletable refuses to delete, as an uncommitted edit, a file that a sparse checkout leaves out.
+func (r *Repo) checkDeletable(changes []change) error {
+	var unseen []string
+	for _, c := range changes {
+		if _, err := lstatInside(r.Root, c.path); err != nil && c.to.absent() {
+			unseen = append(unseen, c.path)
+		}
+	}
+	if len(unseen) > 0 {
+		return &NotLanded{Reason: Sparse, Files: unseen}
+	}
+	return nil
 }
 
 // checkClear returns a *NotLanded if making the changes would cost the user anything.

@@ -59,13 +59,14 @@ const (
 	Edits      Reason = "edits"       // uncommitted edits, or untracked or ignored files, are in the way
 	Diverged   Reason = "diverged"    // later commits conflict with an undo
 	Locked     Reason = "locked"      // another git process holds the index
+	Sparse     Reason = "sparse"      // an uncommitted edit would delete a file outside a sparse checkout
 	Filter     Reason = "filter"      // the change rewrites a filter's program or settings, which landing would use
 )
 
 // NotLanded is a refusal to change the user's checkout. Nothing was touched.
 type NotLanded struct {
 	Reason Reason
-	Files  []string // for Edits, Diverged and Filter
+	Files  []string // for Edits, Diverged, Sparse and Filter
 	Detail string   // the branch for Switched and Reset, the operation for InProgress, the lock file for Locked
 }
 
@@ -83,6 +84,8 @@ func (e *NotLanded) Error() string {
 		return "later commits changed the same lines in " + listFiles(e.Files)
 	case Locked:
 		return "another git process holds " + e.Detail
+	case Sparse:
+		return "the run deleted " + listFiles(e.Files) + ", which your sparse checkout leaves out"
 	case Filter:
 		return "the run changed " + listFiles(e.Files) + ", which a filter in your git config would use"
 	default:
@@ -101,6 +104,8 @@ func (e *NotLanded) Advice() string {
 		return "Wait for it, or remove the file if no git is running"
 	case Edits:
 		return "Commit or stash"
+	case Sparse:
+		return "Widen it with git sparse-checkout add"
 	case Moved:
 		return "Check the new commits"
 	default:

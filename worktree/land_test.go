@@ -154,6 +154,22 @@ func TestADirtyStartLandsAsEdits(t *testing.T) {
 	equal(t, "a second undo", err, ErrNothingToUndo)
 }
 
+func TestEditsOutsideASparseCheckoutAreNotLost(t *testing.T) {
+	t.Parallel()
+	for _, index := range []string{"--sparse-index", "--no-sparse-index"} {
+		d := gittest.New(t, files{"in/a": "a", "out/b": "b", "out/c": "c"})
+		d.Git("sparse-checkout", "set", index, "in")
+		d.Write(files{"in/a": "mine"})
+		f := open(d, PoolOptions{})
+		start := must(f.repo.Start(f.ctx, true))
+		err := f.repo.Land(f.ctx, LandRequest{Start: start, Commit: f.edit(start.Base, files{"out/c": gone})})
+		equal(t, "a deletion", refusal(t, err, Sparse).Files, []string{"out/c"})
+		check(t, f.repo.Land(f.ctx, LandRequest{Start: start, Commit: f.edit(start.Base, files{"out/b": "B", "new/d": "d"})}))
+		equal(t, "files", f.Read(), files{"in/a": "mine", "out/b": "B", "new/d": "d"})
+		equal(t, "status", f.Status(), " M in/a\n M out/b\n?? new/d")
+	}
+}
+
 func TestADirtyStartStoresNoSecret(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, files{"a": "a"})

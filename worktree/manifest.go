@@ -65,14 +65,14 @@ func stampOf(path string) (stamp, error) { return stampAt(unix.AT_FDCWD, path) }
 // findings is how a worktree differs from its manifest.
 type findings struct {
 	altered []string          // recorded files that changed, and anything recorded that is gone
-	missing map[string]bool   // those of altered that are gone
+	missing map[string]stamp  // those of altered that are gone, as they were
 	added   []string          // names that are not recorded; what is inside a new folder is not listed
 	folders map[string]uint32 // recorded folders whose stamp changed, with their recorded mode
 }
 
 // scan compares a worktree with the manifest. It follows no link.
 func (m *manifest) scan(root string) (*findings, error) {
-	found := &findings{missing: map[string]bool{}, folders: map[string]uint32{}}
+	found := &findings{missing: map[string]stamp{}, folders: map[string]uint32{}}
 	now, err := stampOf(root)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (f *findings) scanFolder(parent int, name, rel string, recorded *node, now 
 }
 
 func (f *findings) gone(rel string, n *node) {
-	f.altered, f.missing[rel] = append(f.altered, rel), true
+	f.altered, f.missing[rel] = append(f.altered, rel), n.Stamp
 	for name, child := range n.Children {
 		f.gone(rel+"/"+name, child)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,10 +42,11 @@ type PoolOptions struct {
 // checkout costs far more than a short thread, so a caller that finds no free
 // worktree takes whichever comes first, a released one or a new one.
 type Pool struct {
-	repo     *Repo
-	dir      string
-	options  PoolOptions
-	includes lazy[includes]
+	repo      *Repo
+	dir       string
+	options   PoolOptions
+	includes  lazy[includes]
+	freeNames sync.Map // what checkBranch has passed
 
 	background errgroup.Group
 	stopped    context.Context // ends the checkouts that outlive the Acquire that began them
@@ -90,6 +92,9 @@ func NewPool(repo *Repo, dir string, options PoolOptions) *Pool {
 // Acquire returns a worktree that holds the lease's files and nothing of any
 // thread before. Call Release or Finish on it.
 func (p *Pool) Acquire(ctx context.Context, lease Lease) (*Worktree, error) {
+	if err := p.checkBranch(ctx, lease.Branch); err != nil {
+		return nil, err
+	}
 	s, err := p.take(ctx, lease.Base)
 	if err == nil {
 		if err = p.handOut(ctx, s, lease); err == nil {
@@ -101,6 +106,21 @@ func (p *Pool) Acquire(ctx context.Context, lease Lease) (*Worktree, error) {
 		return nil, ctx.Err()
 	}
 	return nil, fmt.Errorf("preparing a worktree: %w", err)
+}
+
+// checkBranch fails before any work is done if "a/b" cannot be made for a branch "a".
+func (p *Pool) checkBranch(ctx context.Context, name string) error {
+	top, _, nested := strings.Cut(name, "/")
+	if _, checked := p.freeNames.Load(top); checked || !nested {
+		return nil
+	}
+	if commit, err := p.repo.Resolve(ctx, heads+top); err != nil {
+		return err
+	} else if commit != "" {
+		return fmt.Errorf("git cannot make %s while you have a branch named %s. Rename it: git branch -m %[2]s %[2]s-work", name, top)
+	}
+	p.freeNames.Store(top, true)
+	return nil
 }
 
 func (p *Pool) handOut(ctx context.Context, s *slot, lease Lease) error {

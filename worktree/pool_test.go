@@ -102,6 +102,23 @@ func TestCheckpoints(t *testing.T) {
 	equal(t, "the branch follows", f.Git("rev-parse", "work"), base)
 }
 
+func TestATrackedFileThatIsIgnoredSurvivesAMove(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, files{"pkg/code": "1", "pkg/golden.out": "2", "dist/a.js": "3", "plain": "4", "notes": "5"})
+	f.Commit(files{".gitignore": "dist/\nbuild/\n*.bak\n", "pkg/.gitignore": "*.out\n"})
+	done := f.thread(f.Head(), "mv pkg lib; mv dist/a.js dist/b.js; mv plain plain.bak; mkdir build; mv notes build; echo x > lib/new.out")
+	equal(t, "files", must(f.repo.Files(f.ctx, done.Commit, nil)), []string{".gitignore", "dist/b.js", "lib/.gitignore", "lib/code", "lib/golden.out"})
+}
+
+func TestABranchInTheWayIsFoundBeforeAnyWork(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, files{"a": "a"})
+	f.Git("branch", "swarm")
+	if _, err := f.pool.Acquire(f.ctx, Lease{Base: f.Head(), Branch: "swarm/1/t"}); err == nil || !strings.Contains(err.Error(), "git branch -m swarm") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWhatGitCannotHoldIsReported(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, files{"dir/a": "a", "file": "f"})
