@@ -83,5 +83,6 @@ func allBodies() []Body {
 	all = append(all, agentBodies()...)
 	all = append(all, execBodies()...)
 	all = append(all, policyBodies()...)
+	all = append(all, loopBodies()...)
 	return all
 }
