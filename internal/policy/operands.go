@@ -37,7 +37,7 @@ func (sh *shell) file(program, word string, write bool) {
 	for _, name := range sh.matches(word) {
 		p := sh.location(program, name, write)
 		// Plenty of words end in ".key"; only a file that exists is taken for one.
-		if hasSecretName(name) && !p.exists || hasSecretName(p.name()) || hasKeyExtension(p.name()) && p.exists {
+		if p.isSecret(name, hasSecretName) || p.exists && p.isSecret(name, hasKeyExtension) {
 			sh.need(Secrets, "%s looks like a secret", name)
 		}
 	}

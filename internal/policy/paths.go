@@ -77,12 +77,15 @@ func (p place) inGit() bool {
 	return passesThrough(strings.ToLower(p.inside), []string{".git"})
 }
 
-// name is the part of the path that says whether the file is a secret.
-func (p place) name() string {
-	if p.inside != "" {
-		return p.inside
+// isSecret reports whether the file, or the name by which it was reached, is secret-like.
+func (p place) isSecret(reachedBy string, looksSecret func(string) bool) bool {
+	if p.inside == "" {
+		return looksSecret(p.path) || looksSecret(reachedBy)
 	}
-	return p.path
+	if info, err := os.Stat(p.path); err == nil && info.IsDir() { // a virtual environment may be called .env
+		return passesThrough(p.inside, secretFolders)
+	}
+	return looksSecret(p.inside) || hasSecretName(filepath.Base(reachedBy))
 }
 
 // isCommon reports whether a path outside the project is one that any command

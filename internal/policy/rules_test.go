@@ -23,7 +23,7 @@ func newScope(t testing.TB) Scope {
 			t.Fatal(err)
 		}
 	}
-	for link, target := range map[string]string{"alias": ".env", "out": "../outside", "dangling": "../nowhere", "dotgit": ".git", "same": "main.go"} {
+	for link, target := range map[string]string{"alias": ".env", "out": "../outside", "dangling": "../nowhere", "dotgit": ".git", "same": "main.go", ".env.link": "main.go"} {
 		if err := os.Symlink(target, filepath.Join(base, "project", link)); err != nil {
 			t.Fatal(err)
 		}
@@ -130,7 +130,7 @@ func TestPathsAreJudgedByWhereTheyLead(t *testing.T) {
 	scope.ExtraDirs = []string{filepath.Join(scope.Root, "../extra")}
 	for want, paths := range map[string][]string{
 		"run":     {"main.go", "same", "new/dir/file", ".", WorkDir + "/main.go", scope.Root + "/main.go", "../extra/file", ".env.example", "testdata/test.key", ".gitignore"},
-		"secrets": {".env", "alias", "tls/server.key", "sub/.env.local", WorkDir + "/.env"},
+		"secrets": {".env", "alias", ".env.link", "tls/server.key", "sub/.env.local", WorkDir + "/.env"},
 		"block": {"../outside/file", "out/file", "out/new", "out/../outside/file", "missing/../out/file", "dangling", "dangling/file",
 			"/etc/hosts", ".git/config", "dotgit/config", ".GIT/config", "sub/.git", WorkDir + "/../cache", WorkDir + "x"},
 	} {

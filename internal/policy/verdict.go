@@ -107,7 +107,7 @@ func (s Scope) judge(call Call, outside bool) verdict {
 		case p.inside == "" && (!outside || !p.isCommon(call.Write)):
 			reject("%s is outside the project", path)
 		}
-		if IsSecret(p.name()) || hasSecretName(path) && p.inside == "" {
+		if p.isSecret(path, IsSecret) {
 			v.need(Secrets, "%s looks like a secret", path)
 		}
 	}

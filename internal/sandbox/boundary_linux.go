@@ -21,26 +21,29 @@ var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/d
 
 // probe builds each boundary for real, strongest first. Ubuntu, for one, lets a
 // user namespace be made and then denies everything in it.
-func probe() (Level, error) {
-	try := func(level Level) error {
-		spec := confinement(&view{level: level, home: "/home/sandbox"})
+func probe() (boundary, error) {
+	try := func(b boundary) error {
+		spec := confinement(&view{boundary: b, home: "/home/sandbox"})
 		process, err := launch(context.Background(), spec, Command{}, func() error { return nil })
 		if err == nil {
 			_, err = process.Wait()
 		}
 		return err
 	}
-	noNamespaces := try(Namespaces)
+	noNamespaces := try(boundary{level: Namespaces})
 	if noNamespaces == nil {
-		return Namespaces, nil
+		return boundary{level: Namespaces}, nil
+	}
+	if b := (boundary{level: Landlock, broker: true}); landlockABI() >= abiNetwork && try(b) == nil {
+		return b, nil
 	}
 	noLandlock := errors.New("it needs Linux 6.2 or later, with Landlock enabled")
 	if landlockABI() >= minLandlockABI {
-		if noLandlock = try(Landlock); noLandlock == nil {
-			return Landlock, nil
+		if noLandlock = try(boundary{level: Landlock}); noLandlock == nil {
+			return boundary{level: Landlock}, nil
 		}
 	}
-	return "", fmt.Errorf(`no command was run, because this machine offers no sandbox.
+	return boundary{}, fmt.Errorf(`no command was run, because this machine offers no sandbox.
   User namespaces: %w
   Landlock: %w
 Allow user namespaces (sysctl user.max_user_namespaces=15000; on Ubuntu also kernel.apparmor_restrict_unprivileged_userns=0;
@@ -59,6 +62,9 @@ func confinement(v *view) *helper.Spec {
 	}
 	abi := landlockABI()
 	spec := &helper.Spec{Landlock: ruleset(v, abi), Seccomp: seccompFilter(v, abi)}
+	if spec.Broker = v.broker && !v.network; spec.Broker {
+		spec.Landlock.HandledNet = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	}
 	if v.level == Namespaces {
 		spec.Mounts, spec.Loopback = mounts(v), !v.network
 	}
@@ -86,6 +92,8 @@ func mounts(v *view) []helper.Mount {
 		m := helper.Mount{Kind: helper.ReadOnly, Source: e.source, Target: e.target}
 		if e.writable {
 			m.Kind = helper.Writable
+		} else if e.link != "" {
+			m.Kind, m.Source = helper.Symlink, e.link
 		}
 		list = append(list, m)
 	}
@@ -102,6 +110,7 @@ const (
 
 	abiRefer       = 2
 	abiTruncate    = 3
+	abiNetwork     = 4
 	abiScopes      = 6
 	abiResolveUnix = 9
 )

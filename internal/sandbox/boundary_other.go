@@ -12,13 +12,13 @@ import (
 	"swarm/internal/sandbox/helper"
 )
 
-func probe() (Level, error) {
+func probe() (boundary, error) {
 	argv := seatbeltArgv(&view{entries: []entry{{source: "/bin"}, {source: "/usr"}}, command: Command{Argv: []string{"/usr/bin/true"}}})
 	if output, err := exec.CommandContext(context.Background(), argv[0], argv[1:]...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf(`no command was run, because sandbox-exec does not work here (%w): %s
+		return boundary{}, fmt.Errorf(`no command was run, because sandbox-exec does not work here (%w): %s
 It cannot start inside another sandbox. Run swarm outside it, or pass --no-sandbox to give commands all your own access`, err, output)
 	}
-	return Seatbelt, nil
+	return boundary{level: Seatbelt}, nil
 }
 
 func instructions(v *view) *helper.Spec {

@@ -26,9 +26,18 @@ func probeMain(action string, args []string) {
 		check(err)
 		check(conn.Close())
 	case "serve":
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		listener, err := net.Listen(args[0], args[1])
 		check(err)
-		probeMain("dial", []string{"tcp", listener.Addr().String()})
+		for _, address := range append(args[2:], fmt.Sprint("127.0.0.1:", listener.Addr().(*net.TCPAddr).Port)) {
+			probeMain("dial", []string{"tcp", address})
+		}
+	case "unbound": // listens with no address, which would mean every interface
+		fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+		check(err)
+		check(syscall.Listen(fd, 1))
+		if address, _ := syscall.Getsockname(fd); address.(*syscall.SockaddrInet4).Addr == [4]byte{127, 0, 0, 1} {
+			fmt.Println("loopback only")
+		}
 	case "daemon": // leaves a process in a session of its own, which holds stdout open
 		cmd := exec.Command("sleep", "600")
 		cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: true}
@@ -114,8 +123,13 @@ func TestBoundaryStopsConnections(t *testing.T) {
 	if f.level != Seatbelt {
 		f.fails(f.thread, listen("unix", "@"+f.base))
 	}
-	if f.level == Namespaces {
-		f.ok(f.thread, "./probe serve")
+	if f.hasLoopback() {
+		f.ok(f.thread, "./probe serve tcp 127.0.0.1:0 && ./probe serve tcp localhost:0 && ./probe serve tcp :0")
+		if f.level == Landlock {
+			f.ok(f.thread, "./probe serve tcp4 0.0.0.0:0 && ./probe unbound", "loopback only")
+			f.fails(f.thread, "./probe serve tcp 127.0.0.1:0 "+tcp[strings.LastIndexByte(tcp, ' ')+1:])
+			f.fails(f.thread, strings.Replace(tcp, "tcp", "udp", 1))
+		}
 	}
 	f.thread.Grants = policy.Grants{policy.Network}
 	f.ok(f.thread, tcp)

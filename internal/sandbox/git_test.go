@@ -49,6 +49,8 @@ func TestBoundaryProtectsTheUsersTree(t *testing.T) {
 	f.write(f.repo+"/deploy/server.key", token)
 	f.write(f.base+"/extra/.env.local", token)
 	must(t, os.Symlink(".env", f.repo+"/alias"))
+	f.write(f.repo+"/settings/production", token)
+	must(t, os.Symlink("settings/production", f.repo+"/.env.production"))
 	c.ExtraDirs = []string{f.base + "/extra"}
 
 	f.hides(c, "cat alias; grep -r canary . "+f.base+"/extra; git config --list; ln .env hard; mv deploy moved; cat hard moved/*; mv moved deploy")
@@ -87,6 +89,7 @@ func TestBoundaryOpensForAPush(t *testing.T) {
 	f.thread.Scratch = t.TempDir()
 	const push = "git push origin HEAD:refs/heads/pushed"
 	f.fails(f.thread, push)
+	f.ok(f.thread, "cd $(git rev-parse --git-dir) && mkdir hooks && ln -s /bin/false hooks/pre-push")
 	f.thread.Grants = policy.Grants{policy.Network, policy.Push}
 	f.ok(f.thread, push)
 	if refs := f.git(f.base+"/remote.git", "branch"); !strings.Contains(refs, "pushed") {

@@ -152,6 +152,12 @@ func (f *fixture) userTree() Command {
 	return Command{Dir: f.repo, UserTree: true, Git: Git{Dir: f.repo + "/.git"}}
 }
 
+func (f *fixture) hasLoopback() bool {
+	b, _ := f.box.boundary()
+	f.Logf("the boundary is %+v", b)
+	return b.level == Namespaces || b.broker
+}
+
 func (f *fixture) write(path, content string) {
 	f.Helper()
 	must(f, os.MkdirAll(filepath.Dir(path), 0o755))

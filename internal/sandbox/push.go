@@ -17,6 +17,8 @@ func (v *view) addPush(git Git) error {
 		return err
 	}
 	v.gitEnv = append(v.gitEnv, "GIT_CONFIG_GLOBAL="+v.add(source, "/swarm/gitconfig", false))
+	// A hook that an earlier command left would run with the user's credentials.
+	v.gitEnv = append(v.gitEnv, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.hooksPath", "GIT_CONFIG_VALUE_0=/dev/null")
 	if socket := os.Getenv("SSH_AUTH_SOCK"); exists(socket) {
 		v.gitEnv = append(v.gitEnv, "SSH_AUTH_SOCK="+v.add(socket, "/swarm/ssh-agent", true))
 	}

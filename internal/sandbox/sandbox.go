@@ -4,7 +4,7 @@
 // A command goes through three stages. First its view is worked out: the paths
 // that it may read or write, where it sees them, and its environment (view.go,
 // with toolchain.go, git.go and env.go). Then the strongest boundary that this
-// machine offers, its [Level], turns the view into instructions (linux.go,
+// machine offers, its [Level], turns the view into instructions (boundary_linux.go,
 // seatbelt.go). Last, package helper carries those out in a process of its own,
 // which stays to end whatever the command leaves running (process.go).
 //
@@ -46,6 +46,13 @@ const (
 // InPlace reports whether commands may run in the user's own tree. Landlock
 // cannot take .git or a secret out of a folder that it allows.
 func (l Level) InPlace() bool { return l != Landlock }
+
+// boundary is what a machine offers.
+type boundary struct {
+	level Level
+	// broker says that under Landlock the helper can give a command loopback.
+	broker bool
+}
 
 // Cache names one of the build caches.
 type Cache string
@@ -103,21 +110,23 @@ type Share struct {
 	// it keeps its path.
 	InHome   string
 	Writable bool
+
+	link string // where Path leads, if it is a link to another share
 }
 
 // Sandbox runs commands. It is safe for concurrent use.
 type Sandbox struct {
-	options Options
-	host    func() *host
-	level   func() (Level, error)
+	options  Options
+	host     func() *host
+	boundary func() (boundary, error)
 }
 
 // New returns a Sandbox. It looks at the machine only when first used.
 func New(options Options) *Sandbox {
 	s := &Sandbox{options: options, host: sync.OnceValue(surveyHost)}
-	s.level = sync.OnceValues(func() (Level, error) {
+	s.boundary = sync.OnceValues(func() (boundary, error) {
 		if options.Off {
-			return Off, nil
+			return boundary{level: Off}, nil
 		}
 		return probe()
 	})
@@ -126,11 +135,14 @@ func New(options Options) *Sandbox {
 
 // Level returns the boundary in force. If the machine offers none, the error
 // says how to get one.
-func (s *Sandbox) Level(context.Context) (Level, error) { return s.level() }
+func (s *Sandbox) Level(context.Context) (Level, error) {
+	b, err := s.boundary()
+	return b.level, err
+}
 
 // WorkDir returns the path at which a command sees a thread's worktree.
 func (s *Sandbox) WorkDir(worktree string) string {
-	if level, _ := s.level(); level == Namespaces {
+	if b, _ := s.boundary(); b.level == Namespaces {
 		return policy.WorkDir
 	}
 	return worktree
@@ -138,7 +150,7 @@ func (s *Sandbox) WorkDir(worktree string) string {
 
 // TempDir returns the path at which a command with a Scratch sees its temporary folder.
 func (s *Sandbox) TempDir(c Command) string {
-	switch level, _ := s.level(); level {
+	switch b, _ := s.boundary(); b.level {
 	case Namespaces:
 		return "/tmp"
 	case Off:
@@ -167,11 +179,11 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if (c.Script == "") == (len(c.Argv) == 0) {
 		return nil, errors.New("the command is empty")
 	}
-	level, err := s.level()
+	b, err := s.boundary()
 	if err != nil {
 		return nil, err
 	}
-	v, err := newView(s.host(), level, s.options.CacheDir, c)
+	v, err := newView(s.host(), b, s.options.CacheDir, c)
 	if err != nil {
 		return nil, err
 	}

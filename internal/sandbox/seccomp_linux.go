@@ -28,6 +28,8 @@ const (
 	seccompArch = 4
 	seccompArg0 = 16
 	seccompArg1 = 24
+	seccompArg2 = 32
+	seccompArg3 = 40
 
 	x32Calls   = 0x40000000
 	socketType = 0xf // the rest of the argument is flags
@@ -58,21 +60,55 @@ func seccompFilter(v *view, abi int) string {
 	} else {
 		// Nothing else keeps a command from the host's Unix sockets, and a
 		// datagram socket can send to any of them, even as one of a pair.
-		f.onCall(unix.SYS_SOCKETPAIR, func(f *filter) {
+		f.when(unix.SYS_SOCKETPAIR, func(f *filter) {
 			f.load(seccompArg1)
 			f.emit(unix.BPF_ALU|unix.BPF_AND, 0, 0, socketType)
 			f.answerIf(unix.SECCOMP_RET_ALLOW, unix.SOCK_STREAM, unix.SOCK_SEQPACKET)
 			f.answer(refuse(unix.EACCES))
 		})
 	}
-	f.onCall(unix.SYS_SOCKET, func(f *filter) {
+	brokered := v.broker && !v.network
+	if brokered {
+		f.brokerLoopback()
+	}
+	f.when(unix.SYS_SOCKET, func(f *filter) {
 		f.load(seccompArg0)
 		f.answerIf(unix.SECCOMP_RET_ALLOW, families...)
+		if brokered {
+			f.when(unix.AF_INET, (*filter).allowTCP)
+			f.when(unix.AF_INET6, (*filter).allowTCP)
+		}
 		f.answer(refuse(unix.EACCES))
 	})
 	f.answer(unix.SECCOMP_RET_ALLOW)
 	program, _ := binary.Append(nil, binary.NativeEndian, f) // every field has a fixed size
 	return string(program)
+}
+
+// brokerLoopback hands the helper the calls that give a TCP socket an address,
+// and denies the one other way to connect: sending with MSG_FASTOPEN.
+func (f *filter) brokerLoopback() {
+	f.answerIf(unix.SECCOMP_RET_USER_NOTIF, unix.SYS_BIND, unix.SYS_LISTEN, unix.SYS_CONNECT)
+	for _, send := range [][2]uint32{{unix.SYS_SENDTO, seccompArg3}, {unix.SYS_SENDMSG, seccompArg2}, {unix.SYS_SENDMMSG, seccompArg3}} {
+		f.when(send[0], func(f *filter) {
+			f.load(send[1])
+			f.emit(unix.BPF_ALU|unix.BPF_AND, 0, 0, unix.MSG_FASTOPEN)
+			f.answerIf(unix.SECCOMP_RET_ALLOW, 0)
+			f.answer(refuse(unix.EOPNOTSUPP))
+		})
+	}
+}
+
+// allowTCP answers a call of socket. Landlock governs no other protocol.
+func (f *filter) allowTCP() {
+	f.load(seccompArg1)
+	f.emit(unix.BPF_ALU|unix.BPF_AND, 0, 0, socketType)
+	f.when(unix.SOCK_STREAM, func(f *filter) {
+		f.load(seccompArg2)
+		f.answerIf(unix.SECCOMP_RET_ALLOW, 0, unix.IPPROTO_TCP)
+		f.answer(refuse(unix.EPROTONOSUPPORT))
+	})
+	f.answer(refuse(unix.EACCES))
 }
 
 func auditArch() uint32 {
@@ -106,10 +142,10 @@ func (f *filter) answerIf(action uint32, values ...uint32) {
 	}
 }
 
-// onCall runs body, which must answer, for one system call.
-func (f *filter) onCall(call uint32, body func(*filter)) {
+// when runs body, which must answer, if what was loaded is value.
+func (f *filter) when(value uint32, body func(*filter)) {
 	var inner filter
 	body(&inner)
-	f.emit(unix.BPF_JMP|unix.BPF_JEQ, 0, uint8(len(inner)), call)
+	f.emit(unix.BPF_JMP|unix.BPF_JEQ, 0, uint8(len(inner)), value)
 	*f = append(*f, inner...)
 }

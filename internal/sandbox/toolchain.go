@@ -194,12 +194,20 @@ func existing(dir string, patterns ...string) []Share {
 }
 
 // outermost adds where each share really leads, and drops those that lie in another.
+// A link stays one, because a program finds its libraries by its real path.
 func outermost(shares []Share) []Share {
-	for _, share := range shares {
-		if resolved, err := filepath.EvalSymlinks(share.Path); err == nil && resolved != share.Path && !strings.HasPrefix(share.Path, "/etc/") {
-			shares = append(shares, Share{Path: resolved})
+	var targets []Share
+	for i, share := range shares {
+		resolved, err := filepath.EvalSymlinks(share.Path)
+		if err != nil || resolved == share.Path || strings.HasPrefix(share.Path, "/etc/") {
+			continue
+		}
+		targets = append(targets, Share{Path: resolved})
+		if _, err := os.Readlink(share.Path); err == nil {
+			shares[i].link = resolved
 		}
 	}
+	shares = append(shares, targets...)
 	slices.SortFunc(shares, func(a, b Share) int { return cmp.Compare(a.Path+"/", b.Path+"/") })
 	var kept []Share
 	for _, share := range shares {

@@ -39,8 +39,15 @@ func TestToolchainGo(t *testing.T) {
 
 func TestToolchainNode(t *testing.T) {
 	needs(t, "npm", "--version")
-	f := newFixture(t, true, map[string]string{"package.json": `{"scripts":{"test":"node -p 6*7"}}`})
+	f := newFixture(t, true, map[string]string{
+		"package.json": `{"scripts":{"test":"node -p 6*7"}}`,
+		"serve.js": `const http = require("http"), server = http.createServer((_, r) => r.end("served")).listen(0, () =>
+			http.get("http://127.0.0.1:" + server.address().port, r => r.on("data", d => { console.log("" + d); process.exit() })))`,
+	})
 	f.ok(f.thread, "npm test", "42")
+	if f.hasLoopback() {
+		f.ok(f.thread, "node serve.js", "served")
+	}
 }
 
 func TestToolchainPython(t *testing.T) {
@@ -49,6 +56,9 @@ func TestToolchainPython(t *testing.T) {
 		"test_it.py": "import unittest\nclass T(unittest.TestCase):\n  def test(self): self.assertEqual(1, 1)\n",
 	})
 	f.ok(f.thread, "python3 -m unittest", "Ran 1 test")
+	if f.hasLoopback() {
+		f.ok(f.thread, `python3 -c "import socket as s; l = s.create_server(('', 0)); s.create_connection(('localhost', l.getsockname()[1]))"`)
+	}
 }
 
 func TestToolchainRust(t *testing.T) {

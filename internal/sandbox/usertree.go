@@ -41,8 +41,8 @@ func protected(root string, grants policy.Grants) []string {
 	var paths []string
 	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
 		switch {
-		case err != nil || d.Type()&fs.ModeSymlink != 0: // a link shows no more than what it leads to
-		case d.Name() == ".git":
+		case err != nil:
+		case d.Name() == ".git" && d.Type()&fs.ModeSymlink == 0:
 			paths = append(paths, path)
 			if d.IsDir() {
 				return fs.SkipDir
@@ -52,7 +52,11 @@ func protected(root string, grants policy.Grants) []string {
 				return fs.SkipDir
 			}
 		case !grants.Has(policy.Secrets) && policy.IsSecret(filepath.Join(filepath.Base(root), strings.TrimPrefix(path, root))):
-			paths = append(paths, path)
+			// For a link, it is the file that it leads to. One outside cannot be seen anyway.
+			file, _ := filepath.EvalSymlinks(path)
+			if info, err := os.Stat(file); err == nil && !info.IsDir() && policy.Within(file, root) {
+				paths = append(paths, file)
+			}
 		}
 		return nil
 	})

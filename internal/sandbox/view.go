@@ -24,12 +24,13 @@ type entry struct {
 	source   string
 	target   string // differs from source only under Namespaces
 	writable bool
+	link     string // if set, target is only a link to this
 }
 
 // view is the world as one command sees it.
 type view struct {
+	boundary
 	host    *host
-	level   Level
 	command Command
 	network bool
 
@@ -44,17 +45,17 @@ type view struct {
 	gitEnv               []string
 }
 
-func newView(h *host, level Level, cacheDir string, c Command) (*view, error) {
-	if c.UserTree && !level.InPlace() {
+func newView(h *host, b boundary, cacheDir string, c Command) (*view, error) {
+	if c.UserTree && !b.level.InPlace() {
 		return nil, errors.New("without user namespaces, commands cannot be confined in your own tree; they need a git worktree")
 	}
-	v := &view{host: h, level: level, command: c, scratch: c.Scratch, network: c.Grants.Has(policy.Network)}
+	v := &view{host: h, boundary: b, command: c, scratch: c.Scratch, network: c.Grants.Has(policy.Network)}
 	var err error
 	if v.command.Dir, err = realPath(c.Dir); err != nil {
 		return nil, fmt.Errorf("the folder to run in: %w", err)
 	}
 	v.root = v.command.Dir
-	if level == Off {
+	if v.level == Off {
 		return v, nil
 	}
 	if v.scratch == "" {
@@ -92,10 +93,11 @@ func (v *view) build(cacheDir string) (err error) {
 	if err := v.addTrees(); err != nil {
 		return err
 	}
-	shares := slices.Concat(c.Shares, v.host.shares)
+	shares := v.host.shares
 	for _, program := range c.Programs {
-		shares = append(shares, v.host.program(program)...)
+		shares = outermost(slices.Concat(shares, v.host.program(program)))
 	}
+	shares = slices.Concat(shares, c.Shares)
 	if !v.network {
 		shares = append(shares, v.host.crates...)
 	}
@@ -113,7 +115,7 @@ func (v *view) add(source, inside string, writable bool) string {
 	if v.level != Namespaces {
 		inside = source
 	}
-	v.entries = append(v.entries, entry{source, inside, writable})
+	v.entries = append(v.entries, entry{source: source, target: inside, writable: writable})
 	return inside
 }
 
@@ -161,6 +163,7 @@ func (v *view) addShares(shares []Share) error {
 			inside = filepath.Join(v.host.home, share.InHome)
 		}
 		v.add(share.Path, inside, share.Writable)
+		v.entries[len(v.entries)-1].link = share.link
 		if v.level == Namespaces || !policy.Within(inside, v.host.home) {
 			continue
 		}

@@ -45,6 +45,11 @@ func prepare(spec *Spec) error {
 			return failed("bringing up loopback", err)
 		}
 	}
+	if spec.Broker {
+		if err := checkBroker(); err != nil {
+			return failed("brokering loopback", err)
+		}
+	}
 	if err := prctl(prSetChildSubreaper, 1); err != nil {
 		return failed("becoming a subreaper", err)
 	}
@@ -71,12 +76,15 @@ func confine(spec *Spec) error {
 	}
 	filter := []byte(spec.Seccomp)
 	program := syscall.SockFprog{Len: uint16(len(filter) / 8), Filter: (*syscall.SockFilter)(unsafe.Pointer(&filter[0]))}
+	if spec.Broker {
+		return failed("brokering loopback", startBroker(&program))
+	}
 	_, _, errno := syscall.Syscall(syscall.SYS_PRCTL, syscall.PR_SET_SECCOMP, seccompModeFilter, uintptr(unsafe.Pointer(&program)))
 	return failed("applying seccomp", asError(errno))
 }
 
 func enforce(set Ruleset) error {
-	attr := [3]uint64{set.Handled, 0, set.Scoped}
+	attr := [3]uint64{set.Handled, set.HandledNet, set.Scoped}
 	ruleset, _, errno := syscall.Syscall(sysLandlockCreate, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno

@@ -38,28 +38,37 @@ func killChildren() {
 		}
 		_, _, names := syscall.ParseDirent(buffer[:n], -1, nil)
 		for _, name := range names {
-			if pid := leadingNumber([]byte(name)); pid > 0 && parentOf(name) == syscall.Getpid() {
+			if pid := leadingNumber([]byte(name)); pid > 0 && statusField(uint32(pid), "\nPPid:\t") == syscall.Getpid() {
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}
 		}
 	}
 }
 
-// parentOf reads PPID from "PID (NAME) S PPID ...", where NAME may hold anything.
-func parentOf(pid string) int {
-	fd, err := syscall.Open("/proc/"+pid+"/stat", syscall.O_RDONLY, 0)
+// statusField returns the number after label in a process's status, or 0.
+// The process's name comes earlier, but with its line breaks escaped.
+func statusField(pid uint32, label string) int {
+	fd, err := syscall.Open("/proc/"+decimal(pid)+"/status", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return 0
 	}
 	defer syscall.Close(fd) //nolint:errcheck // only read
-	var stat [256]byte
-	n, _ := syscall.Read(fd, stat[:])
-	for i := n - len(") S "); i >= 0; i-- {
-		if stat[i] == ')' {
-			return leadingNumber(stat[i+len(") S ") : n])
+	var status [512]byte
+	n, _ := syscall.Read(fd, status[:])
+	for end := len(label); end <= n; end++ {
+		if string(status[end-len(label):end]) == label {
+			return leadingNumber(status[end:n])
 		}
 	}
 	return 0
+}
+
+func decimal(n uint32) string {
+	digit := string(rune('0' + n%10))
+	if n < 10 {
+		return digit
+	}
+	return decimal(n/10) + digit
 }
 
 func leadingNumber(text []byte) int {

@@ -23,6 +23,9 @@ type Spec struct {
 	Mounts []Mount
 	// Loopback brings up the loopback interface of a new network namespace.
 	Loopback bool
+	// Broker says that Seccomp hands bind, listen and connect to the helper,
+	// which gives the command a loopback of its own making.
+	Broker bool
 	// Landlock is applied unless it handles no access.
 	Landlock Ruleset
 	// Seccomp is an array of struct sock_filter. With one, the command also
@@ -56,8 +59,8 @@ type Mount struct {
 
 // Ruleset is a Landlock ruleset: what it handles is denied, but for Rules.
 type Ruleset struct {
-	Handled, Scoped uint64
-	Rules           []Rule
+	Handled, HandledNet, Scoped uint64
+	Rules                       []Rule
 }
 
 // Rule allows Access beneath Path, which need not exist.
@@ -90,7 +93,9 @@ func (s *Spec) fields(c *codec) {
 		c.text(&m.Target)
 	})
 	c.flag(&s.Loopback)
+	c.flag(&s.Broker)
 	c.number(&s.Landlock.Handled)
+	c.number(&s.Landlock.HandledNet)
 	c.number(&s.Landlock.Scoped)
 	list(c, &s.Landlock.Rules, func(r *Rule) {
 		c.text(&r.Path)
