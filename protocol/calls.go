@@ -71,3 +71,14 @@ func (c *Calls) take(id string) chan Response {
 	delete(c.waiting, id)
 	return answer
 }
+
+// ErrorOf returns the error that an answer carries, or nil.
+func ErrorOf(r Response) error {
+	if message := r.answer().Error; message != "" {
+		return errors.New(message)
+	}
+	return nil
+}
+
+// Address makes r the answer to request.
+func Address(r Response, request Request) { r.answer().ID = request.call().ID }

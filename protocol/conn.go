@@ -40,7 +40,7 @@ func (c *Conn) Send(m Message) error {
 
 // Reply sends the answer to a request.
 func (c *Conn) Reply(to Request, r Response) error {
-	r.answer().ID = to.call().ID
+	Address(r, to)
 	return c.Send(r)
 }
 

@@ -1,0 +1,152 @@
+// Package check is the second stage: it type-checks a source with go/types
+// against the library, so that a plan is refused wherever Go would refuse it. It
+// also keeps the names that one cell leaves for the next.
+package check
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"strings"
+	"sync"
+
+	"swarm/runtime/library"
+	"swarm/runtime/machine"
+	"swarm/runtime/syntax"
+)
+
+// Checker checks the programs and cells of one session, one at a time.
+type Checker struct {
+	Fset *token.FileSet
+	// Info covers everything checked so far: a later cell may instantiate an
+	// earlier one's generic function.
+	Info    *types.Info
+	Library *library.Library
+
+	// pkg is the same for every cell, so that unexported fields stay visible.
+	pkg    *types.Package
+	bodies map[*types.Func]*ast.FuncDecl
+
+	mu      sync.Mutex
+	lasting map[string]types.Object // what earlier cells declared
+}
+
+// Unit is a checked program or cell.
+type Unit struct {
+	Source *syntax.Source
+	// Funcs is every function and method that it declares.
+	Funcs []*types.Func
+	// Running the unit is InitOrder, Inits, a cell's statements, and Main if it is not nil.
+	InitOrder []*types.Initializer
+	Inits     []*types.Func
+	Main      *types.Func
+
+	// Declared is what a cell leaves for later ones as soon as it starts.
+	Declared []types.Object
+	// Variables is what it leaves as each declaration runs.
+	Variables []*types.Var
+}
+
+// New returns a checker whose library acts on m.
+func New(m *machine.Machine) *Checker {
+	c := &Checker{
+		Fset: token.NewFileSet(),
+		Info: &types.Info{
+			Types:      map[ast.Expr]types.TypeAndValue{},
+			Defs:       map[*ast.Ident]types.Object{},
+			Uses:       map[*ast.Ident]types.Object{},
+			Implicits:  map[ast.Node]types.Object{},
+			Selections: map[*ast.SelectorExpr]*types.Selection{},
+			Instances:  map[*ast.Ident]types.Instance{},
+		},
+		pkg:     types.NewPackage("main", "main"),
+		bodies:  map[*types.Func]*ast.FuncDecl{},
+		lasting: map[string]types.Object{},
+	}
+	c.Library = library.New(m, c.Fset, c.Info)
+	return c
+}
+
+// Body returns the source of a function of a plan's or a generic one of the library's, or nil.
+func (c *Checker) Body(fn *types.Func) *ast.FuncDecl {
+	if body := c.bodies[fn]; body != nil {
+		return body
+	}
+	return c.Library.Body(fn)
+}
+
+// Check checks a source. Its error is a syntax.Problems.
+func (c *Checker) Check(source *syntax.Source) (*Unit, error) {
+	p := &pass{Checker: c, unit: &Unit{Source: source}}
+	if source.Statements != nil {
+		p.checkCell()
+	} else {
+		p.checkProgram()
+	}
+	return p.unit, p.problems.Err()
+}
+
+// A pass is the checking of one source.
+type pass struct {
+	*Checker
+	unit     *Unit
+	problems syntax.Problems
+}
+
+func (p *pass) refuse(at token.Pos, format string, args ...any) {
+	p.problems.Add(p.Fset.Position(at), format, args...)
+}
+
+func (p *pass) checkProgram() {
+	file := p.unit.Source.File
+	p.checkFile(file, nil)
+	p.unit.InitOrder = p.Info.InitOrder
+	for _, decl := range file.Decls {
+		if decl, ok := decl.(*ast.FuncDecl); ok {
+			p.addFunc(decl.Name, decl)
+		}
+	}
+	if p.unit.Main == nil {
+		p.refuse(file.Name.Pos(), "the plan has no func main; add one")
+	}
+}
+
+// addFunc records that the function which name declares has the given body.
+func (p *pass) addFunc(name *ast.Ident, body *ast.FuncDecl) {
+	fn, ok := p.Info.Defs[name].(*types.Func)
+	if !ok || name.Name == "_" {
+		return
+	}
+	p.bodies[fn] = body
+	p.unit.Funcs = append(p.unit.Funcs, fn)
+	switch {
+	case body.Recv != nil:
+	case name.Name == "init":
+		p.unit.Inits = append(p.unit.Inits, fn)
+	case name.Name == "main":
+		p.unit.Main = fn
+	}
+}
+
+// checkFile checks file in a package scope that starts with the given objects.
+func (p *pass) checkFile(file *ast.File, visible map[string]types.Object) {
+	scope := p.pkg.Scope()
+	*scope = *types.NewPackage("main", "main").Scope()
+	for _, object := range visible {
+		scope.Insert(object)
+	}
+	var errs []types.Error
+	config := &types.Config{Importer: p.Library, Error: func(err error) { errs = append(errs, err.(types.Error)) }}
+	p.Info.InitOrder = nil
+	_ = types.NewChecker(config, p.Fset, p.pkg, p.Info).Files([]*ast.File{file}) // errs has them all
+
+	for _, err := range errs {
+		switch {
+		case p.unit.Source.Statements != nil && strings.Contains(err.Msg, "declared and not used"):
+		case strings.HasPrefix(err.Msg, "\t"): // a note on the error before
+		default:
+			p.refuse(err.Pos, "%s", p.explain(file, err))
+		}
+	}
+	p.refuseLibraryWrites(file)
+}

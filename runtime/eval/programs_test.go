@@ -1,0 +1,82 @@
+package eval_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"swarm/runtime/eval"
+)
+
+// output collects what many goroutines print.
+type output struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *output) take() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	defer o.text.Reset()
+	return o.text.String()
+}
+
+// run returns what code prints to out, and then why it was refused or failed.
+func run(session *eval.Session, out *output, name, code string) string {
+	unit, err := session.Compile(name, []byte(code))
+	if err == nil {
+		err = unit.Start(func(error) {}).Wait()
+	}
+	if err != nil {
+		return out.take() + session.Describe(err) + "\n"
+	}
+	return out.take()
+}
+
+func runProgram(name, code string) string {
+	out := &output{}
+	return run(eval.NewSession(out, out), out, name, code)
+}
+
+func read(t testing.TB, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func glob(t testing.TB, pattern string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(pattern)
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("nothing matches %s: %v", pattern, err)
+	}
+	return paths
+}
+
+// Each .out file holds what "go run" prints for the program beside it. Every
+// program must be accepted.
+func TestProgramsPrintWhatGoPrints(t *testing.T) {
+	for _, path := range glob(t, "testdata/programs/*.go") {
+		name := strings.TrimSuffix(filepath.Base(path), ".go")
+		t.Run(name, func(t *testing.T) {
+			code, want := read(t, path), read(t, strings.TrimSuffix(path, ".go")+".out")
+			if err := eval.Check(name, []byte(code)); err != nil {
+				t.Fatalf("refused:\n%v", err)
+			}
+			if got := runProgram(name, code); got != want {
+				t.Errorf("got:\n%s\nwant:\n%s", got, want)
+			}
+		})
+	}
+}

@@ -1,0 +1,96 @@
+package syntax
+
+import (
+	"bytes"
+	"go/ast"
+	"go/token"
+	"slices"
+)
+
+// A cell's items are sorted into three sections, in the order that Go requires.
+const (
+	imports = iota
+	declarations
+	statements
+)
+
+// ParseCell parses imports, declarations and statements that come in any order.
+//
+// It parses a file that holds three copies of the text, one for each section,
+// with the other sections' items blanked out. A line directive before each copy
+// keeps every position what it was in the cell.
+func ParseCell(fset *token.FileSet, name, text string) (*Source, error) {
+	if err := checkDirectives(name, text); err != nil {
+		return nil, err
+	}
+	blank := []byte(text)
+	for i, b := range blank {
+		if b != '\n' {
+			blank[i] = ' '
+		}
+	}
+	sections := [3][]byte{bytes.Clone(blank), bytes.Clone(blank), blank}
+	for _, item := range splitItems(text) {
+		copy(sections[item.section][item.start:], text[item.start:item.end])
+	}
+	const restart = "/*line :1:1*/"
+	file, err := parse(fset, name, "package main;"+
+		restart+string(sections[imports])+"\n"+
+		restart+string(sections[declarations])+"\nfunc _() {"+
+		restart+string(sections[statements])+"\n}")
+	if err != nil {
+		return nil, err
+	}
+	if err := validate(fset, file); err != nil {
+		return nil, err
+	}
+	last := len(file.Decls) - 1
+	body := file.Decls[last].(*ast.FuncDecl)
+	file.Decls = file.Decls[:last]
+	return &Source{Name: name, Text: text, File: file, Statements: body}, nil
+}
+
+type item struct{ section, start, end int }
+
+// splitItems cuts text at the semicolons, written or implied, outside all brackets.
+// The pieces of a for or an if header are all statements, so they stay together.
+func splitItems(text string) []item {
+	var items []item
+	var outer []token.Token // the item's tokens outside brackets, and the brackets that open
+	start, depth := 0, 0
+	for t := range tokens(text) {
+		if t.kind == token.COMMENT {
+			continue
+		}
+		if depth == 0 {
+			if len(outer) > 0 && outer[len(outer)-1] == token.SEMICOLON {
+				items = append(items, item{sectionOf(outer), start, t.position.Offset})
+				start, outer = t.position.Offset, nil
+			}
+			outer = append(outer, t.kind)
+		}
+		switch t.kind {
+		case token.LPAREN, token.LBRACK, token.LBRACE:
+			depth++
+		case token.RPAREN, token.RBRACK, token.RBRACE:
+			if depth--; depth < 0 { // among the statements, it would end their function
+				return append(items, item{declarations, start, len(text)})
+			}
+		}
+	}
+	return append(items, item{sectionOf(outer), start, len(text)})
+}
+
+func sectionOf(outer []token.Token) int {
+	starts := func(kinds ...token.Token) bool {
+		return len(outer) >= len(kinds) && slices.Equal(outer[:len(kinds)], kinds)
+	}
+	switch {
+	case starts(token.IMPORT):
+		return imports
+	case starts(token.TYPE), starts(token.CONST), starts(token.FUNC, token.IDENT),
+		starts(token.FUNC, token.LPAREN, token.IDENT, token.LPAREN): // a method, not a literal
+		return declarations
+	}
+	return statements
+}

@@ -1,0 +1,84 @@
+package syntax
+
+import (
+	"go/ast"
+	"go/token"
+	"go/version"
+	"slices"
+	"strconv"
+	"strings"
+
+	"swarm/internal/suggest"
+	"swarm/runtime/library"
+)
+
+// maxDepth bounds the syntax tree, which later stages walk by recursion.
+const (
+	maxDepth = 1000
+	tooDeep  = "the code is nested too deeply; split it into smaller expressions and functions"
+)
+
+// checkDirectives runs before parsing, since a line directive would falsify positions.
+func checkDirectives(name, text string) error {
+	var problems Problems
+	for t := range tokens(text) {
+		if t.kind != token.COMMENT {
+			continue
+		}
+		comment := t.literal[len("//"):]
+		if strings.HasPrefix(t.literal, "//go:") && !strings.HasPrefix(comment, "go:build ") ||
+			strings.HasPrefix(comment, "line ") && strings.Contains(comment, ":") ||
+			strings.HasPrefix(strings.TrimSpace(comment), "yaegi:") {
+			t.position.Filename = name
+			problems.Add(t.position, "the directive %q is not allowed in a plan; remove it", strings.Fields(comment)[0])
+		}
+	}
+	return problems.Err()
+}
+
+func validate(fset *token.FileSet, file *ast.File) error {
+	var problems Problems
+	if file.Name.Name != "main" {
+		problems.Add(fset.Position(file.Name.Pos()), `a plan is a Go program: write "package main"`)
+	}
+	if file.GoVersion != "" && version.Compare(file.GoVersion, "go1.22") < 0 {
+		problems.Add(fset.Position(file.Package), "the build tag asks for the loop variables of %s; remove it", file.GoVersion)
+	}
+	allowed := library.Paths()
+	for _, spec := range file.Imports {
+		if path, _ := strconv.Unquote(spec.Path.Value); !slices.Contains(allowed, path) {
+			problems.Add(fset.Position(spec.Path.Pos()), "a plan may not import %q%s", path, Instead(path))
+		}
+	}
+
+	depth, deepest := 0, token.NoPos
+	ast.Inspect(file, func(n ast.Node) bool {
+		switch {
+		case n == nil:
+			depth--
+		case depth == maxDepth || deepest.IsValid():
+			if !deepest.IsValid() {
+				deepest = n.Pos()
+			}
+			return false
+		default:
+			depth++
+		}
+		return true
+	})
+	if deepest.IsValid() {
+		problems.Add(fset.Position(deepest), tooDeep)
+	}
+	return problems.Err()
+}
+
+// Instead returns the end of a message that refuses a package: what to write in its place.
+func Instead(importPath string) string {
+	if advice := Advice(importPath); advice != "" {
+		return "; " + advice
+	}
+	if hint := suggest.Hint(importPath, library.Paths()); hint != "" {
+		return hint
+	}
+	return "; it may import only " + strings.Join(library.Paths(), ", ")
+}

@@ -1,0 +1,102 @@
+package swarm
+
+import (
+	"cmp"
+	"time"
+
+	"swarm/protocol"
+	"swarm/runtime/link"
+)
+
+// Task is the work of one thread. Set exactly one of Prompt and Command.
+type Task struct {
+	Name     string        // optional, any text; shown in progress and in the branch's name
+	Prompt   string        // what a coding agent should do
+	Command  string        // a shell command, run at the worktree's root with no model
+	Context  string        // more for the agent to read
+	Files    []string      // hints for the agent
+	Agent    string        // "builtin" (default), "opencode", "claude", "codex", "gemini", "direct-llm", or one from the user's config
+	Model    string        // "provider/model"; the run's model by default
+	Verify   string        // a command that must pass for the thread to be done
+	From     string        // a thread's ID: start from its commit, and take its place in the merge
+	ReadOnly bool          // the thread may look, and change nothing
+	Timeout  time.Duration // 30 minutes by default
+}
+
+// Result is how a thread ended.
+type Result struct {
+	ID           string // for MergeOnly, Discard and Task.From
+	Name         string // the task's
+	OK           bool   // Status == "done"
+	Status       string // "done", "failed", "timeout", "blocked", "budget" or "cancelled"
+	Summary      string // short, for a model to read: status, files, diff stat, the start of the diff, the agent's last words
+	Output       string // the agent's last message, or the command's stdout; whole up to 8 MB
+	Truncated    bool   // Output was cut
+	Error        string // why the thread is not done
+	Branch       string // holds what the thread left, done or not
+	FilesChanged []string
+	Duration     time.Duration
+	CostUSD      float64
+}
+
+// Thread runs one task in a git worktree of its own, starting from the run's
+// result so far, and waits for it to end. What it changes is committed to its
+// branch, and joins the result only when it is merged.
+func Thread(t Task) Result { return startThread(t)() }
+
+// Threads runs the tasks in parallel, and returns their results in order. All
+// start from the same commit, so give them separate files to avoid conflicts.
+func Threads(ts []Task) []Result {
+	waits := make([]func() Result, len(ts))
+	for i, t := range ts {
+		waits[i] = startThread(t)
+	}
+	results := make([]Result, len(ts))
+	for i, wait := range waits {
+		results[i] = wait()
+	}
+	return results
+}
+
+func startThread(t Task) func() Result {
+	request := &protocol.ThreadRequest{Task: protocol.Task{
+		Prompt: t.Prompt, Context: t.Context, Agent: t.Agent, Model: t.Model, Files: t.Files,
+		Name: t.Name, Command: t.Command, Verify: t.Verify, From: t.From, ReadOnly: t.ReadOnly,
+		TimeoutMS: t.Timeout.Milliseconds(),
+	}}
+	if t.Timeout > 0 {
+		request.TimeoutMS = max(request.TimeoutMS, 1) // 0 would mean the default
+	}
+	// A host that ignored one of these would do something else than was asked.
+	var needs []protocol.Feature
+	if t.Command != "" || t.Verify != "" || t.From != "" || t.ReadOnly || t.Timeout != 0 {
+		needs = append(needs, protocol.FeatureTask)
+	}
+	wait := link.Start[*protocol.ThreadResult](request, needs...)
+
+	return func() Result {
+		answer, err := wait()
+		if answer == nil {
+			answer = &protocol.ThreadResult{}
+		}
+		r := Result{
+			ID:           cmp.Or(answer.Thread, answer.ID),
+			Name:         t.Name,
+			Status:       cmp.Or(answer.Status, "failed"),
+			Summary:      answer.Result,
+			Output:       answer.Output,
+			Truncated:    answer.Truncated,
+			Branch:       answer.Branch,
+			FilesChanged: orNil(answer.FilesChanged),
+			Duration:     time.Duration(answer.DurationMS) * time.Millisecond,
+			CostUSD:      answer.CostUSD,
+		}
+		if err != nil {
+			r.Error, r.Summary = err.Error(), cmp.Or(r.Summary, err.Error())
+		} else if answer.Status == "" && answer.Success {
+			r.Status = "done"
+		}
+		r.OK = r.Status == "done"
+		return r
+	}
+}
