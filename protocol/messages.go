@@ -57,6 +57,11 @@ const (
 	FeatureContextFile Feature = "context_file" // Hello.ContextFD
 )
 
+// Features returns every feature.
+func Features() []Feature {
+	return []Feature{FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile}
+}
+
 // Ready is the runtime's first line.
 type Ready struct{}
 

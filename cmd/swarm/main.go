@@ -37,6 +37,8 @@ func (a *app) commands() []*cobra.Command {
 		a.runsCommand(),
 		a.reportCommand(),
 		a.doctorCommand(),
+		a.checkCommand(),
+		a.runtimeCommand(),
 		a.versionCommand(),
 	}
 }

@@ -1,0 +1,25 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"swarm/runtime"
+)
+
+func (a *app) runtimeCommand() *cobra.Command {
+	var noSandbox bool
+	cmd := &cobra.Command{
+		Use:   "runtime",
+		Short: "Run plans and cells for another host, over stdin and stdout",
+		Long: `Run plans and cells for another host, over stdin and stdout.
+
+Each line is one JSON object. docs/protocol.md lists the messages.`,
+		Example: `  echo '{"type":"exec","code":"fmt.Println(6 * 7)"}' | swarm runtime`,
+		Args:    wantArgs(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runtime.Serve(cmd.Context(), noSandbox) },
+	}
+	cmd.Flags().BoolVar(&noSandbox, "no-sandbox", false, "run plans without the seccomp filter")
+	cmd.Flags().Bool(runtime.ConfinedFlag, false, "")
+	cmd.Flags().Lookup(runtime.ConfinedFlag).Hidden = true
+	return cmd
+}

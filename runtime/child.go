@@ -1,0 +1,82 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	goruntime "runtime"
+	"slices"
+	"syscall"
+
+	"swarm/runtime/confine"
+)
+
+// ConfinedFlag is the flag of "swarm runtime" that marks the plan's own process.
+const ConfinedFlag = "confined"
+
+// childCommand returns the command for a plan's process: this binary, with an
+// empty environment. It is killed when ctx ends, or when this process dies.
+func childCommand(ctx context.Context, noSandbox bool) (*exec.Cmd, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("finding swarm's own binary: %w", err)
+	}
+	cmd := exec.CommandContext(ctx, self, "runtime", "--"+ConfinedFlag)
+	if noSandbox {
+		cmd.Args = append(cmd.Args, "--no-sandbox")
+	}
+	cmd.Env, cmd.Dir, cmd.SysProcAttr = []string{}, "/", &syscall.SysProcAttr{}
+	confine.DieWithParent(cmd.SysProcAttr)
+	return cmd, nil
+}
+
+// supervise starts cmd and sends the outcome of that on started. Then it waits for
+// the process to be gone, calling drain first, and returns why: nil for exit status 0.
+func supervise(cmd *exec.Cmd, started chan<- error, drain func()) *Death {
+	goruntime.LockOSThread() // the child dies with the thread that started it
+	defer goruntime.UnlockOSThread()
+	stderr, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if started <- err; err != nil {
+		return &Death{Cause: Crash, Detail: fmt.Sprint("starting the plan's process: ", err)}
+	}
+
+	death := watchStderr(stderr)
+	if death != nil {
+		_ = cmd.Process.Kill() // it may have exited already
+	}
+	drain()
+	err = cmd.Wait()
+	if death != nil || err == nil {
+		return death
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
+		return &Death{Cause: Crash, Detail: "the plan's process was killed, by someone or by the system for want of memory"}
+	}
+	return &Death{Cause: Crash, Detail: fmt.Sprint("the plan's process ended: ", err)}
+}
+
+// Serve is "swarm runtime": it speaks the protocol on this process's stdin and
+// stdout, and returns nil after a shutdown or the end of its input.
+//
+// Started with [ConfinedFlag], as by [Start], this process confines itself and
+// runs the plans. Otherwise it starts such a process in its place, so that
+// any host gets the same isolation, and a short *Death in place of Go's stacks.
+func Serve(ctx context.Context, noSandbox bool) error {
+	if slices.Contains(os.Args, "--"+ConfinedFlag) {
+		return serveConfined(noSandbox)
+	}
+	cmd, err := childCommand(ctx, noSandbox)
+	if err != nil {
+		return err
+	}
+	cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
+	if death := supervise(cmd, make(chan error, 1), func() {}); death != nil {
+		return death
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package runtime
+
+import (
+	"cmp"
+	"fmt"
+	goruntime "runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync/atomic"
+	"time"
+
+	"swarm/runtime/confine"
+	"swarm/runtime/machine"
+)
+
+const (
+	maxMemory       = 2 << 30 // besides the context
+	maxStack        = 512 << 20
+	maxGoroutines   = 200_000
+	defaultCPULimit = 5 * time.Minute
+
+	watchPeriod = 50 * time.Millisecond
+	// deadlockPeriods is how many looks in a row must find the plan stuck.
+	deadlockPeriods = 20
+)
+
+// limits is what the watchdog holds a plan to.
+type limits struct {
+	memory atomic.Int64
+	cpu    atomic.Int64 // what the code in hand has used, as a time.Duration
+
+	// ballast is never touched, so it takes no memory. It keeps the collector from
+	// running every few megabytes while the heap is small.
+	ballast []byte
+}
+
+func newLimits() (*limits, error) {
+	debug.SetMaxStack(maxStack)
+	l := &limits{ballast: make([]byte, 16<<20)}
+	return l, l.setMemory(maxMemory)
+}
+
+// setMemory sets three thresholds. Near the limit the collector works harder;
+// at it, the watchdog ends the plan; a little past it, the kernel refuses.
+func (l *limits) setMemory(bytes int64) error {
+	l.memory.Store(bytes)
+	debug.SetMemoryLimit(bytes - maxMemory/8)
+	return confine.CapMemory(bytes + maxMemory/4)
+}
+
+// allowFor makes room for a context that is held in the heap.
+func (l *limits) allowFor(contextBytes int) {
+	_ = l.setMemory(maxMemory + int64(contextBytes)) // it worked once; at worst the old cap stays
+}
+
+func (l *limits) restartClock() { l.cpu.Store(0) }
+
+// charge counts the CPU time of one period, and returns the total.
+func (l *limits) charge(used time.Duration) time.Duration {
+	if used < watchPeriod/50 { // the watchdog's own, while the plan waits
+		used = 0
+	}
+	return time.Duration(l.cpu.Add(int64(used)))
+}
+
+func readMetrics(names ...string) []int64 {
+	samples := make([]metrics.Sample, len(names))
+	for i, name := range names {
+		samples[i].Name = name
+	}
+	metrics.Read(samples)
+	values := make([]int64, len(names))
+	for i, sample := range samples {
+		values[i] = int64(sample.Value.Uint64())
+	}
+	return values
+}
+
+func (l *limits) checkMemory() {
+	if goruntime.NumGoroutine() > maxGoroutines {
+		die(&Death{Cause: Memory, Detail: "the plan has over 200,000 goroutines; limit them with errgroup's SetLimit"})
+	}
+	bytes := readMetrics("/memory/classes/total:bytes", "/memory/classes/heap/released:bytes", "/memory/classes/heap/free:bytes")
+	if bytes[0]-bytes[1]-bytes[2] > l.memory.Load() {
+		die(outOfMemory())
+	}
+}
+
+// watch ends a plan that passes a limit or can never go on.
+func (s *server) watch() {
+	var watched *machine.Run
+	stuckFor, cpu := 0, confine.CPUTime()
+	for range time.Tick(watchPeriod) {
+		if run := s.running.Load(); run != watched {
+			watched, stuckFor = run, 0
+		}
+		s.limits.checkMemory()
+		limit := cmp.Or(time.Duration(s.hello.Load().CPULimitMS)*time.Millisecond, defaultCPULimit)
+		before := cpu
+		if cpu = confine.CPUTime(); s.limits.charge(cpu-before) > limit {
+			die(&Death{Cause: CPU, Detail: fmt.Sprintf("the plan computed for over %v, its CPU limit; look for a loop that never ends", limit)})
+		}
+		if stuckFor++; watched == nil || !s.isStuck() {
+			stuckFor = 0
+		} else if stuckFor >= deadlockPeriods {
+			s.endDeadlock(watched, stuckFor >= 2*deadlockPeriods)
+		}
+	}
+}
+
+// endDeadlock fails a cell, so that the session keeps its variables. A program,
+// or a cell that is still stuck after that, dies.
+func (s *server) endDeadlock(run *machine.Run, still bool) {
+	death := &Death{Cause: Deadlock, Detail: "all the plan's goroutines are waiting for each other; " +
+		"look for a channel that is never closed or read, a missing Done, or a missing Unlock"}
+	if s.isProgram.Load() || still {
+		die(death)
+	}
+	run.Fail(death)
+}
+
+// isStuck reports whether none of the plan can run, and neither the host nor the
+// clock is going to change that. Go's own detector cannot tell, because
+// this process is always reading from its host.
+func (s *server) isStuck() bool {
+	if s.onHost.Load() > 0 || s.session.Machine.Timers.Pending() {
+		return false
+	}
+	goroutines := readMetrics("/sched/goroutines/running:goroutines", "/sched/goroutines/runnable:goroutines")
+	return goroutines[0]+goroutines[1] <= 1 // the watchdog itself
+}

@@ -1,0 +1,31 @@
+// Package runtime runs plans. A plan means what it means in Go, or is refused
+// before it starts; and it runs in a process of its own, from which it can reach
+// nothing but its host.
+//
+// A host calls [Check] to vet a plan, and [Start] to get a [Process] that runs
+// programs and cells. That process is this same binary, started as "swarm
+// runtime", which calls [Serve]. The two speak package protocol.
+//
+// A source goes through four stages, one package each:
+//
+//	syntax   decode, parse, and refuse forbidden imports and directives
+//	check    type-check with go/types, against the allowlist in package library
+//	lower    rewrite in the small part of Go that yaegi runs correctly
+//	eval     have yaegi compile that, and run it
+//
+// Lowered code calls package machine for what yaegi lacks, and holds values of
+// types that package rtype makes. Package link joins package swarm to the host,
+// and package confine sets the kernel's limits.
+package runtime
+
+import (
+	"swarm/runtime/eval"
+	"swarm/runtime/syntax"
+)
+
+// MaxSource is the size of the largest program or cell, in bytes.
+const MaxSource = syntax.MaxSize
+
+// Check reports why the program in source would be refused, with every problem
+// on a line as "file:line:col: message", or returns nil. It runs none of it.
+func Check(name string, source []byte) error { return eval.Check(name, source) }
