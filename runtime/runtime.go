@@ -20,11 +20,16 @@ package runtime
 
 import (
 	"swarm/runtime/eval"
+	"swarm/runtime/library"
 	"swarm/runtime/syntax"
 )
 
 // MaxSource is the size of the largest program or cell, in bytes.
 const MaxSource = syntax.MaxSize
+
+// API returns the declarations and comments of package swarm, as one Go file that
+// compiles by itself: for an editor to complete, or a model to read.
+func API() string { return library.API() }
 
 // Check reports why the program in source would be refused, with every problem
 // on a line as "file:line:col: message", or returns nil. It runs none of it.

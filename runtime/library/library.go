@@ -39,6 +39,12 @@ type untyped struct {
 //go:embed generic
 var genericSources embed.FS
 
+//go:embed api.go.txt
+var api string
+
+// API returns the declarations and comments of package swarm, as one Go file.
+func API() string { return api }
+
 // Library is the packages that one session has imported.
 type Library struct {
 	machine *machine.Machine

@@ -1,6 +1,6 @@
 // Command generate writes symbols.go, the table of what plans may use, from the
 // packages and exceptions below. Whatever it adds must also be added, by hand,
-// to testdata/reviewed.txt.
+// to testdata/reviewed.txt. It also writes api.go.txt, from package swarm.
 package main
 
 import (
@@ -25,6 +25,17 @@ var withheld = strings.Fields(`fmt.Scan fmt.Scanf fmt.Scanln time.LoadLocation
 	atomic.CompareAndSwapPointer atomic.LoadPointer atomic.StorePointer atomic.SwapPointer`)
 
 func main() {
+	writeSymbols()
+	api, err := declarations("../..")
+	if err == nil {
+		err = os.WriteFile("api.go.txt", api, 0o644)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func writeSymbols() {
 	var imports, index, tables bytes.Buffer
 	from := importer.ForCompiler(token.NewFileSet(), "source", nil)
 	for _, path := range packages {
