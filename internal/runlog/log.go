@@ -17,6 +17,9 @@ import (
 // ErrActive is the error of opening a run that another process is working on.
 var ErrActive = errors.New("is already running in another process")
 
+// reserveSize is the disk space that an open log holds back.
+const reserveSize = 2 << 20
+
 // Log appends to a run's events. It is an event.Sink for those that belong to no thread.
 type Log struct {
 	Run
@@ -27,7 +30,9 @@ type Log struct {
 	mu       sync.Mutex
 	watchers []func(event.Event)
 	written  int64 // bytes of whole lines
-	err      error // the first failure; nothing is written after it
+	reserved bool  // the reserve has been set aside
+	err      error // the first failure
+	dead     bool  // the last line may be torn, so nothing may follow it
 
 	syncMu sync.Mutex
 	synced int64
@@ -86,20 +91,38 @@ func (l *Log) append(thread string, b event.Body) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.err == nil {
-		if err == nil {
-			_, err = l.file.Write(line)
-		}
-		if err != nil {
-			l.fail(err)
-		} else {
-			l.written += int64(len(line))
-		}
+	if err != nil {
+		l.fail(err)
+	} else if !l.dead {
+		l.write(line)
 	}
 	for _, watch := range l.watchers {
 		watch(e)
 	}
 }
+
+// write appends a line. If the disk is full it gives up the reserve, so that
+// the answers still on their way can be stored while the run winds down.
+func (l *Log) write(line []byte) {
+	if !l.reserved {
+		l.reserved = true
+		if err := os.WriteFile(l.reservePath(), make([]byte, reserveSize), 0o600); err != nil {
+			l.fail(errors.Join(err, os.RemoveAll(l.reservePath())))
+		}
+	}
+	_, err := l.file.Write(line)
+	if err != nil && l.err == nil {
+		l.fail(err)
+		if err = errors.Join(os.Remove(l.reservePath()), l.file.Truncate(l.written)); err == nil {
+			_, err = l.file.Write(line)
+		}
+	}
+	if l.dead = err != nil; !l.dead {
+		l.written += int64(len(line))
+	}
+}
+
+func (l *Log) reservePath() string { return filepath.Join(l.Dir, "reserve") }
 
 func (l *Log) fail(err error) {
 	if l.err == nil {
@@ -108,7 +131,7 @@ func (l *Log) fail(err error) {
 	}
 }
 
-// Broken is closed once an event could not be stored. Sync then says why.
+// Broken is closed once the disk has failed or filled up. Sync then says why.
 func (l *Log) Broken() <-chan struct{} { return l.broken }
 
 // Sync implements event.Sink. Callers that wait together share one fsync.
@@ -117,7 +140,7 @@ func (l *Log) Sync() error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	written, err := l.state()
-	if err != nil || l.synced >= wanted {
+	if l.synced >= wanted {
 		return err
 	}
 	if err = l.file.Sync(); err == nil && l.synced == 0 {
@@ -130,7 +153,8 @@ func (l *Log) Sync() error {
 		return l.err
 	}
 	l.synced = written
-	return nil
+	_, err = l.state()
+	return err
 }
 
 func (l *Log) state() (written int64, err error) {
@@ -148,7 +172,9 @@ func syncDir(path string) error {
 }
 
 // Close lets another process open the run. It does not sync.
-func (l *Log) Close() error { return errors.Join(l.file.Close(), l.lock.Close()) }
+func (l *Log) Close() error {
+	return errors.Join(os.RemoveAll(l.reservePath()), l.file.Close(), l.lock.Close())
+}
 
 // Remove deletes the run's folder and closes the log.
 func (l *Log) Remove() error { return errors.Join(os.RemoveAll(l.Dir), l.Close()) }
