@@ -1,0 +1,147 @@
+package orchestrator
+
+import (
+	"maps"
+	"slices"
+
+	"swarm/internal/event"
+)
+
+// history is what earlier attempts achieved. Only the merge queue and landing
+// change it, and they take turns.
+type history struct {
+	origin  *event.Origin
+	answers map[string]string      // by key
+	threads map[string]*pastThread // by key
+	lastID  int
+
+	merges   map[string]string // the commit, by key
+	verdicts map[verdictKey]*event.VerifyFinished
+	// result is the last merge's commit, and merged the threads in it.
+	result string
+	merged []string
+	// results are all the commits that swarm has put on the result branch.
+	results map[string]bool
+
+	// landings are those that stand. landing is one whose end was not logged.
+	landings []*event.Landed
+	landing  *event.Landing
+	// undone is set after an undo, and reverted if that left the run's commits in the user's history.
+	undone, reverted bool
+
+	last *event.Result // nil if no attempt has ended
+}
+
+type pastThread struct {
+	id   string
+	base string // "" if it never started
+	// done is its outcome if it succeeded; if not, steps are its events so far.
+	done  *event.ThreadFinished
+	steps []event.Event
+}
+
+type verdictKey struct{ command, tree string }
+
+// fold reads the events of earlier attempts. now describes the one to come.
+func fold(events []event.Event, now *event.Meta) *history {
+	h := &history{
+		answers: map[string]string{}, threads: map[string]*pastThread{},
+		merges: map[string]string{}, results: map[string]bool{}, verdicts: map[verdictKey]*event.VerifyFinished{},
+	}
+	byID := map[string]*pastThread{}
+	var meta *event.Meta
+	var merged []string
+	for _, e := range events {
+		switch b := e.Body.(type) {
+		case *event.Meta:
+			h.begin(meta, b)
+			meta, merged = b, nil
+		case *event.Origin:
+			h.origin = b
+		case *event.QueryFinished:
+			if b.Error == "" {
+				h.answers[b.Key] = b.Answer
+			}
+		case *event.ThreadQueued:
+			if byID[e.Thread] == nil {
+				byID[e.Thread] = &pastThread{id: e.Thread}
+				h.threads[b.Key] = byID[e.Thread]
+				h.lastID = max(h.lastID, idNumber(e.Thread))
+			}
+		case *event.MergeFinished:
+			if len(b.Merged) > 0 {
+				merged = append(merged, b.Merged...)
+				h.merges[b.Key], h.result, h.merged, h.results[b.Commit] = b.Commit, b.Commit, merged, true
+			}
+		case *event.VerifyFinished:
+			h.verdicts[verdictKey{b.Command, b.Tree}] = b
+		case *event.Landing:
+			h.landing = b
+		case *event.Landed:
+			h.landed(b)
+		case *event.Undone:
+			h.landings, h.landing = h.landings[:min(b.Remaining, len(h.landings))], nil
+			h.undone, h.reverted = true, h.reverted || b.Reverted
+		case *event.Result:
+			h.last = b
+			// If no tree has ever passed, the machine is the likely cause, and the user may mend it.
+			if !slices.ContainsFunc(slices.Collect(maps.Values(h.verdicts)), func(v *event.VerifyFinished) bool { return v.OK }) {
+				h.forgetFailedVerdicts()
+			}
+		default:
+			if t := byID[e.Thread]; t != nil {
+				t.add(e)
+			}
+		}
+	}
+	h.begin(meta, now)
+	return h
+}
+
+// begin starts an attempt. A tree that failed may pass with other grants.
+func (h *history) begin(before, now *event.Meta) {
+	if before != nil && (!slices.Equal(before.Grants, now.Grants) || before.Sandbox != now.Sandbox) {
+		h.forgetFailedVerdicts()
+	}
+}
+
+func (h *history) forgetFailedVerdicts() {
+	maps.DeleteFunc(h.verdicts, func(_ verdictKey, v *event.VerifyFinished) bool { return !v.OK })
+}
+
+func (t *pastThread) add(e event.Event) {
+	switch b := e.Body.(type) {
+	case *event.ThreadStarted:
+		t.base, t.done = b.Base, nil
+		if b.Fresh {
+			t.steps = nil
+		}
+	case *event.ThreadFinished:
+		if b.Status == event.ThreadDone {
+			t.base, t.done, t.steps = b.Base, b, nil
+		}
+	default:
+		t.steps = append(t.steps, e)
+	}
+}
+
+func (h *history) landed(l *event.Landed) {
+	h.landings, h.landing, h.undone, h.reverted = append(h.landings, l), nil, false, false
+}
+
+// resultAt returns the run's result, given the tip of its branch. The log may
+// be a step ahead of the branch, and the user may have committed on the branch.
+func (h *history) resultAt(tip string) string {
+	if tip == "" || h.results[tip] {
+		return h.result
+	}
+	return tip
+}
+
+// lastLanding returns the latest landing that stands, or nil.
+func (h *history) lastLanding() *event.Landed {
+	if len(h.landings) == 0 {
+		return nil
+	}
+	return h.landings[len(h.landings)-1]
+}

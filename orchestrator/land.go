@@ -1,0 +1,309 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"swarm/internal/event"
+	"swarm/worktree"
+)
+
+// landTries bounds how often landing starts over because the user committed again.
+const landTries = 5
+
+// refusal is why a result was left on its branch. It is no error of the run's.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// deliver reports the attempt's result, and lands it if its status allows.
+func (r *Run) deliver(ctx context.Context, result *event.Result) error {
+	if r.result == "" {
+		return nil
+	}
+	if changed, err := r.reportCommit(context.WithoutCancel(ctx), result, r.result); !changed || err != nil {
+		return err
+	}
+	var merged []string
+	for _, t := range r.threads {
+		if t.merged && t.repairs == nil {
+			merged = append(merged, t.id)
+		}
+	}
+	id, verified := r.Log.ID, strings.TrimSpace(r.Settings.Verify) != ""
+	switch {
+	case r.Meta.DryRun:
+		result.NotLanded = "this was a dry run"
+	case result.Status != event.Done && (result.Status != event.Partial || !verified):
+		result.NotLanded = fmt.Sprintf("the run is not finished. To take the result as it is, run: swarm land %s", id)
+	case r.Settings.NoLand:
+		result.NotLanded = "--no-land was given"
+		return refused(result, r.mustPass(ctx, r.result, "the result"))
+	default:
+		return refused(result, r.land(ctx, result, merged))
+	}
+	return nil
+}
+
+// refused notes a refusal in the result, and passes on any other error.
+func refused(result *event.Result, err error) error {
+	if notLanded, ok := errors.AsType[*worktree.NotLanded](err); ok {
+		err = refusal(notLanded.Error() + ". " + notLanded.Advice() + ", then run: swarm land " + result.Run)
+	}
+	if why, ok := errors.AsType[refusal](err); ok {
+		result.Status, result.NotLanded = event.Partial, string(why)
+		return nil
+	}
+	return err
+}
+
+// reportCommit names the result's commit and files, and reports whether there are any.
+func (r *Run) reportCommit(ctx context.Context, result *event.Result, commit string) (bool, error) {
+	o, err := r.origin()
+	if err != nil {
+		return false, err
+	}
+	result.Branch, result.Commit = resultBranch(r.Log.ID), commit
+	result.Evidence.FilesChanged, err = r.Repo.ChangedFiles(ctx, o.Base, commit)
+	return len(result.Evidence.FilesChanged) > 0, err
+}
+
+// Land lands the result of earlier attempts as it is, finished or not. The
+// verify command still has to pass. The Result is not logged: it describes the
+// landing, and the run is no more finished than it was.
+func (r *Run) Land(ctx context.Context) *event.Result {
+	result := &event.Result{Run: r.Log.ID, Status: event.Done}
+	if last := r.past.last; last != nil {
+		result.Threads = last.Threads
+	}
+	err := refused(result, r.landAsItIs(ctx, result))
+	switch {
+	case err != nil && ctx.Err() != nil:
+		result.Status = event.Interrupted
+	case err != nil:
+		result.Status, result.Error = event.Errored, err.Error()
+	}
+	r.addEvidence(result)
+	return result
+}
+
+func (r *Run) landAsItIs(ctx context.Context, result *event.Result) error {
+	nothing := fmt.Errorf("run %[1]s has merged no change, so there is nothing to land. See: swarm show %[1]s", r.Log.ID)
+	if r.past.origin == nil {
+		return nothing
+	}
+	o, err := r.reopen(ctx)
+	if err != nil {
+		return err
+	}
+	commit := r.past.resultAt(o.tips[resultBranch(r.Log.ID)])
+	if commit == "" {
+		return nothing
+	}
+	if changed, err := r.reportCommit(ctx, result, commit); !changed || err != nil {
+		return cmp.Or(err, nothing)
+	}
+	// Asking again is how a user says that a failure had another cause.
+	r.past.forgetFailedVerdicts()
+	return r.land(ctx, result, r.past.merged)
+}
+
+// reopen prepares to work on a run without executing its plan.
+func (r *Run) reopen(ctx context.Context) (origin, error) {
+	r.abort = func(error) {} // each error reaches the caller
+	r.origin = sync.OnceValues(func() (origin, error) { return r.findOrigin(ctx) })
+	return r.origin()
+}
+
+// land moves the user's branch to a tree that holds result.Commit and passes verify.
+func (r *Run) land(ctx context.Context, result *event.Result, threads []string) error {
+	o, err := r.origin()
+	if err != nil {
+		return err
+	}
+	var landed *event.Landed
+	for range landTries {
+		landed, err = r.tryLanding(ctx, o.Start, result.Commit, threads)
+		if notLanded, ok := errors.AsType[*worktree.NotLanded](err); !ok || notLanded.Reason != worktree.Moved {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	result.Landed, result.Commit = true, landed.To
+	if !landed.Uncommitted {
+		r.dropMergedBranches(context.WithoutCancel(ctx), landed.To)
+	}
+	return nil
+}
+
+func (r *Run) tryLanding(ctx context.Context, start worktree.Start, commit string, threads []string) (*event.Landed, error) {
+	user, err := r.Repo.Position(ctx, start)
+	if err != nil {
+		return nil, err
+	}
+	since, err := r.alreadyLanded(ctx, start, user.Commit, threads)
+	if err != nil {
+		return nil, err
+	}
+	landed := &event.Landed{Branch: start.Branch, From: user.Commit, To: commit, Uncommitted: start.Dirty, Result: commit, Threads: threads}
+	what := "the result"
+	if !start.Dirty {
+		if landed.To, err = r.target(ctx, user.Commit, commit, since); err != nil || landed.To == user.Commit {
+			return landed, err
+		}
+		if user.Moved {
+			what = "the result merged with your new commits"
+		}
+	}
+	if err := r.mustPass(ctx, landed.To, what); err != nil {
+		return nil, err
+	}
+
+	if err := r.record(r.Log, (*event.Landing)(landed)); err != nil {
+		return nil, err
+	}
+	request := worktree.LandRequest{Start: start, Expect: user.Commit, Commit: landed.To, Reflog: "swarm: land " + r.Log.ID}
+	err = r.Repo.Land(ctx, request)
+	// Git cannot say whether uncommitted edits were kept. Making them all again is right unless they clash.
+	if _, clash := errors.AsType[*worktree.NotLanded](err); clash && start.Dirty && since != "" {
+		request.Since = since
+		err = r.Repo.Land(ctx, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// If this is not stored, settleLanding finds it out later.
+	r.Log.Emit(landed)
+	return landed, nil
+}
+
+func (r *Run) mustPass(ctx context.Context, commit, what string) error {
+	verdict, err := r.verify(ctx, commit)
+	if err == nil && !verdict.OK {
+		err = refusal(fmt.Sprintf("verify (%s) fails on %s:\n%s", verdict.Command, what, tail(verdict.Output, 1000)))
+	}
+	return err
+}
+
+// alreadyLanded returns the commit whose changes the user has, if the result
+// is to be landed as a change to that and not by its history; else "". It is
+// so when an earlier landing had no thread that this one lacks, though some
+// may have run again since, and when an undo reverted the run.
+func (r *Run) alreadyLanded(ctx context.Context, start worktree.Start, user string, threads []string) (string, error) {
+	if r.past.reverted {
+		return start.Base, nil
+	}
+	last := r.past.lastLanding()
+	if last == nil || slices.ContainsFunc(last.Threads, func(id string) bool { return !slices.Contains(threads, id) }) {
+		return "", nil
+	}
+	if !start.Dirty {
+		if stands, err := r.stands(ctx, last, user); !stands || err != nil {
+			return "", err
+		}
+	}
+	return last.Result, nil
+}
+
+// stands reports whether the user's commit still holds a landing's.
+func (r *Run) stands(ctx context.Context, l *event.Landed, user string) (bool, error) {
+	if has, err := r.Repo.Has(ctx, l.To); !has || user == "" || err != nil {
+		return false, err
+	}
+	return r.Repo.IsAncestor(ctx, l.To, user)
+}
+
+// target makes the commit that the user's branch should move to.
+func (r *Run) target(ctx context.Context, user, result, since string) (string, error) {
+	message := fmt.Sprintf("Merge swarm run %s", r.Log.ID)
+	merged, parents := result, []string(nil)
+	if user != "" {
+		var err error
+		if merged, err = r.combine(ctx, user, result, since, message); err != nil || merged == user {
+			return merged, err
+		}
+		parents = []string{user}
+	}
+	if !r.Settings.Squash {
+		return merged, nil
+	}
+	return r.Repo.Commit(ctx, merged, parents, r.squashMessage())
+}
+
+func (r *Run) combine(ctx context.Context, user, result, since, message string) (merged string, err error) {
+	forward, err := r.Repo.IsAncestor(ctx, user, result)
+	switch {
+	case forward || err != nil:
+		return result, err
+	case since == "":
+		merged, err = r.Repo.Merge(ctx, user, result, message)
+	default:
+		if merged, err = r.Repo.Transplant(ctx, result, since, user); err == nil && merged != user {
+			merged, err = r.Repo.Commit(ctx, merged, []string{user, result}, message)
+		}
+	}
+	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
+		err = refusal(fmt.Sprintf("the result conflicts with your new commits in %s. To resolve that by hand, run: git merge %s", list(conflict.Files), resultBranch(r.Log.ID)))
+	}
+	return merged, err
+}
+
+func (r *Run) squashMessage() string {
+	subject, _, _ := strings.Cut(strings.TrimSpace(r.Meta.Task), "\n")
+	message := cmp.Or(clip(subject, 64), "Apply swarm run "+r.Log.ID) + "\n\n"
+	for _, t := range r.threads {
+		if t.merged && t.repairs == nil {
+			message += "- " + t.title() + "\n"
+		}
+	}
+	return strings.TrimSpace(message) + "\n\nSwarm-Run: " + r.Log.ID + "\n"
+}
+
+// dropMergedBranches deletes the threads' branches that the user's branch now holds.
+func (r *Run) dropMergedBranches(ctx context.Context, user string) {
+	branches, err := r.Repo.Branches(ctx, BranchPrefix(r.Log.ID))
+	if err == nil {
+		names := slices.DeleteFunc(branchNames(branches), func(name string) bool { return name == resultBranch(r.Log.ID) })
+		_, err = r.Repo.DeleteBranches(ctx, names, user, false)
+	}
+	if err != nil {
+		r.notice("the result has landed, but its threads' branches are still there: %v. Remove them with: swarm clean", err)
+	}
+}
+
+// settleLanding finds out whether a landing that was cut short took place.
+func (r *Run) settleLanding(ctx context.Context, start worktree.Start) error {
+	landed := (*event.Landed)(r.past.landing)
+	if landed == nil || landed.Uncommitted { // making edits twice does no harm
+		return nil
+	}
+	name := "HEAD"
+	if start.Branch != "" {
+		name = "refs/heads/" + start.Branch
+	}
+	user, err := r.Repo.Resolve(ctx, name)
+	if err != nil {
+		return err
+	}
+	stands, err := r.stands(ctx, landed, user)
+	if stands {
+		r.Log.Emit(landed)
+		r.past.landed(landed)
+	}
+	return err
+}
+
+func branchNames(branches []worktree.Branch) []string {
+	names := make([]string, len(branches))
+	for i, b := range branches {
+		names[i] = b.Name
+	}
+	return names
+}
