@@ -33,11 +33,18 @@ func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.showCommand(),
-		a.runsCommand(),
-		a.reportCommand(),
-		a.doctorCommand(),
+		a.runCommand(),
 		a.checkCommand(),
+		a.resumeCommand(),
+		a.showCommand(),
+		a.diffCommand(),
+		a.landCommand(),
+		a.undoCommand(),
+		a.reportCommand(),
+		a.runsCommand(),
+		a.cleanCommand(),
+		a.doctorCommand(),
+		a.demoCommand(),
 		a.runtimeCommand(),
 		a.versionCommand(),
 	}

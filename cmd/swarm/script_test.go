@@ -34,7 +34,7 @@ func TestScript(t *testing.T) {
 			testscript.Run(t, testscript.Params{
 				Dir:       area,
 				Cmds:      scriptCommands(),
-				Condition: sandboxCondition,
+				Condition: scriptCondition,
 				Setup: func(env *testscript.Env) error {
 					vars, err := userEnv(env.WorkDir)
 					env.Vars = append(env.Vars, vars...)
@@ -45,6 +45,14 @@ func TestScript(t *testing.T) {
 			})
 		})
 	}
+}
+
+// [mounts] holds if a script can make a mount namespace with unshare.
+func scriptCondition(name string) (bool, error) {
+	if name == "mounts" {
+		return exec.Command("unshare", "-rm", "true").Run() == nil, nil
+	}
+	return sandboxCondition(name)
 }
 
 func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"swarm/internal/event"
+	"swarm/internal/input"
+	"swarm/internal/policy"
+)
+
+// keptContext is the size up to which a finished run keeps its copy of the context.
+const keptContext = 32 << 20
+
+// openContext returns the run's context, or nil if it has none. A path replaces it first.
+func (a *app) openContext(ctx context.Context, at *attempt, path string) (*os.File, error) {
+	if path != "" {
+		src := input.Source{Path: a.input(path), Stdin: a.stdin, Secrets: at.grants.Has(policy.Secrets)}
+		heldBack, err := input.Store(ctx, src, at.log.Dir)
+		if err != nil {
+			return nil, err
+		}
+		if len(heldBack) > 0 {
+			at.settings.Notices = append(at.settings.Notices, fmt.Sprintf(
+				"left %s out of the context: what may hold secrets needs --allow secrets", strings.Join(heldBack[:min(len(heldBack), 10)], ", ")))
+		}
+	} else if at.meta.ContextBytes == 0 {
+		return nil, nil
+	}
+	file, err := os.Open(input.Path(at.log.Dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("run %s has finished, and no longer keeps its large context. Give it again with --context", at.log.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	at.meta.ContextBytes = info.Size()
+	return file, nil
+}
+
+func (at *attempt) dropLargeContext(result *event.Result) error {
+	if result.Status != event.Done || result.Next != "" || at.meta.ContextBytes <= keptContext {
+		return nil
+	}
+	return os.RemoveAll(input.Path(at.log.Dir))
+}
