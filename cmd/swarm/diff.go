@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"swarm/internal/event"
+	"swarm/internal/journal"
 	"swarm/internal/ui/text"
 	"swarm/orchestrator"
 	"swarm/worktree"
@@ -50,6 +52,9 @@ func (a *app) diff(ctx context.Context, args []string, threadID string, stat boo
 	events, err := run.Events()
 	if err != nil {
 		return "", err
+	}
+	if meta := last[*event.Meta](events); meta != nil && meta.Mode == event.ModeExec {
+		return diffExec(journal.HistoryOf(events), stat), nil
 	}
 	p, _, err := a.placeOf(ctx, run, events)
 	if err != nil || p.repo == nil {

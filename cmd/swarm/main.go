@@ -35,6 +35,7 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runCommand(),
 		a.checkCommand(),
+		a.execCommand(),
 		a.resumeCommand(),
 		a.showCommand(),
 		a.diffCommand(),

@@ -39,6 +39,9 @@ func (a *app) resume(ctx context.Context, args, flags []string, contextPath stri
 	if err != nil {
 		return err
 	}
+	if at.meta.Mode == event.ModeExec {
+		return a.driveExec(ctx, at)
+	}
 	plan, err := currentPlan(at)
 	if err != nil {
 		return errors.Join(err, at.log.Close())

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"swarm/internal/journal"
+	"swarm/internal/ui/text"
+)
+
+// undoExec takes back the numbered changes of an exec run, or all of them. With list it only shows them.
+func (a *app) undoExec(ctx context.Context, at *attempt, numbers []int, list bool) (err error) {
+	changes, err := at.execRun().OpenJournal(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, changes.Close()) }()
+	if list {
+		_, err := a.stdout.WriteString(text.Block(listChanges(changes.History)))
+		return err
+	}
+	restored, err := changes.Undo(numbers...)
+	if err != nil {
+		return err
+	}
+	what := "its files were back as they had been already"
+	if len(restored) > 0 {
+		what = "put back " + text.List(restored, 5)
+	}
+	a.say(fmt.Sprintf("undid changes of run %s: %s", at.log.ID, what))
+	return nil
+}
+
+func listChanges(h journal.History) string {
+	var s strings.Builder
+	for _, c := range h.Changes {
+		kind := "modified"
+		switch {
+		case h.Undone[c.Change]:
+			kind = "undone"
+		case c.Before.Content == "":
+			kind = "added"
+		case c.After.Content == "":
+			kind = "deleted"
+		}
+		fmt.Fprintf(&s, "%3d  %-8s  %s\n", c.Change, kind, c.Path)
+	}
+	return s.String()
+}
+
+// diffExec is the patch of each change that stands, in order.
+func diffExec(h journal.History, stat bool) string {
+	if stat {
+		return listChanges(h)
+	}
+	var s strings.Builder
+	for _, c := range h.Standing() {
+		s.WriteString(c.Diff)
+	}
+	return s.String()
+}
