@@ -134,9 +134,11 @@ func (r *Run) runThread(ctx context.Context, t *threadState, turn <-chan struct{
 	// What a thread has left is described and logged whatever else is ending.
 	if err = errors.Join(err, r.describe(context.WithoutCancel(ctx), t, finished)); err != nil {
 		finished.Status, finished.Error = event.ThreadCancelled, "cancelled"
-		if ctx.Err() == nil {
-			finished.Status, finished.Error = event.ThreadFailed, err.Error()
-			r.abort(err)
+		switch cause := context.Cause(ctx); {
+		case cause == nil:
+			r.abort(err) // it is the run's error, and is told once
+		case !errors.Is(err, ctx.Err()) && err.Error() != cause.Error():
+			finished.Error = err.Error()
 		}
 	}
 	if err := r.record(r.Log.Thread(t.id), finished); err != nil {
