@@ -84,5 +84,6 @@ func allBodies() []Body {
 	all = append(all, execBodies()...)
 	all = append(all, policyBodies()...)
 	all = append(all, loopBodies()...)
+	all = append(all, remoteBodies()...)
 	return all
 }

@@ -140,14 +140,17 @@ type auditLine struct {
 	Severity string        `json:"severity,omitzero"`
 }
 
-func (a *auto) audit(thread string, d event.Decision) error {
-	if a.AuditLog == "" {
+func (a *auto) audit(thread string, d event.Decision) error { return Audit(a.AuditLog, thread, d) }
+
+// Audit adds a decision to the audit log at path, unless that is "".
+func Audit(path, thread string, d event.Decision) error {
+	if path == "" {
 		return nil
 	}
 	kind, _, _ := strings.Cut(d.Grant, ":") // a tool's name can be the whole command
 	line, err := json.Marshal(auditLine{time.Now().UTC(), thread, digest(d.Command), d.Outcome, d.By, kind, d.Severity})
 	if err == nil {
-		err = appendLine(a.AuditLog, line)
+		err = appendLine(path, line)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the audit log: %w", err)

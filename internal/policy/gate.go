@@ -139,7 +139,7 @@ func (g *Gate) settle(ctx context.Context, call Call, missing []need) error {
 func (g *Gate) askPerson(ctx context.Context, call Call, grant Grant, reason string) error {
 	decision := event.Decision{By: event.ByPerson, Grant: string(grant), Reason: reason}
 	if asker := g.options.Asker; asker != nil {
-		answer, err := g.options.Grants.ask(ctx, asker, Ask{Thread: g.options.Thread, Grant: grant, Reason: reason, Command: call.String()})
+		answer, err := g.options.Grants.Ask(ctx, asker, Ask{Thread: g.options.Thread, Grant: grant, Reason: reason, Command: call.String()})
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()

@@ -132,8 +132,8 @@ func (r *RunGrants) Add(grant Grant) {
 	r.grants = r.grants.With(grant)
 }
 
-// ask puts one question to the user, unless an earlier answer has settled it.
-func (r *RunGrants) ask(ctx context.Context, asker Asker, ask Ask) (Answer, error) {
+// Ask puts one question to the user, unless an earlier answer has settled it.
+func (r *RunGrants) Ask(ctx context.Context, asker Asker, ask Ask) (Answer, error) {
 	select {
 	case r.asking <- struct{}{}:
 		defer func() { <-r.asking }()

@@ -29,6 +29,15 @@ type Runner interface {
 	Run(ctx context.Context, job Job, host Host) (Outcome, error)
 }
 
+// Remote is a Runner whose jobs wait their turn elsewhere, and outlive this process.
+type Remote interface {
+	Runner
+	// Collect resumes the jobs that earlier attempts left under way, so that
+	// what they spend is counted before anything else starts. hostOf takes a
+	// thread's ID. dismiss ends those that Run has not been asked for.
+	Collect(ctx context.Context, hostOf func(id string) Host) (dismiss func())
+}
+
 // Job is the work of one thread, or one run of the verify command.
 type Job struct {
 	// ID is the thread's, and Key names the request in every attempt at the run.
@@ -53,6 +62,9 @@ type Host struct {
 	Events event.Sink
 	Meter  budget.Meter
 	Asker  policy.Asker // nil if there is no one to ask
+	// Start, if set, is for a Remote to call when a worker takes the job. An
+	// error means that the budget has run out while the job waited.
+	Start func(worker string) error
 }
 
 // Outcome is how a job ended.

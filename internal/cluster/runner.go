@@ -1,0 +1,231 @@
+package cluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"swarm/internal/config"
+	"swarm/internal/event"
+	"swarm/internal/policy"
+	"swarm/internal/thread"
+	"swarm/protocol"
+	"swarm/worktree"
+)
+
+// Options are what a Runner works with.
+type Options struct {
+	// Meta names the run, and Earlier is its log so far.
+	Meta     *event.Meta
+	Earlier  []event.Event
+	Repo     *worktree.Repo // nil outside a repository
+	Settings config.Settings
+	Grants   *policy.RunGrants
+	// Events takes notices.
+	Events event.Sink
+	// AuditLog gets a line for each ask that a worker answers automatically.
+	AuditLog string
+	// ScratchDir holds bundles on their way.
+	ScratchDir string
+}
+
+// Runner hands a run's jobs to workers. It is a thread.Remote.
+type Runner struct {
+	Options
+	conn    *Conn
+	store   *store
+	shipper *shipper
+	roster  *roster
+	decoder *event.Decoder
+	// gitSlots bounds how many bundles are checked at once.
+	gitSlots turn
+
+	life     context.Context
+	end      context.CancelFunc
+	routines errgroup.Group
+	listen   func() error // once
+	warn     sync.Once
+
+	mu     sync.Mutex
+	closed bool
+	jobs   map[string]*job // those under way, by name
+	left   map[string]*job // those of earlier attempts that nobody has asked for yet, by key
+	// keep is set if the store holds work that could not be taken in.
+	keep bool
+}
+
+// NewRunner returns a runner, which takes over the connection. Call Close.
+func NewRunner(conn *Conn, o Options) *Runner {
+	// A run's ID is unique only in its repository.
+	sum := sha256.Sum256(fmt.Append(nil, o.Meta.Folder, o.Meta.Seed))
+	r := &Runner{
+		Options: o, conn: conn, decoder: event.NewDecoder(), gitSlots: make(turn, 2*runtime.GOMAXPROCS(0)),
+		store:  &store{conn: conn, run: fmt.Sprintf("%s-%x", o.Meta.Run, sum[:4]), scratch: o.ScratchDir},
+		roster: &roster{conn: conn, seen: map[string]time.Time{}, faults: map[skill]map[string]fault{}},
+		jobs:   map[string]*job{}, left: map[string]*job{},
+	}
+	r.shipper = &shipper{store: r.store, repo: o.Repo, turn: newTurn()}
+	r.life, r.end = context.WithCancel(context.Background())
+	r.listen = sync.OnceValue(r.subscribe)
+	return r
+}
+
+// Run implements thread.Runner.
+func (r *Runner) Run(ctx context.Context, spec thread.Job, host thread.Host) (thread.Outcome, error) {
+	if err := r.listen(); err != nil {
+		return thread.Outcome{}, err
+	}
+	r.mu.Lock()
+	old := r.left[spec.Key]
+	delete(r.left, spec.Key)
+	r.mu.Unlock()
+
+	queued := describe(spec)
+	if old != nil {
+		if old.Base == queued.Base && old.adopt(spec, host) {
+			return old.wait(ctx)
+		}
+		if out, err := old.bequeath(ctx, &spec); err != nil {
+			return thread.Outcome{}, err
+		} else if out != nil {
+			return *out, nil
+		}
+	}
+	if queued.Base != "" {
+		r.warn.Do(func() { r.tellWhatStays(ctx, queued.Base) })
+	}
+	j := r.newJob(queued, spec.ID, host)
+	j.spec, j.unoffered = &spec, true
+	host.Events.Emit(&queued)
+	r.follow(j)
+	return j.wait(ctx)
+}
+
+func describe(spec thread.Job) event.RemoteQueued {
+	q := event.RemoteQueued{Job: newID(), Key: spec.Key}
+	if spec.Task.Command == "" {
+		q.Agent, q.Model = spec.Task.Agent, spec.Task.Model
+	}
+	if q.Agent == thread.DirectLLM {
+		return q
+	}
+	if q.Base = spec.Base; !spec.Check && !spec.Task.ReadOnly {
+		q.Branch, q.Message = spec.Branch, spec.Message
+	}
+	return q
+}
+
+func (r *Runner) terms() *terms { return termsOf(r.Settings, r.Grants.List()) }
+
+// tellWhatStays names what a local thread would see and a worker's does not.
+func (r *Runner) tellWhatStays(ctx context.Context, base string) {
+	var missing []string
+	for _, c := range [][2]string{{".worktreeinclude", "the files that .worktreeinclude lists"}, {".gitmodules", "the contents of submodules"}} {
+		if _, err := r.Repo.ReadFile(ctx, base, c[0]); err == nil {
+			missing = append(missing, c[1])
+		}
+	}
+	if missing != nil {
+		r.notice("workers do not get %s. A setup command in swarm.toml can make what threads need", strings.Join(missing, ", nor "))
+	}
+}
+
+func (r *Runner) notice(format string, args ...any) {
+	r.Events.Emit(&event.Notice{Text: fmt.Sprintf(format, args...)})
+}
+
+// spawn runs f in a goroutine that Close waits for, unless Close has begun.
+func (r *Runner) spawn(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		r.routines.Go(func() error { f(); return nil })
+	}
+}
+
+func (r *Runner) follow(j *job) {
+	r.mu.Lock()
+	r.jobs[j.Job] = j
+	r.mu.Unlock()
+	r.spawn(j.watch)
+}
+
+func (r *Runner) underWay() []*job {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.jobs))
+}
+
+func (r *Runner) subscribe() error {
+	if _, err := r.conn.nc.Subscribe(runPrefix+r.store.run, func(m *nats.Msg) { r.spawn(func() { r.serve(m) }) }); err != nil {
+		return err
+	}
+	inbox := r.conn.nc.NewInbox()
+	_, err := r.conn.nc.Subscribe(inbox, func(m *nats.Msg) {
+		if id := string(m.Data); isName(id) {
+			r.roster.saw(id)
+		}
+	})
+	r.roster.calling()
+	r.spawn(func() { r.callRoll(inbox) })
+	return err
+}
+
+// callRoll finds out, each second, who is there, and tells the user when the run waits for nobody.
+func (r *Runner) callRoll(inbox string) {
+	question, _ := protocol.Marshal(rollCall{Run: r.store.run}) // plain strings
+	offline, alone := false, false
+	for {
+		_ = r.conn.nc.PublishRequest(rollSubject, inbox, question) // an outage shows below
+		if sleep(r.life, time.Second) != nil {
+			return
+		}
+		r.roster.calling()
+		if offline == r.conn.online() {
+			if offline = !offline; offline {
+				r.notice("lost the connection to the cluster at %s: waiting for it to come back", r.conn.Server)
+			} else {
+				r.notice("the cluster is back")
+				r.spawn(func() { _, _ = r.shipper.ship(r.life) }) // a job that needs it reports the failure
+			}
+		}
+		switch n := r.roster.size(); {
+		case n > 0 && alone:
+			alone = false
+			r.notice("a worker has connected")
+		case n == 0 && !alone && !offline && len(r.underWay()) > 0:
+			alone = true
+			r.notice("no worker is connected to %s: waiting. Start one with: swarm worker --cluster URL", r.conn.Server)
+		}
+	}
+}
+
+// Close removes the run's objects from the server, and hangs up. Every Run must have returned.
+func (r *Runner) Close() error {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	r.end()
+	_ = r.routines.Wait() // they return nil
+	defer r.conn.Close()
+	if r.keep {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), silence)
+	defer cancel()
+	if err := r.conn.removeRun(ctx, r.store.run); err != nil {
+		return fmt.Errorf("the run's objects are still on the cluster, where a worker will remove them in a week: %w", err)
+	}
+	farewell, _ := protocol.Marshal(rollCall{Run: r.store.run, Ended: true}) // plain strings
+	_ = r.conn.nc.Publish(rollSubject, farewell)                             // workers also tidy up by age
+	return nil
+}

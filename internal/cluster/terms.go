@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"swarm/internal/config"
+	"swarm/internal/policy"
+)
+
+// terms are those of the run's settings that bind a job. No others travel.
+type terms struct {
+	Grants policy.Grants `json:"grants"`
+	// Agents are the outside agents that the user has named in other ways than a grant.
+	Agents    policy.Grants `json:"agents"`
+	NoSandbox bool          `json:"no_sandbox"`
+	Auto      bool          `json:"auto"`
+
+	Setup           string                  `json:"setup"`
+	SetupTimeoutMS  int64                   `json:"setup_timeout_ms"`
+	ReviewModel     string                  `json:"review_model"`
+	MaxSteps        int                     `json:"max_steps"`
+	MaxOutputTokens int64                   `json:"max_output_tokens"`
+	BudgetSet       bool                    `json:"budget_set"`
+	AgentReserve    float64                 `json:"agent_reserve"`
+	Prices          map[string]config.Price `json:"prices"`
+}
+
+func termsOf(s config.Settings, grants policy.Grants) *terms {
+	return &terms{
+		Grants: grants, Agents: namedAgents(s), NoSandbox: s.NoSandbox, Auto: s.Auto,
+		Setup: s.Setup, SetupTimeoutMS: s.VerifyTimeout.Milliseconds(), ReviewModel: cmp.Or(s.ReviewModel, s.SubModel),
+		MaxSteps: s.MaxSteps, MaxOutputTokens: s.MaxOutputTokens, BudgetSet: s.BudgetSet, AgentReserve: s.AgentReserve, Prices: s.Prices,
+	}
+}
+
+func namedAgents(s config.Settings) policy.Grants {
+	grants := policy.Grants{policy.Agent(s.UserAgent)}
+	for name := range s.Agents {
+		grants = grants.With(policy.Agent(name))
+	}
+	return grants
+}
+
+// within returns the settings and grants of a job on a worker that has these
+// of its own. Whatever opens something up takes the consent of both sides.
+func (t terms) within(s config.Settings, own policy.Grants) (config.Settings, policy.Grants) {
+	grants := t.Grants.With(t.Agents...).Only(own.With(namedAgents(s)...)...)
+	s.UserAgent, s.Agents = "", maps.Clone(s.Agents)
+	maps.DeleteFunc(s.Agents, func(name string, _ config.Agent) bool { return !grants.Has(policy.Agent(name)) })
+	s.NoSandbox = s.NoSandbox && t.NoSandbox
+
+	s.Auto, s.ReviewModel = t.Auto, cmp.Or(t.ReviewModel, s.ReviewModel)
+	s.Setup, s.VerifyTimeout.Duration = t.Setup, time.Duration(t.SetupTimeoutMS)*time.Millisecond
+	s.MaxSteps, s.MaxOutputTokens, s.BudgetSet, s.AgentReserve = t.MaxSteps, t.MaxOutputTokens, t.BudgetSet, t.AgentReserve
+	prices := map[string]config.Price{}
+	maps.Copy(prices, s.Prices)
+	maps.Copy(prices, t.Prices)
+	s.Prices = prices
+	return s, grants
+}
