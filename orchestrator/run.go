@@ -124,7 +124,12 @@ func (r *Run) attempt(parent context.Context, body func(context.Context) ending)
 	for _, text := range r.Settings.Notices {
 		r.notice("%s", text)
 	}
+	dismiss := func() {}
+	if remote, ok := r.Runner.(thread.Remote); ok {
+		dismiss = remote.Collect(ctx, r.host)
+	}
 	end := body(ctx)
+	dismiss()
 	if ctx.Err() != nil {
 		end.err = context.Cause(ctx)
 	}

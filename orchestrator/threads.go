@@ -175,7 +175,18 @@ func (r *Run) produce(ctx context.Context, t *threadState, invalid error) (*even
 		return nil, err
 	}
 	host, began := r.host(t.id), time.Now()
-	host.Events.Emit(&event.ThreadStarted{Base: t.base, Fresh: t.past != nil && job.Earlier == nil})
+	started := &event.ThreadStarted{Base: t.base, Fresh: t.past != nil && job.Earlier == nil}
+	if _, queued := r.Runner.(thread.Remote); !queued {
+		host.Events.Emit(started)
+	}
+	host.Start = func(worker string) error {
+		if err := r.budget.Err(); err != nil {
+			return err
+		}
+		started.Worker, began = worker, time.Now()
+		host.Events.Emit(started)
+		return nil
+	}
 	out, err := r.Runner.Run(ctx, job, host)
 	return &event.ThreadFinished{
 		Status: out.Status, Commit: out.Commit, Output: out.Output, Truncated: out.Truncated,

@@ -16,6 +16,8 @@ type app struct {
 	started string // the working directory before -C
 
 	json, quiet bool // see addOutputFlags
+
+	cluster clusterFlags
 }
 
 // enter applies -C.

@@ -98,10 +98,17 @@ func grantedForRun(events []event.Event) (flags []string) {
 
 // drive wires a run together, shows it, and hands it to do. It closes the log.
 func (a *app) drive(ctx context.Context, at *attempt, do func(context.Context, *orchestrator.Run, ui.View) *event.Result) error {
+	grants := policy.NewRunGrants(at.grants)
+	remote, err := a.joinCluster(ctx, at, grants)
+	if err != nil && at.meta.Resumed {
+		return errors.Join(err, at.log.Close())
+	} else if err != nil {
+		return errors.Join(err, at.log.Remove())
+	}
 	models := llm.New(llm.OptionsFrom(at.settings))
 	defer models.Close()
 	local := thread.NewLocal(thread.Options{
-		Repo: at.repo, Settings: at.settings, Grants: policy.NewRunGrants(at.grants), Models: models, Events: at.log,
+		Repo: at.repo, Settings: at.settings, Grants: grants, Models: models, Events: at.log,
 		Sandbox: sandbox.New(sandbox.Options{CacheDir: at.buildCache(), Off: at.settings.NoSandbox}),
 		PoolDir: at.poolDir(), ScratchDir: filepath.Join(at.log.Dir, "scratch"), AuditLog: filepath.Join(at.log.Dir, policy.AuditFile),
 	})
@@ -109,6 +116,11 @@ func (a *app) drive(ctx context.Context, at *attempt, do func(context.Context, *
 		if err := local.Salvage(ctx); err != nil {
 			return errors.Join(err, local.Close(), at.log.Close())
 		}
+	}
+
+	runner, leave := thread.Runner(local), func() error { return nil }
+	if remote != nil {
+		runner, leave = remote, remote.Close
 	}
 
 	ctx, interrupts := watchInterrupts(ctx)
@@ -126,7 +138,7 @@ func (a *app) drive(ctx context.Context, at *attempt, do func(context.Context, *
 	})
 	run = orchestrator.New(orchestrator.Options{
 		Log: at.log, Earlier: at.earlier, Meta: at.meta, Settings: at.settings,
-		Repo: at.repo, NoRepo: at.noRepo, Models: models, Runner: local, Asker: view.Asker(),
+		Repo: at.repo, NoRepo: at.noRepo, Models: models, Runner: runner, Asker: view.Asker(),
 	})
 	at.log.Watch(view.Handle)
 	interrupts.onSecond(func() {
@@ -141,7 +153,7 @@ func (a *app) drive(ctx context.Context, at *attempt, do func(context.Context, *
 		code = cmp.Or(code, 1)
 	}
 	// The result stands whatever becomes of the tidying up.
-	if err := errors.Join(local.Close(), at.dropLargeContext(result), at.log.Close()); err != nil {
+	if err := errors.Join(leave(), local.Close(), at.dropLargeContext(result), at.log.Close()); err != nil {
 		a.say("tidying up: " + err.Error())
 	}
 	return exitCode(code)

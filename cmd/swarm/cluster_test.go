@@ -161,7 +161,8 @@ func clusterKeepsBudget(r *rig) {
 }
 
 func clusterReportsFaults(r *rig) {
-	r.script(func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Text: "done"} })
+	gate := filepath.Join(r.dir, "release")
+	r.script(func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Text: "done", HoldFor: gate} })
 	r.worker("keyless")
 	result := r.start("run", r.plan(promptTask("One."), promptTask("Two."))).ends(event.Errored)
 	r.expectIn(result.Error, "on worker keyless")
@@ -170,8 +171,9 @@ func clusterReportsFaults(r *rig) {
 	// Beside a good worker, a bad one costs only a notice.
 	r.worker("good", "-j", "1")
 	run := r.start("resume")
+	run.says("worker keyless cannot run", 1)
+	r.must(os.WriteFile(gate, nil, 0o644))
 	run.ends(event.Done)
-	r.expectIn(run.said(), "worker keyless cannot run")
 	r.expectClean()
 }
 

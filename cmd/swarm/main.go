@@ -47,6 +47,7 @@ func (a *app) commands() []*cobra.Command {
 		a.doctorCommand(),
 		a.demoCommand(),
 		a.runtimeCommand(),
+		a.workerCommand(),
 		a.versionCommand(),
 	}
 }

@@ -22,6 +22,7 @@ func (a *app) addRunFlags(cmd *cobra.Command) {
 		"jobs", "llm-jobs", "verify", "verify-timeout", "agent", "model", "sub-model", "thread-model",
 		"budget", "max-tokens", "max-output-tokens", "max-threads", "max-steps", "max-iterations", "max-depth", "plan-cpu",
 		"allow", "auto", "agent-reserve", "no-land", "no-repair", "squash", "no-sandbox")
+	a.addClusterFlags(cmd)
 	a.addOutputFlags(cmd)
 }
 

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -148,9 +149,20 @@ func (r *testRun) puppet() *puppet {
 	p.repo, err = space.fetch(ctx, o.Format, p.base)
 	must(r.t, err)
 	p.carry(p.repo, p.base)
-	_, err = p.claim(ctx)
-	must(r.t, err)
+	p.send(call{Claim: true})
+	p.claimed.Store(true)
 	return p
+}
+
+// send makes a call, however slow the machine is.
+func (p *puppet) send(c call) {
+	p.t.Helper()
+	for {
+		if _, err := p.call(p.t.Context(), c); !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, errAgain) {
+			must(p.t, err)
+			return
+		}
+	}
 }
 
 // commit makes a commit that adds a file to the base's tree.
@@ -166,5 +178,9 @@ func (p *puppet) commit(file string, parents ...string) string {
 
 func (p *puppet) ends(status event.ThreadStatus, commit string) {
 	p.add(entry{Outcome: &thread.Outcome{Status: status}, Commit: commit})
-	must(p.t, p.flush(p.t.Context()))
+	c, err := p.pack(p.t.Context())
+	must(p.t, err)
+	if _, err := p.call(p.t.Context(), c); !errors.Is(err, context.DeadlineExceeded) {
+		must(p.t, err)
+	}
 }

@@ -139,15 +139,16 @@ func TestBadWorkIsLeftToAnotherWorker(t *testing.T) {
 			t.Parallel()
 			r := newTestRun(t)
 			wait := r.start(t.Context(), agentTask())
-			liar := r.puppet()
-			r.roster.saw("another") // or the run could give up first
-			lie(liar)
+			// With the liar as its only worker, the run would give up.
+			_, err := r.conn.nc.Subscribe(rollSubject, r.newWorker().answerRoll)
+			must(t, err)
+			lie(r.puppet())
+			honest := r.puppet()
 			if notices := logged[*event.Notice](r.Events.(*memoryLog)); !slices.ContainsFunc(notices, func(n *event.Notice) bool {
 				return strings.Contains(n.Text, name)
 			}) || r.dir.Git("branch", "--list", "swarm/*") != "" {
 				t.Errorf("it was not refused: %d notices", len(notices))
 			}
-			honest := r.puppet()
 			honest.ends(event.ThreadDone, honest.commit("good.txt", honest.base))
 			out, err := wait()
 			must(t, err)
@@ -173,8 +174,7 @@ func TestEachEntryCountsOnce(t *testing.T) {
 	report, err := p.pack(t.Context())
 	must(t, err)
 	for range 2 {
-		_, err = p.call(t.Context(), report)
-		must(t, err)
+		p.send(report)
 	}
 	if texts, spent := logged[*event.Text](r.log), r.budget.Spent(); len(texts) != 2 || spent.CostUSD != 0.05 {
 		t.Errorf("a repeated report gave %d texts and a cost of %v", len(texts), spent.CostUSD)
@@ -192,8 +192,7 @@ func TestEachEntryCountsOnce(t *testing.T) {
 		r.log = &memoryLog{events: slices.Clone(whole[:cut])}
 		r.attempt()
 		must(t, r.conn.nc.Flush())
-		_, err = p.call(t.Context(), report)
-		must(t, err)
+		p.send(report)
 		if texts, usage := logged[*event.Text](r.log), logged[*event.Usage](r.log); len(texts) != 2 || len(usage) != 1 || usage[0].CostUSD != 0.05 {
 			t.Errorf("resumed after %d events, the log has %d texts and %d calls", cut, len(texts), len(usage))
 		}
