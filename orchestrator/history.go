@@ -30,6 +30,8 @@ type history struct {
 	undone, reverted bool
 
 	last *event.Result // nil if no attempt has ended
+
+	loopHistory
 }
 
 type pastThread struct {
@@ -38,6 +40,9 @@ type pastThread struct {
 	// done is its outcome if it succeeded; if not, steps are its events so far.
 	done  *event.ThreadFinished
 	steps []event.Event
+	// failed is any other outcome. It becomes done once a loop's model has been told of it.
+	failed  *event.ThreadFinished
+	repairs string // the ID of the thread that it mends
 }
 
 type verdictKey struct{ command, tree string }
@@ -47,11 +52,13 @@ func fold(events []event.Event, now *event.Meta) *history {
 	h := &history{
 		answers: map[string]string{}, threads: map[string]*pastThread{},
 		merges: map[string]string{}, results: map[string]bool{}, verdicts: map[verdictKey]*event.VerifyFinished{},
+		loopHistory: loopHistory{loops: map[string]*pastLoop{}, failures: map[string][]event.FailedQuery{}},
 	}
 	byID := map[string]*pastThread{}
 	var meta *event.Meta
 	var merged []string
 	for _, e := range events {
+		h.addLoopEvent(e, byID)
 		switch b := e.Body.(type) {
 		case *event.Meta:
 			h.begin(meta, b)
@@ -64,7 +71,7 @@ func fold(events []event.Event, now *event.Meta) *history {
 			}
 		case *event.ThreadQueued:
 			if byID[e.Thread] == nil {
-				byID[e.Thread] = &pastThread{id: e.Thread}
+				byID[e.Thread] = &pastThread{id: e.Thread, repairs: b.Repairs}
 				h.threads[b.Key] = byID[e.Thread]
 				h.lastID = max(h.lastID, idNumber(e.Thread))
 			}
@@ -119,6 +126,8 @@ func (t *pastThread) add(e event.Event) {
 	case *event.ThreadFinished:
 		if b.Status == event.ThreadDone {
 			t.base, t.done, t.steps = b.Base, b, nil
+		} else {
+			t.failed = b
 		}
 	default:
 		t.steps = append(t.steps, e)

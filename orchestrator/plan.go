@@ -30,7 +30,7 @@ func (r *Run) Plan(ctx context.Context, plan *event.Plan, input *os.File) *event
 }
 
 func (r *Run) execute(ctx context.Context, plan *event.Plan, input *os.File) ending {
-	s, err := r.startSession(ctx, input, r.Log.Emit)
+	s, err := r.startSession(ctx, input, r.Log.Emit, r.accept)
 	if err != nil {
 		return ending{err: err}
 	}

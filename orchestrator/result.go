@@ -37,7 +37,7 @@ func (r *Run) addEvidence(result *event.Result) {
 
 // judge sets the status, and the error that explains it.
 func (r *Run) judge(result *event.Result, failure error, interrupted bool) {
-	overBudget := r.stopped()
+	overBudget := cmp.Or(r.stopped(), r.loops.capped)
 	for _, t := range r.threads {
 		if t.outcome.status == event.ThreadBudget && overBudget == nil {
 			overBudget = fmt.Errorf("%s: %s", t.id, t.outcome.err)

@@ -84,6 +84,7 @@ type Run struct {
 	lastID        int
 	failedQueries map[string]string // the error, by key
 	mistakes      []string          // requests that could not be met
+	loops         loops
 }
 
 // New prepares an attempt.

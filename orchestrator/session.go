@@ -28,6 +28,7 @@ type session struct {
 	run     *Run
 	process *runtime.Process
 	output  func(event.Body)
+	accept  func(protocol.Message) work
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -41,8 +42,9 @@ type session struct {
 type work func(context.Context) protocol.Response
 
 // startSession starts a runtime. output takes what it prints, as *event.Output.
-func (r *Run) startSession(ctx context.Context, input *os.File, output func(event.Body)) (*session, error) {
-	s := &session{run: r, output: output}
+// accept takes its calls: it is Run.accept, or something in front of that.
+func (r *Run) startSession(ctx context.Context, input *os.File, output func(event.Body), accept func(protocol.Message) work) (*session, error) {
+	s := &session{run: r, output: output, accept: accept}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	var err error
 	s.process, err = runtime.Start(s.ctx, runtime.Options{
@@ -93,11 +95,12 @@ func (s *session) handle(m protocol.Message, reply func(protocol.Message)) {
 }
 
 // accept does the part of a call that depends on order, and returns the rest.
-func (s *session) accept(m protocol.Message) work {
-	r := s.run
+func (r *Run) accept(m protocol.Message) work {
 	switch m := m.(type) {
 	case *protocol.LLMQuery:
-		return r.acceptQuery(m)
+		return r.acceptQuestion(r.plainQuestion(m))
+	case *protocol.RLMQuery:
+		return r.acceptQuestion(r.recursiveQuestion(m, 0))
 	case *protocol.ThreadRequest:
 		return r.acceptThread(m.Task)
 	case *protocol.MergeRequest:

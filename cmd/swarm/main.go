@@ -34,6 +34,8 @@ func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runCommand(),
+		a.doCommand(),
+		a.askCommand(),
 		a.checkCommand(),
 		a.execCommand(),
 		a.resumeCommand(),

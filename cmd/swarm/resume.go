@@ -42,6 +42,9 @@ func (a *app) resume(ctx context.Context, args, flags []string, contextPath stri
 	if at.meta.Mode == event.ModeExec {
 		return a.driveExec(ctx, at)
 	}
+	if at.meta.Mode == event.ModeDo || at.meta.Mode == event.ModeAsk {
+		return a.resumeLoop(ctx, at, contextPath)
+	}
 	plan, err := currentPlan(at)
 	if err != nil {
 		return errors.Join(err, at.log.Close())

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"swarm/internal/config"
+	"swarm/internal/event"
+)
+
+func (a *app) askCommand() *cobra.Command {
+	var contextPath string
+	cmd := &cobra.Command{
+		Use:   `ask "QUESTION"`,
+		Short: "Answer a question about a text of any size",
+		Long: `A model searches --context, up to 1 GB, by writing Go cells, and puts parts of it to other models.
+Without --context it reads this repository. Nothing is changed, and stdout is only the answer.`,
+		Example: `  swarm ask "Which customers complained twice?" --context tickets.jsonl
+  git log -p | swarm ask "When did retries get a cap, and why?" --context -`,
+		Args: oneTask,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.runLoop(cmd.Context(), &event.Meta{Mode: event.ModeAsk, Task: args[0], Flags: config.Given(cmd.Flags())}, contextPath, nil)
+		},
+	}
+	config.AddFlags(cmd.Flags(),
+		"model", "sub-model", "llm-jobs", "budget", "max-tokens", "max-output-tokens", "max-iterations", "max-depth", "plan-cpu", "allow")
+	addContextFlag(cmd, &contextPath)
+	a.addOutputFlags(cmd)
+	return cmd
+}
