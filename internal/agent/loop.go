@@ -168,6 +168,9 @@ func (s *session) runTool(ctx context.Context, call llm.ToolCall) (r result, err
 	s.job.Events.Emit(&event.ToolStarted{Call: call.ID, Tool: call.Name, Arguments: call.Arguments})
 	if call.ID == s.running && s.job.Recorder != nil && s.tools.changesFiles(call.Name) {
 		r.output = interruptedNote // it cannot be rolled back, and may not be safe to do twice
+		if args, _ := s.tools.parse(call); args.Command != "" && !s.onRecord {
+			s.job.Events.Emit(&event.CommandFinished{Command: args.Command, ExitCode: -1})
+		}
 	} else if r, err = s.tools.run(ctx, call); err != nil {
 		r.output = err.Error()
 	}

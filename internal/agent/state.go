@@ -17,8 +17,9 @@ type State struct {
 	// FollowUps counts the calls of Prompt that added text.
 	FollowUps int
 
-	history []llm.Message
-	running string // a call that began and never ended
+	history  []llm.Message
+	running  string // a call that began, and whose result is not in history
+	onRecord bool   // its command is in the run's evidence
 }
 
 // Replay returns the state that one thread's events lead to, given in the
@@ -34,7 +35,9 @@ func Replay(events []event.Event) (State, error) {
 			}
 			s.apply(b, messages)
 		case *event.ToolStarted:
-			s.running = b.Call
+			s.running, s.onRecord = b.Call, s.onRecord && s.running == b.Call
+		case *event.CommandFinished:
+			s.onRecord = true
 		case *event.ToolFinished:
 			if b.Waiting {
 				s.running = ""

@@ -121,13 +121,17 @@ func (t *toolbox) run(ctx context.Context, call llm.ToolCall) (r result, err err
 	return r, nil
 }
 
+// parse takes a call of a known tool.
+func (t *toolbox) parse(call llm.ToolCall) (arguments, error) {
+	return parseArguments(t.specs[slices.IndexFunc(t.specs, func(s llm.Tool) bool { return s.Name == call.Name })], call.Arguments)
+}
+
 // admit parses a call and asks whether it may run.
 func (t *toolbox) admit(ctx context.Context, call llm.ToolCall) (tool tool, in invocation, err error) {
 	tool, known := toolNamed(call.Name)
 	in.id = call.ID
 	if known {
-		spec := t.specs[slices.IndexFunc(t.specs, func(s llm.Tool) bool { return s.Name == call.Name })]
-		in.arguments, err = parseArguments(spec, call.Arguments)
+		in.arguments, err = t.parse(call)
 	}
 	ask := policy.Call{Tool: call.Name, Command: in.Command, Dir: t.job.Place.Cwd, Write: tool.changes}
 	if in.Path != "" {

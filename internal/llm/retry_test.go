@@ -72,8 +72,11 @@ func TestThrottleHalvesCallsAtOnce(t *testing.T) {
 func TestSilentStreamTimesOut(t *testing.T) {
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, sse(says("a")))
-		w.(http.Flusher).Flush()
-		<-r.Context().Done()
+		for r.Context().Err() == nil {
+			fmt.Fprint(w, ": still here\n\n")
+			w.(http.Flusher).Flush()
+			time.Sleep(time.Millisecond)
+		}
 	}))
 	defer s.Close()
 	defer s.CloseClientConnections()

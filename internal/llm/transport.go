@@ -102,7 +102,8 @@ func (e *endpoint) post(parent context.Context, path string, body []byte, stream
 	return sent.Load() || res != nil, err
 }
 
-// A watchedReader reports each sign of life.
+// A watchedReader reports each sign of progress. Blank lines and comments are
+// none: a gateway goes on sending them while its upstream hangs.
 type watchedReader struct {
 	io.Reader
 	alive func()
@@ -110,7 +111,9 @@ type watchedReader struct {
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	r.alive()
+	if got := bytes.TrimSpace(p[:n]); len(got) > 0 && (got[0] != ':' || bytes.Contains(got, []byte("data:"))) {
+		r.alive()
+	}
 	return n, err
 }
 

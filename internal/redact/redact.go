@@ -51,6 +51,7 @@ func knownShapes() []shape {
 		newShape(start+`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`, "eyJ"),
 		newShape(`([Bb]earer +|uthorization: *(?:[Bb]asic|[Tt]oken) +)[\w.~+/=-]{16,}`, "earer ", "uthorization:"),
 		newShape(`(://[^\s/:@"'\\]*:)[^\s/@"'\\]+(@)`, "://"),
+		newShape(`(://)[\w.~+=-]{16,}(@)`, "://"),
 		newShape(`((?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)=(?:\\?["'])?)[\w.~+/=@!#%^*-]{8,}`, "KEY=", "TOKEN=", "SECRET=", "PASSWORD="),
 	}
 }

@@ -12,15 +12,16 @@ func TestString(t *testing.T) {
 	})
 	tail := strings.Repeat("aB3", 12)
 	for in, want := range map[string]string{
-		"key plain-value-1.":                        "key [redacted].",
-		`p"ss w0rd and {"a":"p\"ss w0rd"}`:          `[redacted] and {"a":"[redacted]"}`,
-		"sk-ant-" + tail + ` and\nghp_` + tail:      `[redacted] and\n[redacted]`,
-		"AKIA" + strings.Repeat("A", 16):            "[redacted]",
-		"Authorization: Bearer " + tail:             "Authorization: Bearer [redacted]",
-		"https://me:hunter2@example.com/x":          "https://me:[redacted]@example.com/x",
-		`STRIPE_SECRET="abcd1234efgh" make`:         `STRIPE_SECRET="[redacted]" make`,
-		"a\n-----BEGIN RSA PRIVATE KEY-----\nMII\n": "a\n[redacted]",
-		"/root/a:/root in /rootfs, /srv/root":       "~/a:~ in /rootfs, /srv/root",
+		"key plain-value-1.":                          "key [redacted].",
+		`p"ss w0rd and {"a":"p\"ss w0rd"}`:            `[redacted] and {"a":"[redacted]"}`,
+		"sk-ant-" + tail + ` and\nghp_` + tail:        `[redacted] and\n[redacted]`,
+		"AKIA" + strings.Repeat("A", 16):              "[redacted]",
+		"Authorization: Bearer " + tail:               "Authorization: Bearer [redacted]",
+		"https://me:hunter2@example.com/x":            "https://me:[redacted]@example.com/x",
+		"nats://" + tail + "@host and ssh://git@host": "nats://[redacted]@host and ssh://git@host",
+		`STRIPE_SECRET="abcd1234efgh" make`:           `STRIPE_SECRET="[redacted]" make`,
+		"a\n-----BEGIN RSA PRIVATE KEY-----\nMII\n":   "a\n[redacted]",
+		"/root/a:/root in /rootfs, /srv/root":         "~/a:~ in /rootfs, /srv/root",
 	} {
 		if got := r.String(in); got != want {
 			t.Errorf("String(%q) = %q, want %q", in, got, want)
