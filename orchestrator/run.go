@@ -57,6 +57,8 @@ type Options struct {
 	Models *llm.Client
 	Runner thread.Runner
 	Asker  policy.Asker // nil if there is no one to ask
+	// SharedBudget, if set, stands in for the run's own, so that several runs keep to one.
+	SharedBudget *budget.Budget
 }
 
 // Run is one attempt at a run. Call one of Plan, Land and Undo, once.
@@ -95,7 +97,9 @@ func New(o Options) *Run {
 		threadSlots: newSlots(o.Settings.Jobs), querySlots: newSlots(o.Settings.LLMJobs), mergeSlot: newSlots(1),
 		keys: keys{}, byID: map[string]*threadState{}, failedQueries: map[string]string{},
 	}
-	r.budget = budget.New(budget.CapsFrom(o.Settings), r.ledger.totals().Usage)
+	if r.budget = o.SharedBudget; r.budget == nil {
+		r.budget = budget.New(budget.CapsFrom(o.Settings), r.ledger.totals().Usage)
+	}
 	o.Log.Watch(r.ledger.add)
 	return r
 }

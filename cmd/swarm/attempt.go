@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"swarm/internal/budget"
 	"swarm/internal/config"
 	"swarm/internal/event"
 	"swarm/internal/llm"
@@ -26,6 +27,7 @@ type attempt struct {
 	meta     *event.Meta
 	settings config.Settings
 	grants   policy.Grants
+	budget   *budget.Budget // nil, unless it is shared with other runs
 }
 
 // prepare resolves the settings of an attempt, and notes them in its Meta.
@@ -138,7 +140,7 @@ func (a *app) drive(ctx context.Context, at *attempt, do func(context.Context, *
 	})
 	run = orchestrator.New(orchestrator.Options{
 		Log: at.log, Earlier: at.earlier, Meta: at.meta, Settings: at.settings,
-		Repo: at.repo, NoRepo: at.noRepo, Models: models, Runner: runner, Asker: view.Asker(),
+		Repo: at.repo, NoRepo: at.noRepo, Models: models, Runner: runner, Asker: view.Asker(), SharedBudget: at.budget,
 	})
 	at.log.Watch(view.Handle)
 	interrupts.onSecond(func() {

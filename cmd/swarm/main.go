@@ -47,6 +47,8 @@ func (a *app) commands() []*cobra.Command {
 		a.runsCommand(),
 		a.cleanCommand(),
 		a.doctorCommand(),
+		a.initCommand(),
+		a.mcpCommand(),
 		a.demoCommand(),
 		a.runtimeCommand(),
 		a.workerCommand(),

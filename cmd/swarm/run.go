@@ -18,12 +18,16 @@ import (
 
 // addRunFlags adds the flags of every command that runs threads.
 func (a *app) addRunFlags(cmd *cobra.Command) {
+	addSettingFlags(cmd)
+	a.addClusterFlags(cmd)
+	a.addOutputFlags(cmd)
+}
+
+func addSettingFlags(cmd *cobra.Command) {
 	config.AddFlags(cmd.Flags(),
 		"jobs", "llm-jobs", "verify", "verify-timeout", "agent", "model", "sub-model", "thread-model",
 		"budget", "max-tokens", "max-output-tokens", "max-threads", "max-steps", "max-iterations", "max-depth", "plan-cpu",
 		"allow", "auto", "agent-reserve", "no-land", "no-repair", "squash", "no-sandbox")
-	a.addClusterFlags(cmd)
-	a.addOutputFlags(cmd)
 }
 
 func (a *app) runCommand() *cobra.Command {

@@ -32,8 +32,12 @@ const mostRuns = 4
 // referenceURI is the resource that holds the plan API.
 const referenceURI = "swarm://api"
 
-//go:embed instructions.md
-var instructions string
+var (
+	//go:embed instructions.md
+	instructions string
+	//go:embed reference.md
+	reference string
+)
 
 // Host makes runs with the settings that the server was started with.
 type Host interface {
@@ -70,10 +74,10 @@ type Hooks struct {
 
 // Options configure a server.
 type Options struct {
-	Host      Host
-	Version   string
-	Reference string // the plan API, as Markdown
-	Redact    func(string) string
+	Host    Host
+	Version string
+	API     string // the declarations of package swarm
+	Redact  func(string) string
 }
 
 type server struct {
@@ -96,7 +100,8 @@ func Serve(ctx context.Context, transport sdk.Transport, o Options) error {
 	mcp.AddResource(&sdk.Resource{URI: referenceURI, Name: "plan-api", Title: "The plan API", MIMEType: "text/markdown",
 		Description: "What a plan may call and import. Read it before writing one."},
 		func(context.Context, *sdk.ReadResourceRequest) (*sdk.ReadResourceResult, error) {
-			return &sdk.ReadResourceResult{Contents: []*sdk.ResourceContents{{URI: referenceURI, MIMEType: "text/markdown", Text: o.Reference}}}, nil
+			text := reference + "```go\n" + o.API + "```\n"
+			return &sdk.ReadResourceResult{Contents: []*sdk.ResourceContents{{URI: referenceURI, MIMEType: "text/markdown", Text: text}}}, nil
 		})
 
 	err := mcp.Run(ctx, transport)

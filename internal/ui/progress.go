@@ -53,6 +53,10 @@ func (p *progress) handle(e event.Event) {
 			p.say("a query %s: %s", p.paint.Paint(text.Red, "failed"), text.Line(b.Error, 300))
 		}
 		p.tick(e.Time)
+	case *event.CellFinished:
+		if b.Depth == 0 && !b.Replayed {
+			p.cellEnded(b)
+		}
 	case *event.Refused:
 		p.say("%s: %s (%s)", strings.TrimSpace(e.Thread+" refused"), text.Line(b.Command, 100), text.Line(b.Reason, 200))
 	case *event.MergeStarted, *event.Result:
@@ -89,6 +93,14 @@ func (p *progress) threadEnded(t *state.Thread) {
 	}
 	tally := p.run.Progress
 	p.say("[%d/%d] %s: %s (%s)", tally.ThreadsEnded, tally.Threads, t.Label(), outcome, strings.Join(details, ", "))
+}
+
+func (p *progress) cellEnded(b *event.CellFinished) {
+	outcome := "ran"
+	if b.Failure != "" {
+		outcome = p.paint.Paint(text.Yellow, b.Failure) + ": " + text.Line(b.Error, 120)
+	}
+	p.say("turn %d, cell %d: %s (%s, cost so far %s)", b.Turn, b.Cell, outcome, text.Duration(time.Duration(b.DurationMS)*time.Millisecond), text.Cost(p.run.Usage))
 }
 
 func (p *progress) tick(now time.Time) {

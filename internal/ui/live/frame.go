@@ -37,6 +37,9 @@ func (m *model) header() []string {
 		right += "  " + m.spend()
 	}
 	lines := []string{m.spread(m.Paint.Paint(text.Bold, "swarm "+run.ID())+"  "+run.Title(), right)}
+	if run.Own.Doing != "" {
+		lines = append(lines, fmt.Sprintf("turn %d: %s", run.Own.Step, m.Paint.Paint(text.Cyan, run.Own.Doing)))
+	}
 	if p := run.Progress; p.Threads > 0 {
 		lines = append(lines, m.meter(p.ThreadsEnded, p.Threads, "threads", m.threadCounts()...))
 	}

@@ -62,6 +62,7 @@ func TestScreens(t *testing.T) {
 		"crowd":      {uitest.Crowd(1000, 50), 80, 24, ""},
 		"crowd-end":  {uitest.Crowd(1000, 0), 80, 24, "end"},
 		"transcript": {uitest.Midway(), 80, 24, "down down enter"},
+		"cells":      {uitest.Cells(), 80, 16, ""},
 		"diff":       {uitest.Midway(), 80, 24, "enter tab"},
 	} {
 		u := sit(c.log)

@@ -179,7 +179,8 @@ func (m *model) latestOutput(height int) []string {
 	if cut := len(output) - enough; cut > 0 {
 		output = strings.ToValidUTF8(output[cut:], "")
 	}
-	recent := state.Activity{Transcript: m.Run.Own.Transcript[max(0, len(m.Run.Own.Transcript)-3):]}
+	own := m.Run.Own.Transcript
+	recent := state.Activity{Transcript: own[max(0, len(own)-height/2):]} // each takes two lines or more
 	all := m.outputLines(&recent, output)
 	if len(all) == 0 || height < 2 {
 		return nil

@@ -48,6 +48,15 @@ func TestPageHoldsTheRun(t *testing.T) {
 	}
 }
 
+func TestEachCellIsShownOnceWithItsOutput(t *testing.T) {
+	page := render(t, uitest.Cells(), "")
+	for _, want := range []string{"First I will look.", "swarm.File()", "undefined: swarm.File", "swarm.Files()", `<pre class="printed">41`} {
+		if n := strings.Count(page, want); n != 1 {
+			t.Errorf("%s is on the page %d times", want, n)
+		}
+	}
+}
+
 func TestALargeRunMakesASmallPage(t *testing.T) {
 	if page := render(t, uitest.Crowd(1000, 10_000), uitest.Diff); len(page) > 4<<20 || !strings.Contains(page, "9,800 more are in the run") {
 		t.Errorf("%d bytes", len(page))

@@ -50,11 +50,13 @@ type Entry struct {
 	Failed bool   `json:"failed,omitzero"`
 
 	call string // set until the call has finished
+	loop string // the child loop that it is from
 }
 
 func isTranscript(b event.Body) bool {
 	switch b.(type) {
-	case *event.Text, *event.Thinking, *event.ToolStarted, *event.ToolFinished, *event.CommandFinished, *event.Output, *event.Decision, *event.FileChanged:
+	case *event.Text, *event.Thinking, *event.ToolStarted, *event.ToolFinished, *event.CommandFinished, *event.Output, *event.Decision, *event.FileChanged,
+		*event.LoopReply:
 		return true
 	}
 	return false
@@ -62,6 +64,7 @@ func isTranscript(b event.Body) bool {
 
 func (a *Activity) add(e event.Event) {
 	a.Events++
+	a.addLoop(e)
 	record := func(entry Entry) {
 		entry.Time, entry.Title = e.Time, text.Line(entry.Title, 300)
 		a.Transcript = append(a.Transcript, &entry)

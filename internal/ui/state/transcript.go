@@ -24,7 +24,7 @@ func (a *Activity) Lines() []text.Styled {
 			if e.Failed {
 				style = text.Red
 			}
-			if e.Failed && e.Kind == Tool {
+			if e.Failed && (e.Kind == Tool || e.Kind == Cell) {
 				title += " (failed)"
 			}
 			out = append(out, text.Styled{Style: style, Text: "● " + title})

@@ -169,6 +169,18 @@ func Crowd(threads, queries int) *Log {
 	return l
 }
 
+// Cells is a `swarm do` in its second turn, resumed once.
+func Cells() *Log {
+	l := Start(event.ModeDo)
+	meta := &event.Meta{Schema: event.Schema, Run: "k3f9ab", Mode: event.ModeDo, Task: "Wrap the errors in api", BudgetUSD: 10}
+	l.Events[0].Body = meta
+	const bad, good = "fmt.Println(len(swarm.File()))\n", "fmt.Println(len(swarm.Files()))\n"
+	first := []event.Body{&event.CellStarted{Turn: 1, Cell: 1, Code: bad}, &event.CellFinished{Turn: 1, Cell: 1, Failure: "refused", Error: "cell:1:23: undefined: swarm.File"}}
+	l.Add("", &event.LoopStarted{}, &event.LoopReply{Turn: 1, Text: "First I will look.\n\n```go\n" + bad + "```\n"}).Add("", first...)
+	l.Wait(4).Add("", meta, &event.LoopStarted{}).Add("", first...).Add("", &event.LoopReply{Turn: 2, Text: "```go\n" + good + "```"})
+	return l.Add("", &event.CellStarted{Turn: 2, Cell: 2, Code: good}, &event.CellFinished{Turn: 2, Cell: 2, Output: "41\n"}).Wait(2)
+}
+
 // Poisoned is a run with Hostile in every field that a user, a command or a model fills.
 func Poisoned(mode event.Mode) *Log {
 	const h = Hostile
@@ -179,6 +191,8 @@ func Poisoned(mode event.Mode) *Log {
 		&event.CommandFinished{Command: h, Output: h}, &event.Refused{Command: h, Reason: h}, &event.Error{Message: h}, &event.Usage{Model: h, InputTokens: 1},
 	}
 	l.Add("", &event.Plan{Name: h, Source: h}, &event.Notice{Text: h}, &event.QueryStarted{Key: "q", Model: h, Instruction: h}, &event.QueryFinished{Key: "q", Error: h}).Add("", agent...)
+	l.Add("", &event.LoopReply{Text: h}, &event.CellStarted{Code: h}, &event.CellFinished{Output: h, Failure: "panic", Error: h},
+		&event.FileChanged{Path: h, Diff: h}, &event.Decision{Command: h, Reason: h})
 	blocked := &event.BlockedOn{Grant: h, Reason: h, Command: h}
 	for _, id := range []string{"t1", "t2"} {
 		l.Queue(id, protocol.Task{Name: h, Prompt: h, Agent: h, Model: h, From: h}).Add(id, &event.ThreadStarted{Worker: h}).Add(id, agent...).Wait(1)
