@@ -14,7 +14,7 @@ import (
 // Directed runs with no plan: direct makes a plan's calls itself, as the MCP server does for its client.
 func (r *Run) Directed(ctx context.Context, direct func(context.Context, *Calls) error) *event.Result {
 	return r.attempt(ctx, func(ctx context.Context) ending {
-		calls := &Calls{run: r, ctx: ctx}
+		calls := &Calls{run: r, ctx: ctx, ended: map[string]chan struct{}{}}
 		err := direct(ctx, calls)
 		calls.wait()
 		return ending{err: err}
@@ -29,6 +29,7 @@ type Calls struct {
 	mu      sync.Mutex // keeps the calls in order
 	closed  bool
 	threads errgroup.Group
+	ended   map[string]chan struct{}
 }
 
 // Start queues a thread, and returns its ID at once.
@@ -37,6 +38,10 @@ func (c *Calls) Start(task protocol.Task) (id string, err error) {
 	defer c.mu.Unlock()
 	if c.closed {
 		return "", errors.New("the run has ended")
+	}
+	// The caller may have seen that thread's end in the log before the run has noted it.
+	if from, ok := c.ended[task.From]; ok {
+		<-from
 	}
 	do := c.run.acceptThread(task)
 	if do == nil {
@@ -48,7 +53,10 @@ func (c *Calls) Start(task protocol.Task) (id string, err error) {
 	t := c.run.threads[len(c.run.threads)-1]
 	t.cancel = cancel
 	c.run.mu.Unlock()
+	ended := make(chan struct{})
+	c.ended[t.id] = ended
 	c.threads.Go(func() error {
+		defer close(ended)
 		defer cancel()
 		do(ctx)
 		return nil

@@ -132,6 +132,7 @@ func TestMCPThreads(t *testing.T) {
 	c.call("swarm_thread", toolArgs{"command": "touch bad.txt", "wait_seconds": 0}, `"id":"t2"`, run)
 	c.call("swarm_thread", toolArgs{"command": "touch unwanted.txt"}, `"id":"t3"`)
 	c.call("swarm_thread", toolArgs{"command": "sleep 600", "wait_seconds": 0}, `"status":"running"`)
+	c.call("swarm_thread", toolArgs{"command": "true", "from": "t4"}, "isError", "not a thread that has ended")
 	c.call("swarm_cancel", toolArgs{"run": run, "thread": "t4"}, `"status":"cancelled"`)
 	c.call("swarm_merge", toolArgs{"threads": []string{"t9"}}, "isError", "nothing was merged")
 	c.wantFiles("a.txt")

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"swarm/internal/config"
+	"swarm/internal/doctor"
 	"swarm/internal/event"
 	"swarm/internal/ui"
 	"swarm/orchestrator"
@@ -83,6 +84,10 @@ func (a *app) begin(ctx context.Context, meta *event.Meta, contextPath string) (
 	}
 	at, err := a.prepare(p, meta)
 	if err != nil {
+		return nil, nil, err
+	}
+	// A worker may have agents that this machine has not.
+	if err := doctor.KnownAgent(at.settings); err != nil && a.clusterAddress().URL == "" {
 		return nil, nil, err
 	}
 	if at.log, err = p.store.Create(); err != nil {

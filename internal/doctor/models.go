@@ -71,11 +71,19 @@ func checkAgents(settings config.Settings) []Finding {
 			findings = append(findings, Finding{"agent " + name, Absent, "not found", fixIn(err)})
 		}
 	}
-	if known := append(agents.Names(), thread.Builtin, thread.DirectLLM); !slices.Contains(known, settings.Agent) {
-		findings = append(findings, Finding{"agent", Broken,
-			fmt.Sprintf("there is no agent %q%s", settings.Agent, suggest.Hint(settings.Agent, known)), "choose one of " + strings.Join(known, ", ")})
+	if err := KnownAgent(settings); err != nil {
+		findings = append(findings, Finding{"agent", Broken, err.Error(), "correct --agent, or agent in your settings"})
 	}
 	return findings
+}
+
+// KnownAgent returns an error if the settings name an agent that there is none of.
+func KnownAgent(settings config.Settings) error {
+	known := append(acp.New(acp.Options{Settings: settings}).Names(), thread.Builtin, thread.DirectLLM)
+	if slices.Contains(known, settings.Agent) {
+		return nil
+	}
+	return fmt.Errorf("there is no agent %q%s. The agents are %s", settings.Agent, suggest.Hint(settings.Agent, known), strings.Join(known, ", "))
 }
 
 // fixIn returns the command that an error ends with, or all of the error.

@@ -72,8 +72,8 @@ func (b *batch) direct(ctx context.Context, calls Calls, planPath string) error 
 
 // start adds a thread. The caller holds s.mu.
 func (b *batch) start(task protocol.Task) (string, error) {
-	if task.From != "" && !slices.Contains(b.ids, task.From) {
-		return "", fmt.Errorf("from is %q, which is not a thread of the open run, %s", task.From, b.run.ID)
+	if _, over, _ := b.progress(task.From); task.From != "" && !over {
+		return "", fmt.Errorf("from is %q, which is not a thread that has ended in the open run, %s", task.From, b.run.ID)
 	}
 	if err := b.savePlan(append(slices.Clip(b.tasks), task)); err != nil {
 		return "", err

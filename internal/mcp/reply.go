@@ -113,7 +113,7 @@ func (s *server) describeRun(r *state.Run) runReply {
 		out.Output = clip(r.Output)
 	}
 	if result := r.Result; result != nil {
-		out.Answer, out.Error, out.Next = clip(result.Answer), clip(result.Error), result.Next
+		out.Answer, out.Error, out.Next = result.Answer, clip(result.Error), result.Next
 		out.Landed, out.Branch, out.Commit, out.BlockedOn = result.Landed, result.Branch, result.Commit, result.BlockedOn
 	}
 	lines := []string{r.Counts()}

@@ -43,8 +43,9 @@ func (p *progress) handle(e event.Event) {
 		if b.Status == event.ThreadPlanned {
 			return // the run lists these itself
 		}
-		if ok := b.Status == event.ThreadDone; ok && tally.Threads <= manyThreads || !ok && tally.ThreadsFailed <= manyFailures {
-			p.threadEnded(p.run.Thread(e.Thread))
+		t, ok := p.run.Thread(e.Thread), b.Status == event.ThreadDone
+		if ok && tally.Threads <= manyThreads || !ok && !t.Skipped() && tally.ThreadsFailed <= manyFailures {
+			p.threadEnded(t)
 		} else {
 			p.tick(e.Time)
 		}

@@ -120,9 +120,13 @@ func (r *Run) Add(e event.Event) event.Body {
 		return nil
 	}
 	scrubber := r.scrubber
-	switch e.Body.(type) {
-	case *event.Result, *event.Notice:
+	switch b := e.Body.(type) {
+	case *event.Notice:
 		scrubber.Limit = 0
+	case *event.Result: // of which only the answer may be cut
+		short := *b
+		short.Answer, _ = scrubber.String(b.Answer)
+		e.Body, scrubber.Limit = &short, 0
 	}
 	e.Body, _ = scrubber.Body(e.Body)
 	r.addRun(e)

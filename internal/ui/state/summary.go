@@ -27,7 +27,8 @@ func (r *Run) Summary(few int) []Fact {
 		}
 	}
 	result := cmp.Or(r.Result, &event.Result{Usage: event.Total(r.Usage)})
-	merged, left, unchanged, discarded := r.sortThreads()
+	threads := r.fates()
+	merged, left := threads.merged, threads.left
 
 	if r.Landed != nil {
 		merged = cmp.Or(merged, len(r.Landed.Threads))
@@ -60,8 +61,9 @@ func (r *Run) Summary(few int) []Fact {
 		left = append(left[:few], fmt.Sprintf("and %s more: swarm show %s", text.Number(len(left)-few), r.ID()))
 	}
 	add("Not merged", Bad, left...)
-	add("Changed nothing", Warn, text.List(unchanged, 2*few))
-	add("Discarded", Idle, text.List(discarded, few))
+	add("Not started", Warn, text.List(threads.skipped, 3))
+	add("Changed nothing", Warn, text.List(threads.unchanged, 2*few))
+	add("Discarded", Idle, text.List(threads.discarded, few))
 	if p := r.Progress; p.QueriesFailed > 0 {
 		add("Queries", Bad, fmt.Sprintf("%s of %s failed", text.Number(p.QueriesFailed), text.Number(p.Queries)))
 	}
@@ -130,26 +132,39 @@ func (r *Run) Standing() []*Thread {
 	return threads
 }
 
-func (r *Run) sortThreads() (merged int, left, unchanged, discarded []string) {
+// fates are a run's threads, sorted by what became of them.
+type fates struct {
+	merged int
+	// left has a line for each thread whose work is not in the result, those in trouble first.
+	left []string
+	// These hold labels.
+	skipped, unchanged, discarded []string
+}
+
+func (r *Run) fates() (f fates) {
+	var unmerged []string
 	for _, t := range r.Standing() {
-		why := t.Problem()
-		switch {
+		branch := ""
+		if len(t.Files) > 0 && t.Branch != "" {
+			branch = "; its work is on " + t.Branch
+		}
+		switch why := t.Problem(); {
 		case t.Unchanged():
-			unchanged = append(unchanged, t.Label())
+			f.unchanged = append(f.unchanged, t.Label())
 		case t.Merged:
-			merged++
+			f.merged++
 		case t.Discarded:
-			discarded = append(discarded, t.Label())
-		case why == "" && (t.ReplacedBy != "" || t.Status == event.ThreadPlanned || r.Status() == Running):
-		default:
-			line := t.Label() + ": " + cmp.Or(why, "done, but left unmerged")
-			if len(t.Files) > 0 && t.Branch != "" {
-				line += "; its work is on " + t.Branch
-			}
-			left = append(left, line)
+			f.discarded = append(f.discarded, t.Label())
+		case t.Skipped():
+			f.skipped = append(f.skipped, t.Label())
+		case why != "":
+			f.left = append(f.left, t.Label()+": "+why+branch)
+		case t.Status == event.ThreadDone && t.ReplacedBy == "" && r.Status() != Running:
+			unmerged = append(unmerged, t.Label()+": done, but left unmerged"+branch)
 		}
 	}
-	return merged, left, unchanged, discarded
+	f.left = append(f.left, unmerged...)
+	return f
 }
 
 func describeWork(merged int, result *event.Result) string {

@@ -157,6 +157,11 @@ func (t *Thread) State() (string, Tone) {
 	return string(t.Status), tone
 }
 
+// Skipped reports whether the thread ended with the run, or with its budget, before it had a slot.
+func (t *Thread) Skipped() bool {
+	return t.Start.IsZero() && (t.Status == event.ThreadCancelled || t.Status == event.ThreadBudget || t.Status == Unfinished)
+}
+
 // Unchanged reports whether the thread succeeded and changed no file.
 func (t *Thread) Unchanged() bool {
 	return t.Status == event.ThreadDone && len(t.Files) == 0 && !t.Discarded && t.ReplacedBy == ""
