@@ -62,6 +62,7 @@ type Pool struct {
 	timer   *time.Timer
 
 	cost        time.Duration // of the last checkout
+	quickest    time.Duration // of the leases that have ended
 	lastRelease time.Time     // or the first lease, if there has been no release since
 	lastGrowth  time.Time     // or when the present queue formed, if later
 }
@@ -155,7 +156,7 @@ func (p *Pool) take(ctx context.Context, base string) (*slot, error) {
 		left = p.findLeft()
 	}
 	if left != nil {
-		p.countLease()
+		p.countLease(left)
 		p.mu.Unlock()
 		if err := p.adopt(ctx, left); err != nil {
 			// Its files stay for a later salvage, and it stays locked so as not to be found again.
@@ -212,9 +213,9 @@ func (p *Pool) adopt(ctx context.Context, s *slot) error {
 	return err
 }
 
-func (p *Pool) countLease() {
-	if p.leased == 0 {
-		p.lastRelease = time.Now()
+func (p *Pool) countLease(s *slot) {
+	if s.taken = time.Now(); p.leased == 0 {
+		p.lastRelease = s.taken
 	}
 	p.leased++
 }
@@ -225,6 +226,9 @@ func (p *Pool) giveBack(s *slot, reusable bool) {
 	defer p.mu.Unlock()
 	p.leased--
 	p.lastRelease = time.Now()
+	if held := time.Since(s.taken); held < p.quickest || p.quickest == 0 {
+		p.quickest = held
+	}
 	switch {
 	case p.stopped.Err() != nil:
 		_ = s.lock.Close() // frees the lock whatever it returns
@@ -241,9 +245,9 @@ func (p *Pool) giveBack(s *slot, reusable bool) {
 func (p *Pool) balance() {
 	for len(p.waiters) > 0 && len(p.idle) > 0 {
 		last := len(p.idle) - 1
+		p.countLease(p.idle[last])
 		p.waiters[0].reply <- handover{slot: p.idle[last]}
 		p.waiters, p.idle = p.waiters[1:], p.idle[:last]
-		p.countLease()
 	}
 	for p.making < len(p.waiters) && p.stopped.Err() == nil {
 		wait, possible := p.untilGrowth(time.Now())
@@ -269,17 +273,22 @@ func (p *Pool) balance() {
 
 // untilGrowth says how long to wait before starting another checkout.
 //
-// While nothing is being released the threads are long, and the pool grows as
-// fast as the machine allows. While worktrees are changing hands, it grows by
-// one each time that callers have queued for as long as a checkout takes, so
-// that neither waiting nor checking out ever costs much more than the other.
+// Threads are long if none has been quicker than a checkout, or none has ended
+// for as long as one takes. Then the pool grows as fast as the machine allows.
+// Otherwise it grows once the queue has lost a checkout's time for want of one
+// more worktree, which with n at work takes n times that long. So neither
+// waiting nor checking out ever costs much more than the other.
 func (p *Pool) untilGrowth(now time.Time) (wait time.Duration, possible bool) {
 	if p.leased == 0 || p.making >= runtime.GOMAXPROCS(0) {
 		return 0, p.making == 0
 	}
-	wait = p.lastRelease.Add(min(p.cost/4, time.Second)).Sub(now)
+	long := min(p.cost, 2*time.Second)
+	if p.quickest > long {
+		return 0, true
+	}
+	wait = p.lastRelease.Add(long).Sub(now)
 	if p.making == 0 {
-		wait = min(wait, p.lastGrowth.Add(p.cost).Sub(now))
+		wait = min(wait, p.lastGrowth.Add(p.cost*time.Duration(p.leased)).Sub(now))
 	}
 	return wait, true
 }

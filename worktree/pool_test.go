@@ -76,6 +76,21 @@ func TestCommitsAgreeWithGitAdd(t *testing.T) {
 	})
 }
 
+func TestAThreadThatChangesManyFiles(t *testing.T) {
+	t.Parallel()
+	start := files{".gitignore": "*.o\n"}
+	for i := range 300 {
+		start[fmt.Sprint("dir/", i)] = "old\n"
+	}
+	f := setUp(t, start)
+	done := f.thread(f.Head(), "cd dir; for f in *; do echo new | tee $f $f.new $f.o; done")
+	equal(t, "files", len(done.Files), 600)
+	equal(t, "new lines", len(must(f.repo.Grep(f.ctx, done.Commit, "new", nil))), 600)
+	w, dir := f.acquire(Lease{Base: f.Head()})
+	defer w.Release()
+	equal(t, "afterwards", dir.Read(), start)
+}
+
 func TestCheckpoints(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, files{"a": "a", "dir/b": "b"})
@@ -254,9 +269,11 @@ func TestGrowth(t *testing.T) {
 	p.making = 1
 	equal(t, "a second beside it", due(), "0s false")
 	p.making, p.leased, p.lastRelease, p.lastGrowth = 0, 1, now, now
-	equal(t, "to see if threads are long", due(), "500ms true")
-	p.lastGrowth = now.Add(-1900 * time.Millisecond)
-	equal(t, "a queue that has cost a checkout", due(), "100ms true")
+	equal(t, "to see if threads are long", due(), "2s true")
+	p.leased, p.quickest, p.lastGrowth = 3, time.Second, now.Add(-5*time.Second)
+	equal(t, "short threads, until the queue has cost a checkout", due(), "1s true")
+	p.quickest = 3 * time.Second
+	equal(t, "long threads", due(), "0s true")
 }
 
 func TestAWaiterTakesAReleasedWorktreeOrGivesUp(t *testing.T) {

@@ -29,6 +29,7 @@ type slot struct {
 	lock     *flock.Flock
 	manifest *manifest // nil if the files cannot be reused
 	found    *findings // the last scan, while nothing can have changed since
+	taken    time.Time // when its lease began
 }
 
 func (s *slot) file(name string) string { return filepath.Join(s.dir, name) }

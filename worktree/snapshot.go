@@ -155,12 +155,15 @@ func (r *Repo) zeroID() string { return strings.Repeat("0", len(r.objects.hash(n
 // A path that git refuses, such as ".GIT/config", is missing from the answer.
 func (r *Repo) hashFiles(ctx context.Context, git command, files []change) (map[string]entry, error) {
 	known := slices.DeleteFunc(slices.Clone(files), func(c change) bool { return c.from.absent() })
-	if len(known) > 0 {
-		if err := r.stageEntries(ctx, git, known, before); err != nil {
-			return nil, err
+	args := []string{"update-index", "--add", "--remove", "--replace"}
+	if len(known) <= 50 { // a few fit on the command line, which saves a process
+		for _, c := range known {
+			args = append(args, "--cacheinfo", c.from.mode+","+c.from.id+","+c.path)
 		}
+	} else if err := r.stageEntries(ctx, git, known, before); err != nil {
+		return nil, err
 	}
-	add := git.with("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	add := git.with(append(args, "-z", "--stdin")...)
 	if err := add.feed(pathsOf(files), "\x00").do(ctx); err != nil {
 		return nil, err
 	}
