@@ -3,6 +3,7 @@
 package filetree
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -46,7 +47,9 @@ func Read(root *os.Root, name string, limit int64) ([]byte, error) {
 	if info.Size() > limit {
 		return nil, fmt.Errorf("%s is %d bytes, over the limit of %d", name, info.Size(), limit)
 	}
-	return io.ReadAll(io.LimitReader(f, limit))
+	content := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	_, err = content.ReadFrom(io.LimitReader(f, limit))
+	return content.Bytes(), err
 }
 
 // Write puts a file in place whole or not at all, making its folders. With
