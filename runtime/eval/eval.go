@@ -115,9 +115,10 @@ func interpret(program *lower.Program) error {
 		Stderr:               io.Discard,
 		SourcecodeFilesystem: fstest.MapFS{},
 	})
+	shortcut := func(marker, _ reflect.Type) lower.Shortcut { return program.Shortcuts[marker] }
 	err := yaegi.Use(interp.Exports{
 		"host/host":                      program.Symbols,
-		"github.com/traefik/yaegi/yaegi": {"convert": reflect.ValueOf(machine.Converter)},
+		"github.com/traefik/yaegi/yaegi": {"convert": reflect.ValueOf(shortcut)},
 	})
 	if err != nil {
 		return err

@@ -42,6 +42,9 @@ func (l *lowerer) callExpr(e *ast.CallExpr) []value {
 
 // call emits c, and returns its results.
 func (l *lowerer) call(c call) []value {
+	if result, ok := l.shortCall(c); ok {
+		return []value{result}
+	}
 	t, f, ellipsis := c.funcType(), c.dynamic, ""
 	if c.static.IsValid() {
 		f = l.symbol("F", c.static)

@@ -141,6 +141,8 @@ func (l *lowerer) convert(v value, t reflect.Type) value {
 		return l.let(t, "%s", v)
 	case !v.typ.ConvertibleTo(t):
 		l.refuse("converting %s to %s is not supported; copy the elements in a loop", v.typ, t)
+	case isNumber(v.typ) && isNumber(t):
+		return l.shortcut(t, machine.NumberConverter(v.typ, t), v)
 	case v.typ.Kind() == reflect.Slice && (t.Kind() == reflect.Array || t.Kind() == reflect.Pointer):
 		return l.compute(t, func(args []reflect.Value) reflect.Value { return machine.SliceToArray(args[0], t) }, v)
 	}

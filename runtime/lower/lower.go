@@ -15,7 +15,8 @@
 //  5. yaegi does an operation only where it cannot fail, or fails as Go does: a
 //     guard comes before each index, dereference, division and shift. Whatever it
 //     gets wrong is a helper, a host func typed for that one site, which calls
-//     package machine: defer, go, select, assertions and most builtins.
+//     package machine: defer, go, select, assertions and most builtins. The
+//     hottest helpers are reached by a [Shortcut].
 //  6. Before anything that may panic, the function notes its position in the
 //     variable "at", where its machine.Frame finds it.
 //
@@ -28,7 +29,7 @@
 //	t2 = words[i]
 //	t3 = counts[t2]
 //	t4 = t3 + K2
-//	at = K3
+//	if counts == nil { at = K1; H2() }
 //	counts[t2] = t4
 package lower
 
@@ -42,6 +43,7 @@ import (
 
 	"swarm/runtime/check"
 	"swarm/runtime/machine"
+	"swarm/runtime/rtype"
 	"swarm/runtime/syntax"
 )
 
@@ -53,6 +55,7 @@ type Session struct {
 
 	checker *check.Checker
 	machine *machine.Machine
+	markers []reflect.Type // see Shortcut
 	made
 }
 
@@ -80,7 +83,9 @@ func (s *Session) Global(v *types.Var) reflect.Value { return s.globals[v].Elem(
 type Program struct {
 	// Symbols are the types, constants and helpers that Funcs refer to.
 	Symbols map[string]reflect.Value
-	Funcs   []Func
+	// Shortcuts are known by their marker types.
+	Shortcuts map[reflect.Type]Shortcut
+	Funcs     []Func
 }
 
 // Func is the source of one function, for yaegi to compile into Code.
@@ -92,6 +97,9 @@ type Func struct {
 // Lower lowers a unit, has compile fill in each Code, and returns the function
 // that runs it. Its error is compile's, or a syntax.Problems.
 func (s *Session) Lower(unit *check.Unit, compile func(*Program) error) (main func(), err error) {
+	if err := rtype.Verify(); err != nil {
+		return nil, syntax.Problems{{Position: token.Position{Filename: unit.Source.Name, Line: 1, Column: 1}, Message: err.Error()}}
+	}
 	before := made{maps.Clone(s.types), maps.Clone(s.functions), maps.Clone(s.globals), s.globalBytes}
 	defer func() {
 		if main == nil {
@@ -101,7 +109,7 @@ func (s *Session) Lower(unit *check.Unit, compile func(*Program) error) (main fu
 	l := &lowerer{
 		Session:       s,
 		info:          s.checker.Info,
-		program:       &Program{Symbols: map[string]reflect.Value{}},
+		program:       &Program{Symbols: map[string]reflect.Value{}, Shortcuts: map[reflect.Type]Shortcut{}},
 		cellVariables: map[types.Object]bool{},
 		typeNames:     map[reflect.Type]string{},
 		constants:     map[any]value{},

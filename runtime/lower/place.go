@@ -19,7 +19,7 @@ type place struct {
 	operand value     // set if the path is just this
 	pointer value     // set if the path is just what this points to
 	root    *variable // the local variable whose storage holds the place, if any
-	isEntry bool
+	entryOf value     // set if the place is an entry of this map
 }
 
 // isLarge reports whether a part of a value is better reached through a pointer:
@@ -72,7 +72,7 @@ func (l *lowerer) whole(e ast.Expr) place {
 		return operandPlace(l.expr(e))
 	}
 	p := l.place(e)
-	if p.isEntry {
+	if p.entryOf.typ != nil {
 		return operandPlace(l.load(p))
 	}
 	return p
@@ -126,7 +126,7 @@ func (l *lowerer) field(record place, i int) place {
 	case !field.IsExported():
 		// reflect will not touch the field, so go by a twin of the struct in which it is exported.
 		view := reflect.PointerTo(exportedTwin(record.typ))
-		twin := l.let(view, "%s(%s(%s))", l.typeName(view), l.typeName(rtype.RawPointer()), l.inSlot(l.borrow(record)))
+		twin := l.shortcut(view, rtype.CastPointer, l.borrow(record))
 		return place{typ: field.Type, path: fmt.Sprint(twin, ".F", i)}
 	case record.pointer.typ != nil:
 		return place{typ: field.Type, path: l.inSlot(record.pointer).name + "." + field.Name}
@@ -150,7 +150,7 @@ func (l *lowerer) indexPlace(e *ast.IndexExpr) place {
 		if !isBasic(key.typ) {
 			l.notePosition() // it may hold something unhashable
 		}
-		return place{typ: t.Elem(), path: fmt.Sprintf("%s[%s]", m, key), isEntry: true}
+		return place{typ: t.Elem(), path: fmt.Sprintf("%s[%s]", m, key), entryOf: m}
 	}
 	x := l.whole(e.X)
 	if t.Kind() != reflect.Array {
@@ -209,8 +209,8 @@ func (l *lowerer) load(p place) value {
 
 func (l *lowerer) store(p place, v value) {
 	v = l.convert(v, p.typ)
-	if p.isEntry {
-		l.notePosition() // the map may be nil
+	if m := p.entryOf; m.typ != nil {
+		l.raiseIf(m.name+" == nil", machine.ErrNilMap)
 	}
 	l.emit("%s = %s", p.path, v)
 }

@@ -26,6 +26,14 @@ func (l *lowerer) rangeStmt(s *ast.RangeStmt, name *labeled) {
 	if s.Value != nil && !isBlank(s.Value) {
 		r.variables = append(r.variables, s.Value)
 	}
+	if !l.rangeText(r) {
+		l.rangeByKind(r)
+	}
+	l.mark(r.end)
+}
+
+func (l *lowerer) rangeByKind(r *loop) {
+	s := r.RangeStmt
 	l.hoist(s.X)
 	switch t := l.typeOf(s.X); t.Kind() {
 	case reflect.Func:
@@ -45,7 +53,6 @@ func (l *lowerer) rangeStmt(s *ast.RangeStmt, name *labeled) {
 		}
 		l.rangeCount(r, l.copy(l.exprAs(s.X, t)), func(value) (element, width value) { return })
 	}
-	l.mark(r.end)
 }
 
 // iteration assigns the loop's variables and lowers its body.

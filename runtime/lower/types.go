@@ -282,9 +282,6 @@ func (l *lowerer) declare(key typeKey, spec rtype.Spec, t types.Type, arguments 
 	if known := l.types[key]; known != nil {
 		return known
 	}
-	if err := rtype.Verify(); err != nil {
-		l.refuse("%v", err)
-	}
 	spec.Layout = l.build(t.Underlying(), true)
 	if !types.IsInterface(t) {
 		spec.Methods, spec.PointerMethods = types.NewMethodSet(t).Len(), types.NewMethodSet(types.NewPointer(t)).Len()

@@ -27,6 +27,7 @@ func list(values []value) string {
 func isSigned(t reflect.Type) bool    { return reflect.Int <= t.Kind() && t.Kind() <= reflect.Int64 }
 func isInteger(t reflect.Type) bool   { return reflect.Int <= t.Kind() && t.Kind() <= reflect.Uintptr }
 func isFloat(t reflect.Type) bool     { return t.Kind() == reflect.Float32 || t.Kind() == reflect.Float64 }
+func isNumber(t reflect.Type) bool    { return isInteger(t) || isFloat(t) }
 func isBasic(t reflect.Type) bool     { return t.Kind() <= reflect.Float64 || t.Kind() == reflect.String }
 func isNegative(v reflect.Value) bool { return v.CanInt() && v.Int() < 0 }
 

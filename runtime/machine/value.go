@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-
-	"swarm/runtime/rtype"
 )
 
 // The panics of operations that lowering guards.
 const (
 	ErrNilDereference = runtimeError("runtime error: invalid memory address or nil pointer dereference")
+	ErrNilMap         = runtimeError("assignment to entry in nil map")
 	ErrDivideByZero   = runtimeError("runtime error: integer divide by zero")
 	ErrNegativeShift  = runtimeError("runtime error: negative shift amount")
 )
@@ -150,21 +149,15 @@ func SliceToArray(s reflect.Value, t reflect.Type) reflect.Value {
 	return s.Convert(t)
 }
 
-// Converter is yaegi's conversion hook. It returns a function that converts
-// without allocating, or nil to leave the conversion to reflect.
-func Converter(from, to reflect.Type) func(src, dst reflect.Value) {
-	if from == rtype.RawPointer() || to == rtype.RawPointer() {
-		return rtype.CastPointer
-	}
+// NumberConverter returns a function that stores one type of number in a variable of another.
+func NumberConverter(from, to reflect.Type) func(src, dst reflect.Value) {
 	switch source := reflect.Zero(from); {
 	case source.CanInt():
 		return numberConverter(reflect.Value.Int, to)
 	case source.CanUint():
 		return numberConverter(reflect.Value.Uint, to)
-	case source.CanFloat():
-		return numberConverter(reflect.Value.Float, to)
 	}
-	return nil
+	return numberConverter(reflect.Value.Float, to)
 }
 
 func numberConverter[N int64 | uint64 | float64](read func(reflect.Value) N, to reflect.Type) func(src, dst reflect.Value) {
@@ -175,8 +168,6 @@ func numberConverter[N int64 | uint64 | float64](read func(reflect.Value) N, to 
 		return func(src, dst reflect.Value) { dst.SetUint(uint64(read(src))) }
 	case to.Kind() == reflect.Float32: // by way of float64, a large integer would be rounded twice
 		return func(src, dst reflect.Value) { dst.SetFloat(float64(float32(read(src)))) }
-	case to.Kind() == reflect.Float64:
-		return func(src, dst reflect.Value) { dst.SetFloat(float64(read(src))) }
 	}
-	return nil
+	return func(src, dst reflect.Value) { dst.SetFloat(float64(read(src))) }
 }

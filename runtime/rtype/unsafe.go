@@ -306,9 +306,6 @@ func Field(s reflect.Value, i int) reflect.Value {
 	return reflect.NewAt(f.Type(), unsafe.Pointer(f.UnsafeAddr())).Elem()
 }
 
-// RawPointer returns the type through which one pointer type is cast to another.
-func RawPointer() reflect.Type { return reflect.TypeFor[unsafe.Pointer]() }
-
 // CastPointer stores the pointer src in the pointer variable dst, whatever their types.
 func CastPointer(src, dst reflect.Value) {
 	*(*unsafe.Pointer)(unsafe.Pointer(dst.UnsafeAddr())) = src.UnsafePointer()

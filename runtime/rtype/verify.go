@@ -26,7 +26,7 @@ func Verify() error {
 	verified.Do(func() { verified.ok = firstStub() != nil && readsCompiledTypes() && makesWorkingType() })
 	if !verified.ok {
 		return fmt.Errorf("this swarm was built with %s for %s, whose type layout it does not know, "+
-			"so it cannot declare types; build swarm with Go 1.26 for amd64 or arm64", runtime.Version(), runtime.GOARCH)
+			"so it cannot run plans; build swarm with Go 1.26 for amd64 or arm64", runtime.Version(), runtime.GOARCH)
 	}
 	return nil
 }
