@@ -41,6 +41,10 @@ func NewSession(stdout, stderr io.Writer) *Session {
 // Seed seeds math/rand.
 func (s *Session) Seed(seed uint64) { s.checker.Library.Seed(seed) }
 
+// CheckOnly says that nothing the session compiles will be run. It then takes
+// none of the process's limited supply of method stubs.
+func (s *Session) CheckOnly() { s.lowerer.CheckOnly = true }
+
 // Check returns the syntax.Problems for which a program would be refused, or nil.
 func Check(name string, saved []byte) error {
 	text, err := syntax.Decode(name, saved)
@@ -48,7 +52,7 @@ func Check(name string, saved []byte) error {
 		return err
 	}
 	s := NewSession(io.Discard, io.Discard)
-	s.lowerer.CheckOnly = true
+	s.CheckOnly()
 	_, err = s.compile(name, text, syntax.ParseProgram)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"swarm/runtime/eval"
+	"swarm/runtime/internal/random"
 )
 
 // output collects what many goroutines print.
@@ -78,5 +79,19 @@ func TestProgramsPrintWhatGoPrints(t *testing.T) {
 				t.Errorf("got:\n%s\nwant:\n%s", got, want)
 			}
 		})
+	}
+}
+
+// "go run ./runtime/internal/compare -random N" does the same for thousands.
+func TestRandomProgramsPrintWhatGoPrints(t *testing.T) {
+	seeds := []uint64{1, 2, 3, 4, 5, 6, 7, 8}
+	want, err := random.Compiled(t.Context(), seeds)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, seed := range seeds {
+		if got := runProgram("random.go", random.Program(seed)); got != want[i] {
+			t.Errorf("seed %d printed:\n%s\nwant:\n%s", seed, got, want[i])
+		}
 	}
 }

@@ -2,9 +2,11 @@ package syntax
 
 import (
 	"bytes"
+	"errors"
 	"go/ast"
 	"go/token"
 	"slices"
+	"strings"
 )
 
 // A cell's items are sorted into three sections, in the order that Go requires.
@@ -39,7 +41,7 @@ func ParseCell(fset *token.FileSet, name, text string) (*Source, error) {
 		restart+string(sections[declarations])+"\nfunc _() {"+
 		restart+string(sections[statements])+"\n}")
 	if err != nil {
-		return nil, err
+		return nil, withinText(err, text)
 	}
 	if err := validate(fset, file); err != nil {
 		return nil, err
@@ -48,6 +50,21 @@ func ParseCell(fset *token.FileSet, name, text string) (*Source, error) {
 	body := file.Decls[last].(*ast.FuncDecl)
 	file.Decls = file.Decls[:last]
 	return &Source{Name: name, Text: text, File: file, Statements: body}, nil
+}
+
+// withinText moves the problems that the parser found past the end of a cell to its end.
+func withinText(err error, text string) error {
+	problems, ok := errors.AsType[Problems](err)
+	if !ok {
+		return err
+	}
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	for i := range problems {
+		if at := &problems[i].Position; at.Line > len(lines) {
+			at.Line, at.Column = len(lines), len(lines[len(lines)-1])+1
+		}
+	}
+	return problems.Err()
 }
 
 type item struct{ section, start, end int }

@@ -50,6 +50,11 @@ func validate(fset *token.FileSet, file *ast.File) error {
 			problems.Add(fset.Position(spec.Path.Pos()), "a plan may not import %q%s", path, Instead(path))
 		}
 	}
+	for _, decl := range file.Decls {
+		if fn, ok := decl.(*ast.FuncDecl); ok && fn.Body == nil {
+			problems.Add(fset.Position(fn.Name.Pos()), "missing function body")
+		}
+	}
 
 	depth, deepest := 0, token.NoPos
 	ast.Inspect(file, func(n ast.Node) bool {
