@@ -107,3 +107,34 @@ func TestEscapesOfOtherEncoders(t *testing.T) {
 		t.Errorf("got %q, want %q", got[0].(*Exec).Code, want)
 	}
 }
+
+func TestDurationsMayHaveFractions(t *testing.T) {
+	got := receiveAll(t, `{"type":"thread_result","id":"1","success":true,"files_changed":null,"duration_ms":1.25e2,"error":null}`)
+	if want := (&ThreadResult{Answer: Answer{ID: "1"}, Success: true, DurationMS: 125}); !reflect.DeepEqual(got[0], want) {
+		t.Errorf("got %#v", got[0])
+	}
+}
+
+// Whatever bytes come, Receive reaches their end, does not lose the line after
+// them, and yields only messages that can be sent on.
+func FuzzReceive(f *testing.F) {
+	for name := range messageTypes() {
+		f.Add(`{"type":"` + name + `","id":"1","code":"\udc80\ud800\u0041","files":[""],"schema":{"a":[]},"duration_ms":1.5}`)
+	}
+	f.Add("\n\r\n{\n[]\nnull\n{\"type\":7}\n{\"type\":\"llm_result\",\"id\":\"1\",\"result\":{}}\n\xff")
+	f.Fuzz(func(t *testing.T, input string) {
+		got := receiveAll(t, input+"\n"+`{"type":"exec","code":"last"}`)
+		if len(got) == 0 || !reflect.DeepEqual(got[len(got)-1], &Exec{Code: "last"}) {
+			t.Fatalf("lost the last line: %#v", got)
+		}
+		for _, m := range got {
+			var wire bytes.Buffer
+			if err := NewConn(nil, &wire).Send(m); err != nil {
+				t.Fatal(err)
+			}
+			if again := receiveAll(t, wire.String()); len(again) != 1 || again[0].Type() != m.Type() {
+				t.Fatalf("%s came back as %#v", wire.Bytes(), again)
+			}
+		}
+	})
+}

@@ -29,7 +29,7 @@ var (
 	unmarshalOptions = json.JoinOptions(
 		jsontext.AllowInvalidUTF8(true),
 		jsontext.AllowDuplicateNames(true),
-		json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalBytes)),
+		json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(unmarshalBytes), json.UnmarshalFromFunc(unmarshalWhole))),
 	)
 )
 
@@ -107,6 +107,23 @@ func unmarshalBytes(dec *jsontext.Decoder, s *string) error {
 	}
 	*s = unquote(quoted[1 : len(quoted)-1])
 	return nil
+}
+
+// unmarshalWhole drops a fraction: a host may well measure a duration as 12.5 ms.
+func unmarshalWhole(dec *jsontext.Decoder, n *int64) error {
+	if dec.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	number, err := dec.ReadValue()
+	if err != nil {
+		return err
+	}
+	if *n, err = strconv.ParseInt(string(number), 10, 64); err == nil {
+		return nil
+	}
+	fractional, err := strconv.ParseFloat(string(number), 64)
+	*n = int64(fractional)
+	return err
 }
 
 // unquote decodes the inside of a JSON string whose syntax has been checked.
