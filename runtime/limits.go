@@ -16,7 +16,7 @@ import (
 const (
 	maxMemory       = 2 << 30 // besides the context
 	maxStack        = 512 << 20
-	maxGoroutines   = 200_000
+	maxGoroutines   = 100_000
 	defaultCPULimit = 5 * time.Minute
 
 	watchPeriod = 50 * time.Millisecond
@@ -78,7 +78,7 @@ func readMetrics(names ...string) []int64 {
 
 func (l *limits) checkMemory() {
 	if goruntime.NumGoroutine() > maxGoroutines {
-		die(&Death{Cause: Memory, Detail: "the plan has over 200,000 goroutines; limit them with errgroup's SetLimit"})
+		die(&Death{Cause: Memory, Detail: "the plan has over 100,000 goroutines; limit them with errgroup's SetLimit"})
 	}
 	bytes := readMetrics("/memory/classes/total:bytes", "/memory/classes/heap/released:bytes", "/memory/classes/heap/free:bytes")
 	if bytes[0]-bytes[1]-bytes[2] > l.memory.Load() {

@@ -4,6 +4,7 @@
 package check
 
 import (
+	"errors"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -136,7 +137,10 @@ func (p *pass) checkFile(file *ast.File, visible map[string]types.Object) {
 		scope.Insert(object)
 	}
 	var errs []types.Error
-	config := &types.Config{Importer: p.Library, Error: func(err error) { errs = append(errs, err.(types.Error)) }}
+	config := &types.Config{Importer: p.Library, Error: func(err error) {
+		positioned, _ := errors.AsType[types.Error](err) // go/types reports no other kind
+		errs = append(errs, positioned)
+	}}
 	p.Info.InitOrder = nil
 	_ = types.NewChecker(config, p.Fset, p.pkg, p.Info).Files([]*ast.File{file}) // errs has them all
 

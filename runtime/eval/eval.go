@@ -4,6 +4,7 @@
 package eval
 
 import (
+	"embed"
 	"errors"
 	"fmt"
 	"go/parser"
@@ -11,7 +12,6 @@ import (
 	"io"
 	"reflect"
 	"strings"
-	"testing/fstest"
 
 	"github.com/traefik/yaegi/interp"
 
@@ -117,7 +117,7 @@ func interpret(program *lower.Program) error {
 		Stdin:                strings.NewReader(""),
 		Stdout:               io.Discard,
 		Stderr:               io.Discard,
-		SourcecodeFilesystem: fstest.MapFS{},
+		SourcecodeFilesystem: embed.FS{}, // empty
 	})
 	shortcut := func(marker, _ reflect.Type) lower.Shortcut { return program.Shortcuts[marker] }
 	err := yaegi.Use(interp.Exports{

@@ -69,7 +69,8 @@ func (l *lowerer) appendBuiltin(e *ast.CallExpr) value {
 	case !e.Ellipsis.IsValid():
 		args = l.builtinArguments(e, t, t.Elem())
 		// yaegi guesses whether to spread its second argument, and is right unless that is a list.
-		if kind := t.Elem().Kind(); len(args) == 2 && kind != reflect.Slice && kind != reflect.Array {
+		// Only a slice of empty elements can grow long enough to overflow.
+		if kind := t.Elem().Kind(); len(args) == 2 && kind != reflect.Slice && kind != reflect.Array && t.Elem().Size() > 0 {
 			return l.let(t, "append(%s, %s)", args[0], l.inSlot(args[1]))
 		}
 		args = []value{args[0], l.pack(t, args[1:])}

@@ -200,7 +200,9 @@ func (l *lowerer) do(j job) {
 		case refusal:
 			l.problems.Add(l.checker.Fset.Position(l.planPos()), "%s", reason)
 		default:
-			l.problems.Add(l.checker.Fset.Position(l.planPos()), "the interpreter cannot handle this construct (%v); write it in simpler steps", reason)
+			if l.problems == nil { // or else an earlier refusal may have left a type half made
+				l.problems.Add(l.checker.Fset.Position(l.planPos()), "the interpreter cannot handle this construct (%v); write it in simpler steps", reason)
+			}
 		}
 	}()
 	j.run()

@@ -49,7 +49,7 @@ func (l *lowerer) addMethods(owner methodOwner) {
 		} else {
 			m.SetMethod(name, l.function(fn.Origin(), owner.arguments))
 			if valueHasIt {
-				m.SetMethod(name, m.Forward(pointer, name, signature, machine.Deref))
+				m.SetMethod(name, m.Forward(pointer, name, signature, machine.Pointee(name)))
 			}
 		}
 

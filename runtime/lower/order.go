@@ -49,6 +49,22 @@ func (l *lowerer) isOrdered(e ast.Expr) bool {
 	return false
 }
 
+// hasCalls reports whether evaluating e calls a function or receives from a channel.
+func (l *lowerer) hasCalls(e ast.Expr) (found bool) {
+	ast.Inspect(e, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.FuncLit:
+			return false
+		case *ast.CallExpr:
+			found = found || l.info.Types[n].Value == nil && !l.info.Types[n.Fun].IsType()
+		case *ast.UnaryExpr:
+			found = found || n.Op == token.ARROW
+		}
+		return true
+	})
+	return found
+}
+
 // hoistArguments is hoist for the arguments of a call. The compiler also
 // evaluates one where it stands if it must make a copy to put in an interface,
 // as for the comparison in fmt.Println(n > 0, next()).

@@ -211,6 +211,7 @@ func (l *lowerer) store(p place, v value) {
 	v = l.convert(v, p.typ)
 	if m := p.entryOf; m.typ != nil {
 		l.raiseIf(m.name+" == nil", machine.ErrNilMap)
+		v = l.inSlot(v) // given a constant, yaegi would look the key up first
 	}
 	l.emit("%s = %s", p.path, v)
 }

@@ -34,8 +34,13 @@ func (l *lowerer) rangeStmt(s *ast.RangeStmt, name *labeled) {
 
 func (l *lowerer) rangeByKind(r *loop) {
 	s := r.RangeStmt
+	t := l.typeOf(s.X)
+	if isArray := t.Kind() == reflect.Array || t.Kind() == reflect.Pointer; isArray && len(r.variables) < 2 && !l.hasCalls(s.X) {
+		l.rangeCount(r, l.lengthOfArray(t), noElements) // Go does not evaluate the array
+		return
+	}
 	l.hoist(s.X)
-	switch t := l.typeOf(s.X); t.Kind() {
+	switch t.Kind() {
 	case reflect.Func:
 		l.rangeFunc(r)
 	case reflect.Chan:
@@ -51,9 +56,11 @@ func (l *lowerer) rangeByKind(r *loop) {
 		if s.Tok == token.ASSIGN && !isBlank(s.Key) && isInteger(l.typeOf(s.Key)) {
 			t = l.typeOf(s.Key)
 		}
-		l.rangeCount(r, l.copy(l.exprAs(s.X, t)), func(value) (element, width value) { return })
+		l.rangeCount(r, l.copy(l.exprAs(s.X, t)), noElements)
 	}
 }
+
+func noElements(value) (element, width value) { return }
 
 // iteration assigns the loop's variables and lowers its body.
 func (l *lowerer) iteration(r *loop, values ...value) {
@@ -79,10 +86,6 @@ func (l *lowerer) rangeCount(r *loop, limit value, at func(i value) (element, wi
 }
 
 func (l *lowerer) rangeList(r *loop, t reflect.Type) {
-	if t.Kind() != reflect.Slice && len(r.variables) < 2 { // Go does not evaluate the array
-		l.rangeCount(r, l.lengthOfArray(t), func(value) (element, width value) { return })
-		return
-	}
 	x := l.copy(l.expr(r.X))
 	l.rangeCount(r, l.lengthOf(x), func(i value) (element, width value) {
 		switch {

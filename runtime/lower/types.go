@@ -141,7 +141,7 @@ func (l *lowerer) buildKind(t types.Type, layoutOnly bool) reflect.Type {
 			return plain
 		}
 		name := embeddingName(plain, embeddedFields(t))
-		return l.declare(typeKey{parts: name + identities(plain)}, rtype.Spec{String: name}, t, nil)
+		return l.declare(typeKey{parts: name + identities(plain)}, rtype.Spec{String: name, PkgPath: "main"}, t, nil)
 	}
 	panic(refusal(fmt.Sprintf("the type %s is not supported", t)))
 }
@@ -179,7 +179,7 @@ func (l *lowerer) interfaceType(t *types.Interface, layoutOnly bool) reflect.Typ
 		signatures = append(signatures, method.Type)
 	}
 	name := "interface { " + strings.Join(names, "; ") + " }"
-	return l.declare(typeKey{parts: name + identities(signatures...)}, rtype.Spec{String: name}, t, nil)
+	return l.declare(typeKey{parts: name + identities(signatures...)}, rtype.Spec{String: name, PkgPath: "main"}, t, nil)
 }
 
 func methodName(name string) string {

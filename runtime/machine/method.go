@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -44,6 +45,16 @@ func (m *Machine) Forward(receiver reflect.Type, name string, signature reflect.
 		args[0] = target(args[0])
 		return m.callFor(deferrer, m.Method(args[0].Type(), name), args)
 	})
+}
+
+// Pointee returns the target, for Forward, of a value's method that is called on a pointer.
+func Pointee(name string) func(reflect.Value) reflect.Value {
+	return func(pointer reflect.Value) reflect.Value {
+		if t := pointer.Type().Elem(); pointer.IsNil() {
+			panic(runtimeError(fmt.Sprintf("value method %s.%s called using nil *%s pointer", t, name, t.Name())))
+		}
+		return pointer.Elem()
+	}
 }
 
 // Embedded returns the target, for Forward, of a method that is promoted from a field.

@@ -128,7 +128,7 @@ func exportedFlag(name string) byte {
 // Spec describes a type whose underlying type may not exist yet.
 type Spec struct {
 	String  string // as %T prints it
-	PkgPath string
+	PkgPath string // also that of its unexported methods
 	Named   bool
 	// Layout has the kind and the memory layout of the underlying type.
 	Layout reflect.Type

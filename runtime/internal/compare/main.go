@@ -90,6 +90,7 @@ func (c *comparison) randomPrograms(ctx context.Context, from, to uint64) error 
 				return err
 			}
 		}
+		log.Print(c.tally)
 	}
 	return nil
 }

@@ -157,8 +157,11 @@ func (g *generator) compound(depth int) {
 		g.block(depth, 1, "}")
 	case 9:
 		shadowed := g.variables[g.IntN(len(g.variables))]
+		returns := g.returns
+		g.returns = false // a bare return may not hide a result
 		g.line("{\n%s := %[1]s\n{", shadowed.name)
 		g.block(depth, 3, "}\n}", shadowed)
+		g.returns = returns
 	case 10:
 		g.emit("%s := «Sized§».Size", v)
 		g.line("{")

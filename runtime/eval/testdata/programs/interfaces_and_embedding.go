@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 )
 
@@ -91,6 +92,8 @@ type large struct {
 
 var board large
 
+var stringers = []fmt.Stringer{(*base)(nil)}
+
 func try(f func()) {
 	defer func() { fmt.Println(recover()) }()
 	f()
@@ -115,7 +118,8 @@ func main() {
 		base
 		n int
 	}{base{3}, 4}
-	fmt.Printf("%v %T\n", anonymous, anonymous)
+	_, hasNext := any(anonymous).(interface{ next() step })
+	fmt.Printf("%v %T %v\n", anonymous, anonymous, hasNext)
 
 	var count stateFunc
 	count = func(n int) stateFunc { fmt.Print(n, " "); return count }
@@ -136,6 +140,18 @@ func main() {
 
 	try(func() { _ = any(base{}).(step) })
 	try(func() { var s step; s.run(1) })
+	try(func() { fmt.Println(stringers[0].String()) })
+	var noArray *[2]int
+	try(func() {
+		for range *noArray {
+		}
+	})
+	try(func() {
+		for range *func() *[2]int { return noArray }() {
+		}
+	})
+	try(func() { _ = append(make([]struct{}, math.MaxInt), struct{}{}) })
+	try(func() { map[any]int{}[logged{}] = 1 })
 	try(func() { _ = step(l).(divide) })
 	try(func() { fmt.Println(divide{}.id) })
 	try(func() { _ = map[any]int{}[logged{}] })
