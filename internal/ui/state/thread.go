@@ -98,6 +98,9 @@ func (r *Run) addThread(e event.Event) {
 }
 
 func (t *Thread) finish(b *event.ThreadFinished, at time.Time) {
+	if t.Open() && b.DurationMS > 0 {
+		at = t.Start.Add(time.Duration(b.DurationMS) * time.Millisecond) // its slot was free before the event was logged
+	}
 	t.close(at)
 	t.Summary = b.Summary
 	t.Status, t.Base, t.Commit, t.Files = b.Status, b.Base, b.Commit, b.FilesChanged
