@@ -144,7 +144,7 @@ func (l *loop) begin(ctx context.Context) (string, error) {
 		}
 		b.Context = io.NewSectionReader(l.input, 0, info.Size())
 	}
-	if b.Job != rlm.Ask || b.Repo && l.input == nil {
+	if b.AboutRepo() {
 		head, err := r.head()
 		if err != nil {
 			return "", err
@@ -198,7 +198,7 @@ func (l *loop) nextReply(ctx context.Context, next *event.LoopReply) (*event.Loo
 // cutShort says why the turn has to wait for a resume, if it does.
 func (l *loop) cutShort() error {
 	r := l.run
-	if err := r.budget.Err(); err != nil || l.brief.Job != rlm.Do {
+	if err := r.stopped(); err != nil || l.brief.Job != rlm.Do {
 		return err
 	}
 	r.mu.Lock()

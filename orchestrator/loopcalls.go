@@ -171,10 +171,16 @@ func (c *loopCalls) once(digest string, accept func() work) work {
 	for len(c.spare[digest]) > 0 {
 		p := c.spare[digest][0]
 		c.spare[digest] = c.spare[digest][1:]
-		if p.thread == nil || c.stillServes(p) {
-			c.paid = append(c.paid, p)
-			return answered(p.response())
+		switch {
+		case p.thread == nil:
+			c.addNote("Queries that were the same as before the failure got the same answers. Ask again for new ones.")
+		case c.stillServes(p):
+			c.addNote(p.thread.Thread + " was not run again: it is the same task as before the failure.")
+		default:
+			continue
 		}
+		c.paid = append(c.paid, p)
+		return answered(p.response())
 	}
 	do := accept()
 	if do == nil {
@@ -208,11 +214,7 @@ func (c *loopCalls) stillServes(p paidCall) bool {
 	t := r.byID[p.thread.Thread]
 	// One that changed nothing looked at the files, which must be the same. One that is merged may be a
 	// step, such as a formatter, that is rightly taken again once later turns have merged more.
-	serves := t.done() && !t.discarded && t.rejected == "" && (t.base == head || t.hasWork() && (!t.merged || p.result == c.result))
-	if serves {
-		c.addNote(fmt.Sprintf("%s was not run again: it is the same task as before the failure.", t.id))
-	}
-	return serves
+	return t.done() && !t.discarded && t.rejected == "" && (t.base == head || t.hasWork() && (!t.merged || p.result == c.result))
 }
 
 // wait returns once the calls so far have ended.

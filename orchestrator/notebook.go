@@ -153,7 +153,7 @@ func (n *notebook) exec(ctx context.Context, name string, before *event.CellFini
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(context.Cause(n.session.ctx), errStalled):
-		return n.run.budget.Err()
+		return n.run.stopped()
 	case dies:
 		now.Failure, now.Error = event.CellDied, before.Error
 	case err != nil:

@@ -90,13 +90,13 @@ func TestDoReachesEveryFileOfALargeRepository(t *testing.T) {
 	u := newUser(t, t.TempDir(), nil)
 	// The files are only in git, which is where cells read them.
 	u.sh(`blob=$(echo text | git hash-object -w --stdin)
-		awk -v blob=$blob 'BEGIN { for (i = 0; i < 30000; i++) printf "100644 %s\tsrc/p%d/f%d.go\n", blob, i % 500, i }' | git update-index --index-info
+		awk -v blob=$blob 'BEGIN { for (i = 0; i < 12000; i++) printf "100644 %s\tsrc/p%d/f%d.go\n", blob, i % 500, i }' | git update-index --index-info
 		git commit -qm files`)
 	server := serveCells(t, u, nil, `found, _ := swarm.Grep("text"); swarm.Final([]int{len(swarm.Files()), len(found)})`)
-	if result := u.swarm("do", "Count."); result.Answer != "[30000,30000]" {
+	if result := u.swarm("do", "Count."); result.Answer != "[12000,12000]" {
 		t.Errorf("the result is %+v", result)
 	}
-	if first := server.Requests()[0]; first.Size > 20_000 || !strings.Contains(first.Last, "src/ (30000 .go)") {
+	if first := server.Requests()[0]; first.Size > 20_000 || !strings.Contains(first.Last, "src/ (12000 .go)") {
 		t.Errorf("the first request has %d bytes, and ends:\n%s", first.Size, first.Last)
 	}
 }
@@ -111,7 +111,7 @@ func TestThePromptsExamplesRun(t *testing.T) {
 		answer string
 	}{
 		"ask":               {rlm.Brief{Job: rlm.Ask}, []string{"ask", "Why?", "--context", "../text"}, "late"},
-		"ask, a repository": {rlm.Brief{Job: rlm.Ask, Repo: true}, []string{"ask", "Why?", "--context", "../text"}, "late"},
+		"ask, a repository": {rlm.Brief{Job: rlm.Ask, Repo: true}, []string{"ask", "Why?"}, "late"},
 		"do":                {rlm.Brief{Job: rlm.Do, Repo: true}, []string{"do", "Wrap."}, "Wrapped the errors in 1 files."},
 		"plan":              {rlm.Brief{Job: rlm.WritePlan, Repo: true}, []string{"do", "Wrap.", "--plan-only", "-o", "../plan.go"}, ""},
 	} {

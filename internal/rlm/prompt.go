@@ -41,6 +41,9 @@ type Brief struct {
 	Recursion bool
 }
 
+// AboutRepo reports whether the repository is what the task is about, and not just within reach.
+func (b Brief) AboutRepo() bool { return b.Job != Ask || b.Repo && b.Context == nil }
+
 // System returns the system prompt.
 func (b Brief) System() (string, error) { return render("system.md", b) }
 
