@@ -251,7 +251,9 @@ func (t *threadState) standing() string {
 	case t.done() && t.hasWork():
 		state = "done, not merged"
 	case t.outcome != nil:
-		state = string(t.outcome.status)
+		if state = string(t.outcome.status); t.outcome.err != "" {
+			state += ": " + clip(strings.Join(strings.Fields(t.outcome.err), " "), 120)
+		}
 	}
 	return fmt.Sprintf("%s (%s): %s", t.id, t.title(), state)
 }
