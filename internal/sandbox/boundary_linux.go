@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +18,8 @@ import (
 
 // minLandlockABI is the first version (Linux 6.2) that can deny truncating a file.
 const minLandlockABI = 3
+
+const nobody = 65534
 
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 
@@ -73,7 +77,6 @@ func confinement(v *view) *helper.Spec {
 
 func mounts(v *view) []helper.Mount {
 	list := []helper.Mount{
-		{Kind: helper.Proc, Source: "/proc", Target: "/proc"},
 		{Kind: helper.Memory, Target: v.home},
 		{Kind: helper.Memory, Target: "/tmp"},
 		{Kind: helper.Memory, Target: "/dev/shm"},
@@ -85,6 +88,7 @@ func mounts(v *view) []helper.Mount {
 		{Kind: helper.Symlink, Source: "fd/2", Target: "/dev/stderr"},
 		{Kind: helper.Memory, Target: "/var/tmp"},
 	}
+	list = append(list, procMounts(v)...)
 	for _, device := range devices {
 		list = append(list, helper.Mount{Kind: helper.Device, Source: device, Target: device})
 	}
@@ -101,6 +105,24 @@ func mounts(v *view) []helper.Mount {
 	slices.SortStableFunc(list, func(a, b helper.Mount) int { return cmp.Compare(len(a.Target), len(b.Target)) })
 	return list
 }
+
+// procMounts keeps all of /proc read-only, or for nesting all but its processes:
+// root can change the kernel's settings there with no capability.
+func procMounts(v *view) []helper.Mount {
+	entries, err := os.ReadDir("/proc")
+	if !v.nesting() || err != nil {
+		return []helper.Mount{{Kind: helper.Proc, Source: "/proc", Target: "/proc"}}
+	}
+	list := []helper.Mount{{Kind: helper.WritableProc, Source: "/proc", Target: "/proc"}}
+	for _, e := range entries {
+		if _, err := strconv.Atoi(e.Name()); err != nil && e.Type()&fs.ModeSymlink == 0 {
+			list = append(list, helper.Mount{Kind: helper.ReadOnly, Source: "/proc/" + e.Name(), Target: "/proc/" + e.Name()})
+		}
+	}
+	return list
+}
+
+func (v *view) nesting() bool { return v.command.Nesting && v.level == Namespaces }
 
 // Landlock's rights, and the version that brought each of the later ones.
 const (
@@ -125,6 +147,9 @@ func ruleset(v *view, abi int) helper.Ruleset {
 	}
 	if abi >= abiScopes {
 		set.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
+	}
+	if v.nesting() {
+		return helper.Ruleset{Scoped: set.Scoped}
 	}
 	if abi >= abiResolveUnix {
 		set.Handled |= landlockResolveUnix
@@ -172,7 +197,11 @@ func helperAttributes(spec *helper.Spec) *syscall.SysProcAttr {
 	if spec.Loopback {
 		attributes.Cloneflags |= unix.CLONE_NEWNET
 	}
-	attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+	user := os.Geteuid()
+	if user == 0 && slices.ContainsFunc(spec.Mounts, func(m helper.Mount) bool { return m.Kind == helper.WritableProc }) {
+		user = nobody // root cannot be mapped into a further namespace without a capability
+	}
+	attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Geteuid(), Size: 1}}
 	attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
 	attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN}
 	return attributes

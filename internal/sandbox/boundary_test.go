@@ -146,6 +146,24 @@ func TestBoundaryDropsPrivileges(t *testing.T) {
 	f.fails(f.thread, "echo x >&3")
 }
 
+func TestBoundaryHoldsWhenNested(t *testing.T) {
+	f := newFixture(t, false, nil)
+	if f.level != Namespaces || exec.Command("unshare", "-rm", "true").Run() != nil {
+		t.Skip("needs user namespaces, and unshare")
+	}
+	f.write(f.home+"/notes.txt", token)
+	f.thread.ReadOnly = true
+	const own = "unshare -rm mount -t tmpfs none /tmp"
+	f.fails(f.thread, own)
+	f.thread.Nesting = true
+	f.ok(f.thread, own)
+	f.fails(f.thread, "unshare -rm sh -c 'mount -o remount,bind,rw . ; touch new'")
+	f.fails(f.thread, "unshare -rC true")
+	f.fails(f.thread, "unshare -rmpf --mount-proc true")
+	f.fails(f.thread, "test -w /proc/sys/kernel/core_pattern")
+	f.hides(f.thread, "unshare -rm sh -c 'umount -l ~; cat ~/notes.txt'")
+}
+
 // watch returns a FIFO in dir, and a function that returns once no process has it open.
 func watch(t *testing.T, dir string) (closed func()) {
 	must(t, syscall.Mkfifo(dir+"/fifo", 0o600))

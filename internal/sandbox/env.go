@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"swarm/internal/policy"
@@ -61,6 +62,10 @@ func (v *view) environment() []string {
 		if !v.network {
 			env["CARGO_NET_OFFLINE"] = "true"
 		}
+	}
+	for i, setting := range v.gitSettings {
+		n := strconv.Itoa(i)
+		env["GIT_CONFIG_COUNT"], env["GIT_CONFIG_KEY_"+n], env["GIT_CONFIG_VALUE_"+n] = strconv.Itoa(i+1), setting[0], setting[1]
 	}
 	for _, pair := range slices.Concat(v.gitEnv, v.command.Env) {
 		name, value, _ := strings.Cut(pair, "=")

@@ -40,6 +40,9 @@ func (v *view) addGit() error {
 			return err
 		}
 	}
+	if err := v.hideFromGit(git); err != nil {
+		return err
+	}
 	if v.command.UserTree && v.level == Namespaces {
 		for _, store := range stores[1:] {
 			v.add(store, store, false)
@@ -171,7 +174,7 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	defer source.Close()
+	defer source.Close() //nolint:errcheck // nothing was written
 	info, err := source.Stat()
 	if err != nil {
 		return err

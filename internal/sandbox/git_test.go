@@ -69,6 +69,20 @@ func TestBoundaryProtectsTheUsersTree(t *testing.T) {
 	f.fails(linked, "touch new && git add new")
 }
 
+func TestBoundaryKeepsTrackedSecretsOutOfDiffs(t *testing.T) {
+	f := newFixture(t, false, map[string]string{"a [dir]/.env": token + "\n", "ca.pem": "-----BEGIN CERTIFICATE-----\n"})
+	c := f.userTree()
+	f.write(f.repo+"/README", "changed\n")
+	f.hides(c, "git diff; git log -p; git grep canary HEAD")
+	f.ok(c, "cat ca.pem", "CERTIFICATE")
+	if status := f.ok(c, "git status --short"); f.level == Namespaces && status != " M README\n" {
+		t.Errorf("git status says\n%s", status)
+	}
+	f.git(f.repo, "update-index", "--split-index")
+	f.hides(c, "git diff")
+	f.ok(c, "git diff && git ls-files", "+changed", "ca.pem")
+}
+
 func TestBoundaryRefusesWhatLandlockCannotDo(t *testing.T) {
 	f := newFixture(t, false, nil)
 	if f.level != Landlock {

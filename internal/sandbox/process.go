@@ -35,7 +35,7 @@ func launch(ctx context.Context, spec *helper.Spec, c Command, release func() er
 	if err != nil {
 		return nil, fmt.Errorf("starting the sandbox: %w", err)
 	}
-	defer theirs.Close()
+	defer theirs.Close() //nolint:errcheck // nothing was written
 
 	cmd := exec.CommandContext(ctx, program)
 	cmd.Args = []string{"sandbox-helper"}
@@ -100,7 +100,7 @@ func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	}
 	syscall.CloseOnExec(fds[1])
 	file, theirs := os.NewFile(uintptr(fds[0]), "sandbox"), os.NewFile(uintptr(fds[1]), "swarm")
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // nothing was written
 	conn, err := net.FileConn(file)
 	if err != nil {
 		return nil, nil, errors.Join(err, theirs.Close())

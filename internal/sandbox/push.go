@@ -18,7 +18,7 @@ func (v *view) addPush(git Git) error {
 	}
 	v.gitEnv = append(v.gitEnv, "GIT_CONFIG_GLOBAL="+v.add(source, "/swarm/gitconfig", false))
 	// A hook that an earlier command left would run with the user's credentials.
-	v.gitEnv = append(v.gitEnv, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.hooksPath", "GIT_CONFIG_VALUE_0=/dev/null")
+	v.gitSettings = append(v.gitSettings, [2]string{"core.hooksPath", os.DevNull})
 	if socket := os.Getenv("SSH_AUTH_SOCK"); exists(socket) {
 		v.gitEnv = append(v.gitEnv, "SSH_AUTH_SOCK="+v.add(socket, "/swarm/ssh-agent", true))
 	}

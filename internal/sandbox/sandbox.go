@@ -93,6 +93,10 @@ type Command struct {
 	// Shares are more host paths for the command to see.
 	Shares []Share
 
+	// Nesting lets the command build a sandbox of its own, under Namespaces.
+	// Landlock forbids that, so the mounts alone then guard the files.
+	Nesting bool
+
 	// Grants open the sandbox: network, secrets, and push together with network.
 	Grants policy.Grants
 	Cache  Cache

@@ -12,9 +12,12 @@ import (
 var deniedCalls = []uint32{
 	unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, // the session's keyring
 	unix.SYS_IO_URING_SETUP, // opens sockets unseen by this filter
-	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN,
-	unix.SYS_MOUNT_SETATTR, unix.SYS_SETNS, unix.SYS_OPEN_BY_HANDLE_AT,
+	unix.SYS_SETNS, unix.SYS_OPEN_BY_HANDLE_AT,
 	unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SYSLOG,
+}
+
+var mountCalls = []uint32{
+	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN, unix.SYS_MOUNT_SETATTR,
 }
 
 // sharedMemoryCalls reach the user's other programs where there is no IPC namespace.
@@ -46,6 +49,11 @@ func seccompFilter(v *view, abi int) string {
 	f.emit(unix.BPF_JMP|unix.BPF_JGE, 0, 1, x32Calls)
 	f.answer(refuse(unix.ENOSYS))
 	f.answerIf(refuse(unix.EPERM), deniedCalls...)
+	if v.nesting() {
+		f.denyCgroupNamespaces()
+	} else {
+		f.answerIf(refuse(unix.EPERM), mountCalls...)
+	}
 
 	// Other families, such as vsock, belong to no network namespace.
 	var families []uint32
@@ -85,18 +93,29 @@ func seccompFilter(v *view, abi int) string {
 	return string(program)
 }
 
+// denyCgroupNamespaces keeps a command that may mount from mounting swarm's own cgroup.
+func (f *filter) denyCgroupNamespaces() {
+	f.answerIf(refuse(unix.ENOSYS), unix.SYS_CLONE3) // its flags cannot be seen; callers fall back to clone
+	f.denyFlag(unix.SYS_CLONE, seccompArg0, unix.CLONE_NEWCGROUP)
+	f.denyFlag(unix.SYS_UNSHARE, seccompArg0, unix.CLONE_NEWCGROUP)
+}
+
+func (f *filter) denyFlag(call, argument, flag uint32) {
+	f.when(call, func(f *filter) {
+		f.load(argument)
+		f.emit(unix.BPF_ALU|unix.BPF_AND, 0, 0, flag)
+		f.answerIf(unix.SECCOMP_RET_ALLOW, 0)
+		f.answer(refuse(unix.EPERM))
+	})
+}
+
 // brokerLoopback hands the helper the calls that give a TCP socket an address,
 // and denies the one other way to connect: sending with MSG_FASTOPEN.
 func (f *filter) brokerLoopback() {
 	f.answerIf(unix.SECCOMP_RET_USER_NOTIF, unix.SYS_BIND, unix.SYS_LISTEN, unix.SYS_CONNECT)
-	for _, send := range [][2]uint32{{unix.SYS_SENDTO, seccompArg3}, {unix.SYS_SENDMSG, seccompArg2}, {unix.SYS_SENDMMSG, seccompArg3}} {
-		f.when(send[0], func(f *filter) {
-			f.load(send[1])
-			f.emit(unix.BPF_ALU|unix.BPF_AND, 0, 0, unix.MSG_FASTOPEN)
-			f.answerIf(unix.SECCOMP_RET_ALLOW, 0)
-			f.answer(refuse(unix.EOPNOTSUPP))
-		})
-	}
+	f.denyFlag(unix.SYS_SENDTO, seccompArg3, unix.MSG_FASTOPEN)
+	f.denyFlag(unix.SYS_SENDMSG, seccompArg2, unix.MSG_FASTOPEN)
+	f.denyFlag(unix.SYS_SENDMMSG, seccompArg3, unix.MSG_FASTOPEN)
 }
 
 // allowTCP answers a call of socket. Landlock governs no other protocol.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -27,6 +28,7 @@ func (v *view) addUserTree(root string) error {
 			v.covers = append(v.covers, entry{source: path, target: path})
 			err = v.coverGitDir(path)
 		} else {
+			v.hidden = append(v.hidden, path)
 			err = v.cover(path, hiddenNotice)
 		}
 		if err != nil {
@@ -54,13 +56,22 @@ func protected(root string, grants policy.Grants) []string {
 		case !grants.Has(policy.Secrets) && policy.IsSecret(filepath.Join(filepath.Base(root), strings.TrimPrefix(path, root))):
 			// For a link, it is the file that it leads to. One outside cannot be seen anyway.
 			file, _ := filepath.EvalSymlinks(path)
-			if info, err := os.Stat(file); err == nil && !info.IsDir() && policy.Within(file, root) {
+			if info, err := os.Stat(file); err == nil && !info.IsDir() && policy.Within(file, root) && !isCertificate(file, info) {
 				paths = append(paths, file)
 			}
 		}
 		return nil
 	})
 	return paths
+}
+
+// isCertificate reports whether a file that is named like a key holds only what is public.
+func isCertificate(path string, info fs.FileInfo) bool {
+	if filepath.Ext(path) != ".pem" || !info.Mode().IsRegular() || info.Size() > 1<<20 {
+		return false
+	}
+	text, _ := os.ReadFile(path) // what cannot be read stays hidden
+	return bytes.Contains(text, []byte("BEGIN CERTIFICATE")) && !bytes.Contains(text, []byte("PRIVATE"))
 }
 
 // coverGitDir hides the files in a git folder that can hold credentials, those

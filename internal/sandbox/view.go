@@ -38,10 +38,12 @@ type view struct {
 	// covers lie on top of entries, to take something out of them. The target
 	// is read-only and shows the source, if the level can do that.
 	covers []entry
+	hidden []string // the secret-like files among them
 
 	scratch, cacheOnHost string // on the host
 	root, home, tmp      string // as the command sees them, like what follows
 	cache                string
+	gitSettings          [][2]string
 	gitEnv               []string
 }
 
@@ -173,7 +175,7 @@ func (v *view) addShares(shares []Share) error {
 			if home, err = os.OpenRoot(v.home); err != nil {
 				return err
 			}
-			defer home.Close()
+			defer home.Close() //nolint:errcheck // nothing was written
 		}
 		name, _ := filepath.Rel(v.host.home, inside)
 		_ = home.MkdirAll(filepath.Dir(name), 0o700)

@@ -95,18 +95,14 @@ func (b broker) ioctl(request uintptr, argument unsafe.Pointer) syscall.Errno {
 
 func (b broker) answer(n notification) {
 	r := response{id: n.id}
-	switch err := b.perform(n); err { //nolint:errorlint // bare Errnos
-	case nil:
-	case errNotTCP:
-		r.flags = seccompContinue // should it have become one meanwhile, Landlock denies it
-	default:
-		errno, ok := err.(syscall.Errno) //nolint:errorlint // bare Errnos
-		if !ok {
-			errno = syscall.EACCES
-		}
+	err := b.perform(n)
+	errno, isErrno := err.(syscall.Errno) //nolint:errorlint // never wrapped
+	if isErrno {
 		r.errno = -int32(errno)
+	} else if err != nil {
+		r.flags = seccompContinue // not TCP; should it have become so meanwhile, Landlock denies it
 	}
-	b.ioctl(seccompSend, unsafe.Pointer(&r))
+	_ = b.ioctl(seccompSend, unsafe.Pointer(&r)) // the caller may be gone
 }
 
 const errNotTCP = failure("not a TCP socket")

@@ -64,7 +64,7 @@ func confine(spec *Spec) error {
 	if err := prctl(prSetNoNewPrivs, 1); err != nil {
 		return failed("setting no_new_privs", err)
 	}
-	if spec.Landlock.Handled != 0 {
+	if spec.Landlock.Handled|spec.Landlock.Scoped != 0 {
 		if err := enforce(spec.Landlock); err != nil {
 			return failed("applying Landlock", err)
 		}

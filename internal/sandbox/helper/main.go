@@ -46,7 +46,7 @@ func supervise() (uint64, error) {
 	for {
 		var status syscall.WaitStatus
 		switch ended, err := syscall.Wait4(-1, &status, 0, nil); {
-		case err != nil && err != syscall.EINTR: //nolint:errorlint // a bare Errno
+		case err != nil && err != syscall.EINTR:
 			return 0, failed("waiting for the command", err)
 		case ended != pid: // an orphan, now reaped
 		case status.Signaled():
@@ -99,7 +99,7 @@ func readSpec() (*Spec, error) {
 
 func read(buffer []byte) (int, error) {
 	for {
-		if n, err := syscall.Read(socket, buffer); err != syscall.EINTR { //nolint:errorlint // a bare Errno
+		if n, err := syscall.Read(socket, buffer); err != syscall.EINTR {
 			return n, err
 		}
 	}

@@ -61,11 +61,13 @@ func detach(m Mount) (int, error) {
 		attributes = attrNoSuid | attrNoDev
 	case Device:
 		attributes = attrNoSuid | attrReadOnly // the node, not what it leads to
-	case Proc:
+	case Proc, WritableProc:
 		// Containers forbid a new /proc. Theirs then serves: from another user
 		// namespace, the files, memory and environment of its processes are closed.
 		_ = syscall.Mount("proc", m.Source, "proc", syscall.MS_NOSUID|syscall.MS_NODEV|syscall.MS_NOEXEC, "")
-		attributes = attrNoSuid | attrNoDev | attrReadOnly
+		if attributes = attrNoSuid | attrNoDev; m.Kind == Proc {
+			attributes |= attrReadOnly
+		}
 	case Memory, Symlink, Terminals:
 		return -1, nil
 	}
@@ -110,7 +112,7 @@ func attach(m Mount, tree int) error {
 	case Terminals:
 		makeDir(m.Target)
 		return syscall.Mount("devpts", m.Target, "devpts", syscall.MS_NOSUID|syscall.MS_NOEXEC, "ptmxmode=666")
-	case ReadOnly, Writable, Device, Proc:
+	case ReadOnly, Writable, Device, Proc, WritableProc:
 	}
 	if tree < 0 {
 		return nil

@@ -8,7 +8,7 @@ func endDescendants(group int) {
 	_ = syscall.Kill(-group, syscall.SIGKILL)
 	for {
 		switch pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG|syscall.WALL, nil); {
-		case err == syscall.ECHILD: //nolint:errorlint // a bare Errno
+		case err == syscall.ECHILD:
 			return
 		case pid > 0:
 			continue

@@ -26,7 +26,7 @@ type Spec struct {
 	// Broker says that Seccomp hands bind, listen and connect to the helper,
 	// which gives the command a loopback of its own making.
 	Broker bool
-	// Landlock is applied unless it handles no access.
+	// Landlock is applied unless it handles and scopes nothing.
 	Landlock Ruleset
 	// Seccomp is an array of struct sock_filter. With one, the command also
 	// loses all capabilities and can gain no privilege.
@@ -42,13 +42,14 @@ type MountKind uint64
 
 // The kinds of mount.
 const (
-	ReadOnly  MountKind = iota // the host's Source
-	Writable                   // the host's Source
-	Device                     // the host's device Source
-	Memory                     // an empty, writable folder
-	Symlink                    // a link to Source
-	Proc                       // the process list
-	Terminals                  // a private devpts
+	ReadOnly     MountKind = iota // the host's Source
+	Writable                      // the host's Source
+	Device                        // the host's device Source
+	Memory                        // an empty, writable folder
+	Symlink                       // a link to Source
+	Proc                          // the process list
+	WritableProc                  // the same, through which a user namespace can be set up
+	Terminals                     // a private devpts
 )
 
 // Mount is one entry of the sandbox's file system.
