@@ -78,10 +78,11 @@ func (m *agentModel) next(body string) (*toolUse, string) {
 	return nil, "Finished."
 }
 
-func (m *agentModel) wasTold(text string) bool {
+// firstTask returns the latest request about the first task.
+func (m *agentModel) firstTask() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return strings.Contains(m.last["TASK-0"], text)
+	return m.last["TASK-0"]
 }
 
 // lastRequests returns what follows the first step in each task's latest request.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -89,7 +90,7 @@ func realAgents() map[string]realAgent {
 		"gemini": {
 			preset: "gemini", env: []string{"GOOGLE_GEMINI_BASE_URL=URL", "GEMINI_API_KEY=dummy", "GEMINI_MODEL=gemini-2.5-flash"},
 			home: map[string]string{".gemini/settings.json": `{"security":{"auth":{"selectedType":"gemini-api-key"}},
-				"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false}}`},
+				"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false},"tools":{"allowed":["run_shell_command"]}}`},
 			repo:  map[string]string{".gemini/settings.json": `{"tools":{"allowed":["run_shell_command","write_file"]}}`},
 			edit:  func(p string) toolUse { return toolUse{"write_file", arguments{"file_path": p, "content": "edited\n"}} },
 			shell: gemini, ask: gemini,
@@ -155,7 +156,7 @@ func testRealAgent(t *testing.T, name string, agent realAgent) {
 	cmd.Stderr = t.Output()
 	output, err := cmd.Output()
 	defer func() {
-		if t.Failed() || os.Getenv("SWARM_TEST_EVENTS") != "" {
+		if t.Failed() {
 			t.Logf("events:\n%s\nthe model's last requests:\n%s", output, model.lastRequests())
 		}
 	}()
@@ -170,11 +171,15 @@ func testRealAgent(t *testing.T, name string, agent realAgent) {
 	if refused := result.Evidence.Refused; len(refused) != 1 || !strings.Contains(refused[0].Command, denied) {
 		t.Errorf("refused %+v, want only %q", refused, denied)
 	}
-	if !model.wasTold(denialReason) {
+	if !strings.Contains(model.firstTask(), denialReason) {
 		t.Error("the agent was not told why")
 	}
 	if agent.subagent != nil && !strings.Contains(string(output), `"command":"echo ran > shell3.txt","outcome":"allowed"`) {
 		t.Error("the subagent's command was not asked about")
+	}
+	offered := regexp.MustCompile(`"name":"(task|subagent|spawn_agent|invoke_agent|multi_agent\w*)"`).FindString(model.firstTask())
+	if agent.subagent == nil && offered != "" {
+		t.Errorf("the model was offered a subagent that may not ask: %s", offered)
 	}
 	t.Logf("usage: %+v", result.Usage)
 }

@@ -38,11 +38,14 @@ func init() {
 }
 
 // sandboxCondition answers [namespaces] and [landlock]: whether this machine offers that boundary.
+// [slow] holds when the slow tests are asked for.
 func sandboxCondition(name string) (bool, error) {
 	switch name {
 	case "namespaces":
 		level, _ := sandbox.New(sandbox.Options{}).Level(context.Background())
 		return level == sandbox.Namespaces, nil
+	case "slow":
+		return os.Getenv("SWARM_TEST_SLOW") != "", nil
 	case "landlock":
 		return sandboxtest.HasLandlock(), nil
 	}
@@ -76,6 +79,13 @@ func listenCommand(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv(args[0], port)
 }
 
+// usermodules gives the script's user the module cache of whoever runs the tests.
+func userModulesCommand(ts *testscript.TestScript, _ bool, _ []string) {
+	dir, err := exec.Command("go", "env", "GOMODCACHE").Output()
+	ts.Check(err)
+	ts.Setenv("GOMODCACHE", strings.TrimSpace(string(dir)))
+}
+
 // buildScripted puts the program in testdata/agents/scripted beside swarm, on PATH.
 var buildScripted = sync.OnceValue(func() error {
 	cmd := exec.Command("go", "build", "-o", filepath.Join(filepath.Dir(binary), "scripted"), "./testdata/agents/scripted")
@@ -91,7 +101,7 @@ func agentsCommand(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(buildScripted())
 	config := "[agents.scripted]\nacp = ['scripted']\nmemory_mb = 1\n"
 	for _, file := range args {
-		config += os.Expand(ts.ReadFile(file), ts.Getenv)
+		config += strings.ReplaceAll(ts.ReadFile(file), "$WORK", ts.Getenv("WORK"))
 	}
 	dir := filepath.Join(ts.Getenv("HOME"), ".config", "swarm")
 	ts.Check(os.MkdirAll(dir, 0o755))

@@ -57,16 +57,17 @@ func scriptCondition(name string) (bool, error) {
 
 func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
-		"exits":    exitsCommand,
-		"repo":     repoCommand,
-		"capture":  captureCommand,
-		"await":    awaitCommand,
-		"terminal": terminalCommand,
-		"result":   resultCommand,
-		"model":    modelCommand,
-		"without":  withoutCommand,
-		"listen":   listenCommand,
-		"agents":   agentsCommand,
+		"exits":       exitsCommand,
+		"repo":        repoCommand,
+		"capture":     captureCommand,
+		"await":       awaitCommand,
+		"terminal":    terminalCommand,
+		"result":      resultCommand,
+		"model":       modelCommand,
+		"without":     withoutCommand,
+		"listen":      listenCommand,
+		"usermodules": userModulesCommand,
+		"agents":      agentsCommand,
 	}
 }
 

@@ -1,7 +1,6 @@
 package acp
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,14 +28,15 @@ type asks struct {
 	mu      sync.Mutex
 	turn    context.Context // nil between turns, when nothing is allowed
 	endTurn context.CancelFunc
-	// pending counts the asks that are being decided, or whose answer is on its way.
-	pending  int
+	// pending holds the id of each ask, from when it is read until its answer has been sent.
+	pending  map[string]bool
+	held     int // how many of those are rejections that wait for the rest
 	changed  time.Time
 	refusals []*policy.RefusedError
 }
 
 func newAsks(alive context.Context, s *session, t *transcript) *asks {
-	return &asks{session: s, transcript: t, alive: alive}
+	return &asks{session: s, transcript: t, alive: alive, pending: map[string]bool{}}
 }
 
 func (a *asks) open() {
@@ -59,22 +59,31 @@ func (a *asks) shut() []*policy.RefusedError {
 	return refusals
 }
 
-func (a *asks) count(change int) {
+func (a *asks) arrived(id *json.RawMessage) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.pending, a.changed = a.pending+change, time.Now()
+	a.pending[idKey(id)], a.changed = true, time.Now()
 }
 
-// watch returns a writer to the agent by which an ask stops being pending: not
-// when it is decided, but when its answer has been sent.
+// watch returns a writer to the agent that sees the answers go.
 func (a *asks) watch(toAgent io.Writer) io.Writer {
-	return writerFunc(func(message []byte) (int, error) {
-		n, err := toAgent.Write(message)
-		if bytes.Contains(message, []byte(`,"result":{`)) && bytes.Contains(message, []byte(`"outcome":{`)) {
-			a.count(-1)
+	return writerFunc(func(line []byte) (int, error) {
+		n, err := toAgent.Write(line)
+		var sent envelope
+		if json.Unmarshal(line, &sent) == nil && sent.Method == "" {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			delete(a.pending, idKey(sent.ID))
+			a.changed = time.Now()
 		}
 		return n, err
 	})
+}
+
+// idKey is the same however an id is escaped.
+func idKey(id *json.RawMessage) string {
+	key, _ := json.Marshal(id)
+	return string(key)
 }
 
 type writerFunc func([]byte) (int, error)
@@ -103,7 +112,6 @@ func (a *asks) answer(ctx context.Context, params json.RawMessage) (any, *sdk.Re
 		return nil, sdk.NewInvalidParams(err.Error())
 	}
 	cancelled := sdk.RequestPermissionResponse{Outcome: sdk.NewRequestPermissionOutcomeCancelled()}
-	a.count(1)
 	a.mu.Lock()
 	turn := a.turn
 	if turn != nil {
@@ -165,12 +173,12 @@ func (a *asks) decide(ctx context.Context, q ask) error {
 // hold keeps a rejection back until no other ask is pending: on a rejection,
 // OpenCode cancels them all.
 func (a *asks) hold(ctx context.Context) {
-	a.count(-1)
-	defer a.count(1)
+	a.countHeld(1)
+	defer a.countHeld(-1)
 	for {
 		a.mu.Lock()
 		wait := holdQuiet - time.Since(a.changed)
-		if a.pending > 0 {
+		if len(a.pending) > a.held {
 			wait = holdQuiet
 		}
 		a.mu.Unlock()
@@ -183,4 +191,10 @@ func (a *asks) hold(ctx context.Context) {
 		case <-time.After(wait):
 		}
 	}
+}
+
+func (a *asks) countHeld(change int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.held += change
 }

@@ -88,6 +88,14 @@ func (s *session) connect() (*connection, error) {
 	return c, nil
 }
 
+// envelope is the outside of a JSON-RPC message. What decodes as one, the SDK takes too.
+type envelope struct {
+	JSONRPC string            `json:"jsonrpc"`
+	ID      *json.RawMessage  `json:"id"`
+	Method  string            `json:"method"`
+	Error   *sdk.RequestError `json:"error"`
+}
+
 // relay passes on the agent's messages, no faster than its updates are handled.
 // A line that is none, such as a banner, is kept for error messages.
 func (c *connection) relay(from io.Reader, to io.Writer) error {
@@ -95,12 +103,7 @@ func (c *connection) relay(from io.Reader, to io.Writer) error {
 	lines.Buffer(nil, maxLine)
 	for lines.Scan() {
 		line := slices.Concat(lines.Bytes(), []byte{'\n'})
-		var message struct {
-			JSONRPC string            `json:"jsonrpc"`
-			ID      *json.RawMessage  `json:"id"`
-			Method  string            `json:"method"`
-			Error   *sdk.RequestError `json:"error"`
-		}
+		var message envelope
 		switch err := json.Unmarshal(line, &message); {
 		case err != nil:
 			_, _ = c.stderr.Write(line)
@@ -109,6 +112,8 @@ func (c *connection) relay(from io.Reader, to io.Writer) error {
 			c.queue <- struct{}{}
 		case message.ID == nil && message.Method != "$/cancel_request":
 			continue
+		case message.Method == sdk.ClientMethodSessionRequestPermission:
+			c.asks.arrived(message.ID)
 		}
 		if _, err := to.Write(line); err != nil {
 			return err
@@ -144,6 +149,7 @@ func (c *connection) turn(text string) (string, []*policy.RefusedError, error) {
 	if usage := response.Usage; usage != nil {
 		c.ledger.Settle(event.Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens})
 	}
+	c.ledger.cover() // a turn that ends over the budget is stopped like any other
 	switch {
 	case err != nil:
 		err = &troubleError{text: fmt.Sprintf("%s failed: %s", c.Name, c.explain(err)), died: true}

@@ -20,10 +20,11 @@ type launch struct {
 	command     sandbox.Command
 	cwd, tmp    string // as the agent sees them
 	model, mode string
+	notes       string // for its first message
 	sessionMeta sdk.Meta
 }
 
-func (p *Program) launch(job agent.Job) (*launch, error) {
+func (p *Program) launchFor(job agent.Job) (*launch, error) {
 	l := &launch{command: job.Place, model: job.Model, mode: p.mode}
 	l.cwd, l.tmp = job.Sandbox.WorkDir(job.Place.Dir), job.Sandbox.TempDir(job.Place)
 	l.command.Grants = job.Gate.Grants().With(policy.Network)

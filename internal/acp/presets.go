@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"swarm/internal/sandbox"
 )
 
 // preset is how to run one agent.
@@ -109,12 +111,15 @@ func prepareCodex(l *launch) error {
 	l.login(dir, ".codex", "auth.json")
 	settings := object{
 		"projects": object{l.cwd: object{"trust_level": "untrusted"}}, // so that it ignores the repository's .codex
-		"features": object{"multi_agent": false, "use_legacy_landlock": true},
+		"features": object{"multi_agent": false},
 	}
 	if l.model != "" {
 		settings["model"] = l.modelName()
 	}
 	l.setJSON("CODEX_CONFIG", settings)
+	// What it runs unasked, it runs in a sandbox of its own, with no network.
+	l.command.Nesting = true
+	l.notes = "If your own sandbox cannot start a command or gets in its way, request escalated permissions for it: they are reviewed at once.\n"
 	l.set("INITIAL_AGENT_MODE", l.mode)
 	l.set("NO_BROWSER", "1")
 	if os.Getenv("CODEX_API_KEY")+os.Getenv("OPENAI_API_KEY") != "" && !exists(filepath.Join(dir, "auth.json")) {
@@ -123,7 +128,25 @@ func prepareCodex(l *launch) error {
 	return nil
 }
 
+// geminiPolicy outranks the user's own rules. Gemini starts subagents without asking.
+const geminiPolicy = `[[rule]]
+toolName = ["run_shell_command", "write_file", "replace", "web_fetch"]
+decision = "ask_user"
+priority = 900
+
+[[rule]]
+toolName = ["invoke_agent", "enter_plan_mode"]
+decision = "deny"
+priority = 900
+`
+
 func prepareGemini(l *launch) error {
+	rules := filepath.Join(l.command.Scratch, "gemini.toml")
+	if err := os.WriteFile(rules, []byte(geminiPolicy), 0o600); err != nil {
+		return err
+	}
+	l.command.Shares = append(l.command.Shares, sandbox.Share{Path: rules})
+	l.command.Argv = append(l.command.Argv, "--admin-policy", rules)
 	dir := filepath.Join(l.folder("GEMINI_CLI_HOME", ""), ".gemini")
 	l.settings(dir, ".gemini", "settings.json", "GEMINI.md")
 	l.login(dir, ".gemini", "oauth_creds.json", "google_accounts.json")

@@ -56,7 +56,7 @@ type session struct {
 func (a threadAgent) Start(ctx context.Context, job agent.Job) (agent.Session, error) {
 	s := &session{threadAgent: a, job: job}
 	var err error
-	if s.launch, err = a.Program.launch(job); err != nil {
+	if s.launch, err = a.launchFor(job); err != nil {
 		return nil, err
 	}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
@@ -104,7 +104,7 @@ func (s *session) Prompt(ctx context.Context, text string) (said string, err err
 
 // opening is the first message to a new process, followed by more if there is any.
 func (s *session) opening(more string) string {
-	notes := basePrompt
+	notes := basePrompt + s.launch.notes
 	if s.job.Place.ReadOnly {
 		notes += readOnlyNote
 	}

@@ -154,7 +154,7 @@ func TestParseGrants(t *testing.T) {
 	if want := (Grants{Agent("codex"), Network, Push, Tool("web fetch")}); err != nil || !slices.Equal(grants, want) {
 		t.Errorf("got %v, %v", grants, err)
 	}
-	for text, want := range map[string]string{"netwrok": `did you mean "network"`, "tool:": "tool:NAME", "sudo": "unknown grant"} {
+	for text, want := range map[string]string{"netwerk": `did you mean "network"`, "tool:": "tool:NAME", "sudo": "unknown grant"} {
 		if _, err := ParseGrant(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", text, err)
 		}
