@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,7 +10,10 @@ import (
 	"time"
 )
 
-const heads = "refs/heads/"
+const (
+	heads         = "refs/heads/"
+	reflogMessage = "swarm"
+)
 
 // Branch is a local branch.
 type Branch struct {
@@ -41,9 +45,53 @@ func (r *Repo) IsAncestor(ctx context.Context, ancestor, commit string) (bool, e
 	return err == nil, err
 }
 
-// SetBranch creates or moves a branch of swarm's. It touches no checkout.
+// SetBranch creates or moves a branch of swarm's. It refuses to move one that
+// is checked out. If the user has committed to it since swarm last did, their
+// commit is kept on a branch named NAME-yours-COMMIT.
 func (r *Repo) SetBranch(ctx context.Context, name, commit string) error {
-	return r.setRefs(ctx, map[string]string{heads + name: commit})
+	refs := map[string]string{heads + name: commit}
+	if r.mayBeCheckedOut(name) {
+		branches, err := r.Branches(ctx, name)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(branches, func(b Branch) bool { return b.Name == name && b.checkedOut && b.Commit != commit }) {
+			return fmt.Errorf("cannot move %s while you have it checked out. Switch to another branch, and try again", name)
+		}
+	}
+	if theirs := r.usersTip(name); theirs != "" && theirs != commit {
+		if held, err := r.IsAncestor(ctx, theirs, commit); err != nil {
+			return err
+		} else if !held {
+			refs[heads+name+"-yours-"+theirs[:7]] = theirs
+		}
+	}
+	return r.setRefs(ctx, refs)
+}
+
+// mayBeCheckedOut rules out most branches without starting git.
+func (r *Repo) mayBeCheckedOut(name string) bool {
+	dirs := []string{r.CommonDir}
+	linked, _ := os.ReadDir(filepath.Join(r.CommonDir, "worktrees")) // usually absent
+	for _, entry := range linked {
+		dirs = append(dirs, filepath.Join(r.CommonDir, "worktrees", entry.Name()))
+	}
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		head, err := os.ReadFile(filepath.Join(dir, "HEAD"))
+		target := strings.TrimPrefix(strings.TrimSpace(string(head)), "ref: "+heads)
+		return err != nil || target == name || target == ".invalid" // the last stands in for a reftable
+	})
+}
+
+// usersTip returns a branch's commit if its reflog says that swarm did not put it there.
+func (r *Repo) usersTip(name string) string {
+	log, _ := os.ReadFile(filepath.Join(r.CommonDir, "logs", heads+name)) // a new branch has none
+	text := strings.TrimSuffix(string(log), "\n")
+	last := text[strings.LastIndexByte(text, '\n')+1:]
+	if fields := strings.Fields(last); len(fields) > 2 && len(fields[1]) == len(r.zeroID()) && !strings.HasSuffix(last, "\t"+reflogMessage) {
+		return fields[1]
+	}
+	return ""
 }
 
 // setRefs moves refs in one transaction, and deletes those given "".
@@ -56,7 +104,7 @@ func (r *Repo) setRefs(ctx context.Context, refs map[string]string) error {
 			updates = append(updates, "update "+ref+"\x00"+commit+"\x00")
 		}
 	}
-	update := r.git("update-ref", "--no-deref", "-m", "swarm", "-z", "--stdin")
+	update := r.git("update-ref", "--no-deref", "-m", reflogMessage, "-z", "--stdin")
 	err := update.feed(updates, "\x00").do(ctx)
 	if !exited(err, 128) {
 		return err

@@ -122,7 +122,7 @@ func (r *Repo) switchFiles(ctx context.Context, move intent) error {
 		}
 	}
 	if err := r.landingGit().with(append(readTree, "--dry-run")...).do(ctx); err != nil {
-		return fmt.Errorf("your checkout was left as it is: %w", err)
+		return r.whyRefused(ctx, changes, err)
 	}
 	ctx = context.WithoutCancel(ctx)
 	if err := writeJSON(r.ownFile(intentFile), move); err != nil {
@@ -139,6 +139,28 @@ func (r *Repo) switchFiles(ctx context.Context, move intent) error {
 		return r.git("update-ref", "-m", move.Reflog, "-d", move.Ref, old).do(ctx)
 	}
 	return r.git("update-ref", "-m", move.Reflog, move.Ref, move.To, old).do(ctx)
+}
+
+// whyRefused explains a refusal of git's that checkClear did not foresee.
+func (r *Repo) whyRefused(ctx context.Context, changes []change, refusal error) error {
+	lines, err := r.landingGit().with("ls-files", "-v", "-z").list(ctx)
+	if err != nil {
+		return err
+	}
+	changed := setOf(pathsOf(changes))
+	var hidden []string // by assume-unchanged or skip-worktree
+	for _, line := range lines {
+		switch tag, name, _ := strings.Cut(line, " "); {
+		case tag == "M":
+			return &NotLanded{Reason: InProgress, Detail: "conflict resolution"}
+		case tag != "H" && changed[name] && exists(filepath.Join(r.Root, name)):
+			hidden = append(hidden, name)
+		}
+	}
+	if len(hidden) > 0 {
+		return &NotLanded{Reason: Edits, Files: hidden}
+	}
+	return fmt.Errorf("your checkout was left as it is: %w", refusal)
 }
 
 // checkDeletable refuses to delete, as an uncommitted edit, a file that a sparse checkout leaves out.

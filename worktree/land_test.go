@@ -58,6 +58,16 @@ func TestLandingKeepsTheUsersEdits(t *testing.T) {
 	equal(t, "after undo", f.state(), before)
 }
 
+func TestLandingKeepsWhatTheIndexSaysOfOtherFiles(t *testing.T) {
+	t.Parallel()
+	f, request := run(t, false)
+	f.Sh("git add --intent-to-add untracked; git update-index --skip-worktree mine; git rm -q --cached first")
+	before := f.Status()
+	check(t, f.repo.Land(f.ctx, request))
+	equal(t, "status", f.Status(), before)
+	equal(t, "the hidden edit", f.Read()["mine"], "my edit")
+}
+
 func TestLandingRefuses(t *testing.T) {
 	t.Parallel()
 	const git = "git -c user.name=x -c user.email=x@example.com "
@@ -66,22 +76,25 @@ func TestLandingRefuses(t *testing.T) {
 		reason Reason
 		files  string
 	}{
-		"an edit":                      {"echo x >> edit; git config merge.autoStash true", Edits, "edit"},
-		"a staged edit":                {"echo x >> edit; git add edit; git show HEAD:edit > edit", Edits, "edit"},
-		"a deletion":                   {"rm edit", Edits, "edit"},
-		"an edit to a file it deletes": {"echo x >> delete", Edits, "delete"},
-		"an untracked file":            {"mkdir -p new/deep; echo x > new/deep/z", Edits, "new/deep/z"},
-		"an ignored file":              {"echo x > conf.local", Edits, "conf.local"},
-		"an ignored file in a folder":  {"echo x > dir/x.local", Edits, "dir/x.local"},
-		"an ignored link for a folder": {"mkdir -p .git/info; echo new > .git/info/exclude; ln -s dir new", Edits, "new"},
-		"a new commit":                 {git + "commit -qm mine", Moved, ""},
-		"another branch":               {"git switch -qc other", Switched, ""},
-		"a detached HEAD":              {"git switch -q --detach", Switched, ""},
-		"a reset":                      {"git reset -q --soft HEAD~", Reset, ""},
-		"an amended commit":            {git + "commit -q --amend -m other", Reset, ""},
-		"a rebase":                     {git + "stash -qu; " + git + "rebase -q --exec false HEAD~ || true", InProgress, ""},
-		"a bisect":                     {"git bisect start", InProgress, ""},
-		"another git's lock":           {": > .git/index.lock", Locked, ""},
+		"an edit":                       {"echo x >> edit; git config merge.autoStash true", Edits, "edit"},
+		"a staged edit":                 {"echo x >> edit; git add edit; git show HEAD:edit > edit", Edits, "edit"},
+		"a deletion":                    {"rm edit", Edits, "edit"},
+		"an edit to a file it deletes":  {"echo x >> delete", Edits, "delete"},
+		"an untracked file":             {"mkdir -p new/deep; echo x > new/deep/z", Edits, "new/deep/z"},
+		"an ignored file":               {"echo x > conf.local", Edits, "conf.local"},
+		"an ignored file in a folder":   {"echo x > dir/x.local", Edits, "dir/x.local"},
+		"an ignored link for a folder":  {"mkdir -p .git/info; echo new > .git/info/exclude; ln -s dir new", Edits, "new"},
+		"an edit that git assumes away": {"git update-index --assume-unchanged edit; echo x >> edit", Edits, "edit"},
+		"an edit that git skips":        {"git update-index --skip-worktree edit; echo x >> edit", Edits, "edit"},
+		"a stash that conflicts":        {git + "stash -q; echo x > mine; git add mine; " + git + "stash pop || true", InProgress, ""},
+		"a new commit":                  {git + "commit -qm mine", Moved, ""},
+		"another branch":                {"git switch -qc other", Switched, ""},
+		"a detached HEAD":               {"git switch -q --detach", Switched, ""},
+		"a reset":                       {"git reset -q --soft HEAD~", Reset, ""},
+		"an amended commit":             {git + "commit -q --amend -m other", Reset, ""},
+		"a rebase":                      {git + "stash -qu; " + git + "rebase -q --exec false HEAD~ || true", InProgress, ""},
+		"a bisect":                      {"git bisect start", InProgress, ""},
+		"another git's lock":            {": > .git/index.lock", Locked, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

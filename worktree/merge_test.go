@@ -198,6 +198,24 @@ func TestOnlyMergedBranchesAreDeleted(t *testing.T) {
 	equal(t, "left", f.Git("branch", "--format=%(refname:short)"), "main\ns/1/out\ns/10/other")
 }
 
+func TestABranchIsNotMovedUnderTheUser(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, files{"a": "a"})
+	first, second := f.edit(f.Head(), files{"a": "1"}), f.edit(f.Head(), files{"a": "2"})
+	check(t, f.repo.SetBranch(f.ctx, "s/result", first))
+	linked := gittest.Temp(t)
+	f.Git("worktree", "add", "-q", linked.Path, "s/result")
+	check(t, f.repo.SetBranch(f.ctx, "s/result", first))
+	if f.repo.SetBranch(f.ctx, "s/result", second) == nil {
+		t.Error("a branch that is checked out was moved")
+	}
+	theirs := linked.Commit(files{"b": "by hand"})
+	linked.Git("switch", "-q", "--detach")
+	check(t, f.repo.SetBranch(f.ctx, "s/result", second))
+	check(t, f.repo.SetBranch(f.ctx, "s/result", first))
+	equal(t, "branches", must(f.repo.Branches(f.ctx, "s/")), []Branch{{Name: "s/result", Commit: first}, {Name: "s/result-yours-" + theirs[:7], Commit: theirs}})
+}
+
 func TestAKilledWritersBranchLockIsFreed(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, files{"a": "a"})

@@ -89,6 +89,12 @@ func kinds() map[string]func(*testing.T, files) gittest.Dir {
 			d.Git("sparse-checkout", "set", "--sparse-index", "none")
 			return d
 		},
+		"reftable": func(t *testing.T, content files) gittest.Dir {
+			if _, err := gittest.Temp(t).Try("init", "--ref-format=reftable"); err != nil {
+				t.Skip("needs git 2.45")
+			}
+			return plain(t, content, "--ref-format=reftable")
+		},
 		"splitIndex": cloned("--config=core.splitIndex=true"),
 	}
 }
