@@ -67,12 +67,12 @@ func TestMergingInProcessAgreesWithGit(t *testing.T) {
 		}
 		return f.store(content, baseCommit)
 	}
-	inProcess := 0
+	merges, inProcess := 0, 0
 	rapid.Check(t, func(t *rapid.T) {
 		for range 5 {
 			ours, theirs := side(t, "ours"), side(t, "theirs")
 			got := must(f.repo.mergeIndependent(f.ctx, baseCommit, ours, theirs))
-			if got == "" {
+			if merges++; got == "" {
 				continue
 			}
 			inProcess++
@@ -81,8 +81,8 @@ func TestMergingInProcessAgreesWithGit(t *testing.T) {
 			}
 		}
 	})
-	if inProcess < 100 {
-		t.Errorf("only %d of the merges were done in process", inProcess)
+	if inProcess < merges/4 {
+		t.Errorf("only %d of %d merges were done in process", inProcess, merges)
 	}
 }
 
