@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -29,6 +30,7 @@ func (r *Repo) capture(ctx context.Context, s *slot, found *findings) (tree stri
 			continue
 		}
 		switch info, err := os.Lstat(s.path(name)); {
+		case errors.Is(err, fs.ErrNotExist): // a checkpoint does not stop the thread's processes
 		case err != nil:
 			return "", left, err
 		case storable(info.Mode()):

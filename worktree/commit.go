@@ -84,7 +84,11 @@ func (r *Repo) unsignedCommit(ctx context.Context, tree string, parents []string
 	when := fmt.Sprintf("%d %s", now.Unix(), now.Format("-0700"))
 	data = fmt.Appendf(data, "author %s <%s> %s\ncommitter %s <%s> %s\n\n%s",
 		who.author.name, who.author.email, when, who.committer.name, who.committer.email, when, cleanMessage(message))
-	return r.objects.write(ctx, "commit", data)
+	commit, err := r.objects.write(ctx, "commit", data)
+	if err == nil {
+		r.objects.roots.Store(commit, tree)
+	}
+	return commit, err
 }
 
 // cleanMessage makes any text a message that `git fsck` accepts.

@@ -19,6 +19,9 @@ func (r *Repo) Tree(ctx context.Context, commit string) (string, error) {
 	if _, cached := r.objects.trees.get(commit); cached {
 		return commit, nil
 	}
+	if root, known := r.objects.roots.Load(commit); known {
+		return root.(string), nil
+	}
 	o, err := r.objects.read(ctx, commit)
 	if err != nil {
 		return "", err
@@ -31,12 +34,15 @@ func (r *Repo) Tree(ctx context.Context, commit string) (string, error) {
 	if !ok || o.kind != "commit" {
 		return "", fmt.Errorf("object %s is not a commit", commit)
 	}
+	if len(commit) == len(id) { // an ID, not a name that may move
+		r.objects.roots.Store(commit, id)
+	}
 	return id, nil
 }
 
 // Has reports whether the repository holds the commit.
 func (r *Repo) Has(ctx context.Context, commit string) (bool, error) {
-	_, err := r.Tree(ctx, commit)
+	_, err := r.objects.read(ctx, commit)
 	if missing := new(*missingObject); errors.As(err, missing) {
 		return false, nil
 	}

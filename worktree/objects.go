@@ -39,6 +39,8 @@ type objectStore struct {
 	handles     chan *filesystem.Storage
 	compressors sync.Pool
 	trees       treeCache
+	roots       sync.Map // from a commit to its tree
+	suitsGoGit  func() bool
 }
 
 func newObjectStore(r *Repo) *objectStore {
@@ -46,7 +48,22 @@ func newObjectStore(r *Repo) *objectStore {
 	for range cap(s.handles) {
 		s.handles <- nil
 	}
+	s.suitsGoGit = sync.OnceValue(func() bool { return r.Format == "sha1" && packIndexSize(r.CommonDir) <= maxPackIndex })
 	return s
+}
+
+// maxPackIndex is the pack index of about 600,000 objects. Each go-git handle
+// reads all of it into memory, which beyond this costs more than starting git.
+const maxPackIndex = 16 << 20
+
+func packIndexSize(gitDir string) (total int64) {
+	entries, _ := os.ReadDir(filepath.Join(gitDir, "objects", "pack")) // there may be no packs
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == ".idx" {
+			total += info.Size()
+		}
+	}
+	return total
 }
 
 func (s *objectStore) close() error {
@@ -73,8 +90,9 @@ func (s *objectStore) read(ctx context.Context, id string) (object, error) {
 // readAll calls visit for each object, in any order. The data is valid only
 // during the call, and visit must not read objects itself.
 //
-// What go-git cannot find goes to git: objects in a sha256 repository, behind
-// alternates, missing from a partial clone, or repacked since the handle opened.
+// What go-git cannot find goes to git: objects behind alternates, missing from
+// a partial clone, or repacked since the handle opened. So does everything in a
+// sha256 or a very large repository.
 func (s *objectStore) readAll(ctx context.Context, ids []string, visit func(int, object) error) error {
 	var handle *filesystem.Storage
 	select {
@@ -83,7 +101,7 @@ func (s *objectStore) readAll(ctx context.Context, ids []string, visit func(int,
 		return ctx.Err()
 	}
 	defer func() { s.handles <- handle }()
-	if s.repo.Format != "sha1" {
+	if !s.suitsGoGit() {
 		return s.stream(ctx, ids, visit)
 	}
 	if handle == nil {
