@@ -38,6 +38,12 @@ func TestBoundaryLetsGitWorkInUnusualRepositories(t *testing.T) {
 	}
 }
 
+func TestBoundaryLetsGitWorkBesideAReftable(t *testing.T) {
+	f := newFixture(t, false, nil)
+	f.write(f.repo+"/.git/config", "[core]\nrepositoryformatversion = 1\n[extensions]\nrefStorage = reftable\n")
+	f.ok(f.thread, "git status && git log", "first commit", "nothing to commit")
+}
+
 func TestBoundaryProtectsTheUsersTree(t *testing.T) {
 	f := newFixture(t, false, map[string]string{".env.example": "sample"})
 	c := f.userTree()

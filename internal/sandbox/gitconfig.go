@@ -35,7 +35,11 @@ func (h *host) cleanConfig(path string) gitConfig {
 // privateConfig is the config of a worktree's private git folder.
 func (h *host) privateConfig(git Git) gitConfig {
 	files := append(h.globalGitConfigs(), filepath.Join(git.Common, "config"), filepath.Join(git.Dir, "config.worktree"))
-	return append(readGitConfig(files...).keep(contentSettings...),
+	settings := readGitConfig(files...).keep(contentSettings...)
+	if !exists(filepath.Join(git.Dir, "reftable")) { // a pooled worktree has a plain HEAD, whatever its repository has
+		settings = slices.DeleteFunc(settings, func(s gitSetting) bool { return s.key == "refstorage" })
+	}
+	return append(settings,
 		gitSetting{section: "user", key: "name", value: "swarm"},
 		gitSetting{section: "user", key: "email", value: "swarm@localhost"},
 		gitSetting{section: "gc", key: "auto", value: "0"},
