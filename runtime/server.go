@@ -105,12 +105,22 @@ func (s *server) serve() {
 
 	s.calls.Close()
 	for _, done := range pending {
-		select {
-		case <-done:
-		case <-time.After(farewell):
+		if !endsSoon(done) {
 			return
 		}
 	}
+}
+
+// endsSoon waits out the farewell in short steps, which stretch if the machine is busy.
+func endsSoon(done <-chan struct{}) bool {
+	for range farewell / watchPeriod {
+		select {
+		case <-done:
+			return true
+		case <-time.After(watchPeriod):
+		}
+	}
+	return false
 }
 
 func (s *server) obey(m protocol.Message) {

@@ -69,6 +69,7 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 		"UTF-16":             {asUTF16("\ufeff" + plan), printed(8)},
 		"build tag":          {"//go:build ignore\n// +build ignore\n\n" + plan, printed(11)},
 		"BOM and shebang":    {"\ufeff#!/usr/bin/env -S swarm run\r\n//go:build ignore\n" + plan, printed(10)},
+		"CR":                 {strings.ReplaceAll(plan, "\n", "\r"), "p.go:1:1: the lines end in CR alone; save the plan with LF or CRLF line ends\n"},
 		"Latin-1":            {strings.ReplaceAll(plan, "é", "\xe9"), "p.go:6:1: this line is not UTF-8 text; save the plan as UTF-8\n"},
 		"UTF-16 with no BOM": {asUTF16(plan), "p.go:1:1: this line is not UTF-8 text; save the plan as UTF-8\n"},
 	} {

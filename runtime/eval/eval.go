@@ -82,10 +82,7 @@ type parseFunc func(fset *token.FileSet, name, text string) (*syntax.Source, err
 
 func (s *Session) compile(name, text string, parse parseFunc) (unit *Unit, err error) {
 	refuse := func(reason any) error {
-		return syntax.Problems{{
-			Position: token.Position{Filename: name, Line: 1, Column: 1},
-			Message:  fmt.Sprint("the interpreter cannot handle this code, which is a fault in swarm: ", reason),
-		}}
+		return syntax.AtLine(name, 1, fmt.Sprint("the interpreter cannot handle this code, which is a fault in swarm: ", reason))
 	}
 	defer func() {
 		if fault := recover(); fault != nil {

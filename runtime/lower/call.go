@@ -128,28 +128,33 @@ func (l *lowerer) packed(c call) call {
 	return c
 }
 
-// later emits a helper that hands the function and arguments of c to start.
-func (l *lowerer) later(c call, start func(extra, f reflect.Value, args []reflect.Value), extra value) {
-	c = l.packed(c)
-	if c.static.IsValid() {
-		l.perform(func(args []reflect.Value) { start(args[0], c.static, args[1:]) }, append([]value{extra}, c.args...)...)
-	} else {
-		l.perform(func(args []reflect.Value) { start(args[0], args[1], args[2:]) }, append([]value{extra, c.dynamic}, c.args...)...)
+// asOperands returns the function of c and then its arguments, for a helper to call later.
+func (l *lowerer) asOperands(c call) []value {
+	return append([]value{l.calleeValue(c)}, l.packed(c).args...)
+}
+
+func (l *lowerer) calleeValue(c call) value {
+	switch {
+	case !c.static.IsValid():
+		return c.dynamic
+	case c.static.CanAddr(): // not linked yet
+		return l.load(pointee(l.symbol("G", c.static.Addr())))
 	}
+	return l.copy(l.symbol("F", c.static))
 }
 
 func (l *lowerer) goStmt(s *ast.GoStmt) {
 	m, pos := l.machine, s.Pos()
-	l.later(l.prepare(s.Call, false), func(_, f reflect.Value, args []reflect.Value) {
-		m.Go(func() { machine.At(pos, func() { machine.Call(f, args...) }) })
-	}, l.constantOf(0))
+	l.perform(func(args []reflect.Value) {
+		m.Go(func() { machine.At(pos, func() { machine.Call(args[0], args[1:]...) }) })
+	}, l.asOperands(l.prepare(s.Call, false))...)
 }
 
 func (l *lowerer) deferStmt(s *ast.DeferStmt) {
-	pos := s.Pos()
-	l.later(l.prepare(s.Call, true), func(frame, f reflect.Value, args []reflect.Value) {
-		asFrame(frame).Defer(pos, f, args)
-	}, l.frame(l.fn.body))
+	pos, operands := s.Pos(), l.asOperands(l.prepare(s.Call, true))
+	l.perform(func(args []reflect.Value) {
+		asFrame(args[0]).Defer(pos, args[1], args[2:])
+	}, slices.Insert(operands, 0, l.frame(l.fn.body))...)
 }
 
 // funcName returns the identifier by which e names a declared function or method, or nil.
@@ -215,12 +220,9 @@ func (l *lowerer) receiver(e *ast.SelectorExpr, selection *types.Selection) valu
 // funcValue returns a declared function, or a method bound to its receiver, as a value.
 func (l *lowerer) funcValue(e ast.Expr) value {
 	m, c := l.machine, l.callee(e)
-	switch {
-	case c.args != nil:
-		t := l.typeOf(e)
-		return l.compute(t, func(args []reflect.Value) reflect.Value { return m.MethodValue(t, c.static, args[0]) }, c.args[0])
-	case c.static.CanAddr(): // not linked yet
-		return l.load(pointee(l.symbol("G", c.static.Addr())))
+	if c.args == nil {
+		return l.calleeValue(c)
 	}
-	return l.copy(l.symbol("F", c.static))
+	t := l.typeOf(e)
+	return l.compute(t, func(args []reflect.Value) reflect.Value { return m.MethodValue(t, c.static, args[0]) }, c.args[0])
 }

@@ -98,7 +98,7 @@ type Func struct {
 // that runs it. Its error is compile's, or a syntax.Problems.
 func (s *Session) Lower(unit *check.Unit, compile func(*Program) error) (main func(), err error) {
 	if err := rtype.Verify(); err != nil {
-		return nil, syntax.Problems{{Position: token.Position{Filename: unit.Source.Name, Line: 1, Column: 1}, Message: err.Error()}}
+		return nil, syntax.AtLine(unit.Source.Name, 1, err.Error())
 	}
 	before := made{maps.Clone(s.types), maps.Clone(s.functions), maps.Clone(s.globals), s.globalBytes}
 	defer func() {

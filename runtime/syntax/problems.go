@@ -17,6 +17,11 @@ type Problem struct {
 // Problems is the error with which every stage refuses a source.
 type Problems []Problem
 
+// AtLine returns one problem that has no better position than a line.
+func AtLine(name string, line int, message string) Problems {
+	return Problems{{token.Position{Filename: name, Line: line, Column: 1}, message}}
+}
+
 // Add appends a problem.
 func (ps *Problems) Add(at token.Position, format string, args ...any) {
 	at.Offset = 0 // a cell is parsed from several copies of its text

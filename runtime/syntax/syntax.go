@@ -5,7 +5,9 @@ package syntax
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/scanner"
@@ -34,8 +36,7 @@ type Source struct {
 // which also selects UTF-16, and with a "#!" line, which becomes a comment.
 func Decode(name string, saved []byte) (string, error) {
 	if len(saved) > MaxSize {
-		return "", Problems{{token.Position{Filename: name, Line: 1, Column: 1},
-			"the source is over 1 MB; pass data in with --context, not in the plan"}}
+		return "", AtLine(name, 1, "the source is over 1 MB; pass data in with --context, not in the plan")
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
 	if err != nil {
@@ -43,8 +44,11 @@ func Decode(name string, saved []byte) (string, error) {
 	}
 	for i, line := range bytes.Split(text, []byte("\n")) {
 		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return "", Problems{{token.Position{Filename: name, Line: i + 1, Column: 1}, "this line is not UTF-8 text; save the plan as UTF-8"}}
+			return "", AtLine(name, i+1, "this line is not UTF-8 text; save the plan as UTF-8")
 		}
+	}
+	if bytes.Contains(bytes.TrimSpace(text), []byte("\r")) && !bytes.Contains(text, []byte("\n")) {
+		return "", AtLine(name, 1, "the lines end in CR alone; save the plan with LF or CRLF line ends")
 	}
 	if bytes.HasPrefix(text, []byte("#!")) {
 		return "//" + string(text[len("#"):]), nil
@@ -53,13 +57,15 @@ func Decode(name string, saved []byte) (string, error) {
 }
 
 // IsProgram reports whether text starts with a package clause. Anything else is a cell.
-func IsProgram(text string) bool {
+func IsProgram(text string) bool { return firstToken(text).kind == token.PACKAGE }
+
+func firstToken(text string) lexeme {
 	for t := range tokens(text) {
 		if t.kind != token.COMMENT {
-			return t.kind == token.PACKAGE
+			return t
 		}
 	}
-	return false
+	return lexeme{kind: token.EOF}
 }
 
 // ParseProgram parses a whole package main.
@@ -67,8 +73,13 @@ func ParseProgram(fset *token.FileSet, name, text string) (*Source, error) {
 	if err := checkDirectives(name, text); err != nil {
 		return nil, err
 	}
-	if !IsProgram(text) {
-		return nil, Problems{{token.Position{Filename: name, Line: 1, Column: 1}, `a plan is a Go program: start it with "package main"`}}
+	const advice = `a plan is a Go program: start it with "package main"`
+	switch first := firstToken(text); first.kind {
+	case token.PACKAGE:
+	case token.EOF:
+		return nil, AtLine(name, 1, "the file has no code; "+advice)
+	default:
+		return nil, AtLine(name, first.position.Line, fmt.Sprintf("%s, not with %.20q", advice, cmp.Or(first.literal, first.kind.String())))
 	}
 	file, err := parse(fset, name, text)
 	if err != nil {
