@@ -24,9 +24,7 @@ func (l *lowerer) assignExprs(left, right []ast.Expr) {
 func (l *lowerer) stableExprs(expressions []ast.Expr, want []reflect.Type) []value {
 	values := l.exprsAs(expressions, want)
 	for i := 1; i < len(expressions); i++ {
-		if !values[i].fixed.IsValid() {
-			values[i] = l.copy(values[i])
-		}
+		values[i] = l.stable(values[i])
 	}
 	return values
 }

@@ -29,6 +29,7 @@ func (c call) funcType() reflect.Type {
 func (l *lowerer) callExpr(e *ast.CallExpr) []value {
 	switch fun := l.info.Types[e.Fun]; {
 	case fun.IsType():
+		l.hoist(e.Args[0])
 		return []value{l.exprAs(e.Args[0], l.typeOf(e))}
 	case fun.IsBuiltin():
 		if v, ok := l.pureBuiltin(e); ok {
@@ -89,7 +90,9 @@ func (l *lowerer) prepare(e *ast.CallExpr, deferred bool) call {
 		want = append(want[:last:last], slices.Repeat([]reflect.Type{want[last].Elem()}, len(l.argumentTypes(e))-last)...)
 	}
 	l.hoist(e.Fun)
-	l.hoistArguments(e.Args, want)
+	for i, arg := range e.Args {
+		l.hoistAs(arg, want[i])
+	}
 
 	var c call
 	if literal, ok := ast.Unparen(e.Fun).(*ast.FuncLit); ok {

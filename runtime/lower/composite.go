@@ -3,9 +3,11 @@ package lower
 import (
 	"go/ast"
 	"go/constant"
+	"iter"
 	"reflect"
 	"slices"
 
+	"swarm/runtime/machine"
 	"swarm/runtime/rtype"
 )
 
@@ -16,42 +18,83 @@ type element struct {
 	value value
 }
 
+// literalType is the type of e. Within another literal, "{...}" may stand for "&T{...}": then it is T.
+func (l *lowerer) literalType(e *ast.CompositeLit) reflect.Type {
+	t := l.typeOf(e)
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}
+
 // composite returns a literal as a value of type t or, if t is a pointer, its address.
 func (l *lowerer) composite(e *ast.CompositeLit, t reflect.Type) value {
-	literalType := t
-	if t.Kind() == reflect.Pointer {
-		literalType = t.Elem()
-	} else if len(e.Elts) == 0 && (t.Kind() == reflect.Struct || t.Kind() == reflect.Array) {
+	literalType := l.literalType(e)
+	if len(e.Elts) == 0 && (t.Kind() == reflect.Struct || t.Kind() == reflect.Array) {
 		return l.zero(t)
 	}
+	if literalType.Kind() == reflect.Map {
+		return l.assemble(t, l.entries(e, literalType))
+	}
 	var elements []element
-	next := element{}
-	for _, x := range e.Elts {
-		if pair, ok := x.(*ast.KeyValueExpr); ok {
-			next, x = l.keyed(pair.Key, literalType), pair.Value
+	for index, x := range l.positions(e, literalType) {
+		v := l.exprAs(x, elementType(literalType, index))
+		if literalType.Kind() != reflect.Struct || literalType.Field(index).Name != "_" {
+			elements = append(elements, element{index: index, value: v})
 		}
-		if literalType.Kind() != reflect.Struct {
-			next.value = l.exprAs(x, literalType.Elem())
-			elements = append(elements, next)
-		} else if field := literalType.Field(next.index); field.Name != "_" {
-			next.value = l.exprAs(x, field.Type)
-			elements = append(elements, next)
-		}
-		next = element{index: next.index + 1}
 	}
 	return l.assemble(t, elements)
 }
 
-func (l *lowerer) keyed(key ast.Expr, t reflect.Type) element {
-	switch t.Kind() {
-	case reflect.Map:
-		return element{key: l.exprAs(key, t.Key())}
-	case reflect.Struct:
+// addressOfLiteral is &e.
+func (l *lowerer) addressOfLiteral(e *ast.CompositeLit) value {
+	t := reflect.PointerTo(l.typeOf(e))
+	if l.early[e] == nil {
+		return l.composite(e, t)
+	}
+	return l.compute(t, func(args []reflect.Value) reflect.Value { return machine.Copy(args[0]).Addr() }, l.expr(e))
+}
+
+// entries evaluates a map's entries one after another, as the compiler does.
+func (l *lowerer) entries(e *ast.CompositeLit, t reflect.Type) (elements []element) {
+	for _, x := range e.Elts {
+		pair := x.(*ast.KeyValueExpr)
+		l.hoist(pair.Key, pair.Value)
+		elements = append(elements, element{key: l.stable(l.exprAs(pair.Key, t.Key())), value: l.stable(l.exprAs(pair.Value, t.Elem()))})
+	}
+	return elements
+}
+
+// positions yields each element of a struct, array or slice literal, with its index.
+func (l *lowerer) positions(e *ast.CompositeLit, t reflect.Type) iter.Seq2[int, ast.Expr] {
+	return func(yield func(int, ast.Expr) bool) {
+		index := 0
+		for _, x := range e.Elts {
+			if pair, ok := x.(*ast.KeyValueExpr); ok {
+				index, x = l.keyIndex(pair.Key, t), pair.Value
+			}
+			if !yield(index, x) {
+				return
+			}
+			index++
+		}
+	}
+}
+
+func (l *lowerer) keyIndex(key ast.Expr, t reflect.Type) int {
+	if t.Kind() == reflect.Struct {
 		field, _ := t.FieldByName(key.(*ast.Ident).Name)
-		return element{index: field.Index[0]}
+		return field.Index[0]
 	}
 	index, _ := constant.Int64Val(constant.ToInt(l.info.Types[key].Value))
-	return element{index: int(index)}
+	return int(index)
+}
+
+func elementType(t reflect.Type, index int) reflect.Type {
+	if t.Kind() == reflect.Struct {
+		return t.Field(index).Type
+	}
+	return t.Elem()
 }
 
 // pack returns values as a slice of type t; none, as nil.

@@ -13,7 +13,7 @@ import (
 func (l *lowerer) unary(e *ast.UnaryExpr) value {
 	if e.Op == token.AND {
 		if literal, ok := ast.Unparen(e.X).(*ast.CompositeLit); ok {
-			return l.composite(literal, reflect.PointerTo(l.typeOf(literal)))
+			return l.addressOfLiteral(literal)
 		}
 		return l.address(l.place(e.X))
 	}

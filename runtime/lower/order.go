@@ -25,9 +25,20 @@ func (l *lowerer) hoist(expressions ...ast.Expr) {
 			}
 			if l.isOrdered(e) {
 				l.early[e] = l.exprs(e)
+			} else if literal, ok := e.(*ast.CompositeLit); ok {
+				l.hoistElements(literal)
+				return false
 			}
 			return l.early[e] == nil
 		})
+	}
+}
+
+// hoistElements is hoist for the literal of a struct, an array or a slice.
+func (l *lowerer) hoistElements(literal *ast.CompositeLit) {
+	t := l.literalType(literal)
+	for index, x := range l.positions(literal, t) {
+		l.hoistAs(x, elementType(t, index))
 	}
 }
 
@@ -35,10 +46,14 @@ func (l *lowerer) hoist(expressions ...ast.Expr) {
 func (l *lowerer) isOrdered(e ast.Expr) bool {
 	switch e := e.(type) {
 	case *ast.CallExpr:
-		if l.info.Types[e.Fun].IsType() {
-			return l.typeOf(e).Kind() == reflect.Slice && !l.info.Types[e.Args[0]].IsNil() && l.typeOf(e.Args[0]).Kind() == reflect.String
+		if !l.info.Types[e.Fun].IsType() {
+			return true
 		}
-		return true
+		operand, to := e.Args[0], l.typeOf(e)
+		return l.isCopiedToBox(operand, to) ||
+			to.Kind() == reflect.Slice && !l.info.Types[operand].IsNil() && l.typeOf(operand).Kind() == reflect.String
+	case *ast.CompositeLit:
+		return l.literalType(e).Kind() == reflect.Map
 	case *ast.UnaryExpr:
 		return e.Op == token.ARROW
 	case *ast.BinaryExpr:
@@ -65,21 +80,38 @@ func (l *lowerer) hasCalls(e ast.Expr) (found bool) {
 	return found
 }
 
-// hoistArguments is hoist for the arguments of a call. The compiler also
-// evaluates one where it stands if it must make a copy to put in an interface,
-// as for the comparison in fmt.Println(n > 0, next()).
-func (l *lowerer) hoistArguments(args []ast.Expr, want []reflect.Type) {
-	for i, arg := range args {
-		l.hoist(arg)
-		tv := l.info.Types[arg]
-		if i == len(args)-1 || want[i].Kind() != reflect.Interface || tv.Value != nil || tv.IsNil() || tv.Addressable() || l.early[arg] != nil {
-			continue
-		}
-		switch t := l.typeOf(arg); t.Kind() {
-		case reflect.Bool, reflect.Int8, reflect.Uint8, reflect.Struct, reflect.Array, reflect.Pointer, reflect.Map:
-			l.snapshot(arg)
-		}
+// hoistAs is hoist for an expression that is about to be converted to t.
+func (l *lowerer) hoistAs(e ast.Expr, t reflect.Type) {
+	l.hoist(e)
+	if l.early[e] == nil && l.isCopiedToBox(e, t) {
+		l.snapshot(e)
 	}
+}
+
+// isCopiedToBox reports whether the compiler, to convert e to t, copies it where
+// it stands, as it does the comparison in fmt.Println(n > 0, next()). It does for
+// a value that it boxes by address, unless that has one in a global or behind a pointer.
+func (l *lowerer) isCopiedToBox(e ast.Expr, t reflect.Type) bool {
+	tv := l.info.Types[e]
+	if _, isTuple := tv.Type.(*types.Tuple); t.Kind() != reflect.Interface || tv.Value != nil || tv.IsNil() || isTuple {
+		return false
+	}
+	name, _ := ast.Unparen(e).(*ast.Ident)
+	isLocal := l.locals[l.info.Uses[name]] != nil || l.cellVariables[l.info.Uses[name]]
+	return (isLocal || !tv.Addressable()) && isBoxedByAddress(l.typeOf(e))
+}
+
+// isBoxedByAddress is false for the types that have a boxing routine of their own.
+func isBoxedByAddress(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Interface, reflect.String, reflect.Slice:
+		return false
+	case reflect.Struct:
+		return t.NumField() != 1 || isBoxedByAddress(t.Field(0).Type)
+	case reflect.Array:
+		return t.Len() != 1 || isBoxedByAddress(t.Elem())
+	}
+	return !isNumber(t) || t.Size() == 1
 }
 
 // snapshot evaluates e now, and keeps a copy for expr to find.

@@ -104,6 +104,14 @@ func (l *lowerer) zero(t reflect.Type) value {
 // copy returns v in a temporary, where later assignments cannot change it.
 func (l *lowerer) copy(v value) value { return l.let(v.typ, "%s", v) }
 
+// stable returns v in a form that later assignments cannot change.
+func (l *lowerer) stable(v value) value {
+	if v.fixed.IsValid() {
+		return v
+	}
+	return l.copy(v)
+}
+
 // inSlot returns v in a variable, out of reach of yaegi's constant folding.
 func (l *lowerer) inSlot(v value) value {
 	if v.fixed.IsValid() {
