@@ -40,6 +40,10 @@ func rows() []row {
 		{"words", words},
 		{"grep", grep},
 		{"go-cache", goCache},
+		{"workers", workerScaling},
+		{"takeover", takeover},
+		{"worker-cost", workerCost},
+		{"many-workers", manyWorkers},
 	}
 }
 

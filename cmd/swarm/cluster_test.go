@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -191,6 +192,13 @@ func clusterRefuses(r *rig) {
 			r.expectIn(string(out), want)
 			r.expect("the token in "+string(out), strings.Contains(string(out), "hush"), false)
 		}
+	}
+	if runtime.GOOS == "linux" {
+		self, err := os.Executable()
+		r.must(err)
+		worker := r.launch(r.command("env", withoutVariable+"=sandbox", self, binary, "worker", "--cluster", r.server.URL()))
+		worker.says("--no-sandbox", 1)
+		r.expect("a worker with no sandbox", worker.wait(), "exit status 1")
 	}
 	r.expect("events of refused runs", len(r.log()), 0)
 	r.write("swarm.toml", fmt.Sprintf("cluster = %q", r.server.URL()))

@@ -12,10 +12,10 @@ type roster struct {
 	conn *Conn
 
 	mu sync.Mutex
-	// The run has been calling the roll from awake until called, without a break.
-	awake, called time.Time
-	seen          map[string]time.Time // by worker ID
-	faults        map[skill]map[string]fault
+	// The run has heard its own echo, without a break, from awake until echo.
+	awake, echo time.Time
+	seen        map[string]time.Time // by worker ID
+	faults      map[skill]map[string]fault
 }
 
 // skill is what a job asks of a worker. The zero value is running a command.
@@ -26,14 +26,15 @@ type fault struct {
 	at  time.Time
 }
 
-func (r *roster) calling() {
+// echoed notes that the server has passed a message of the run's back to it.
+func (r *roster) echoed() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	if now.Sub(r.called) > beatEvery {
+	if now.Sub(r.echo) > beatEvery {
 		r.awake = now
 	}
-	r.called = now
+	r.echo = now
 	maps.DeleteFunc(r.seen, func(_ string, at time.Time) bool { return r.quietLocked(at) > silence })
 }
 
@@ -49,8 +50,8 @@ func (r *roster) size() int {
 	return len(r.seen)
 }
 
-// quiet is how long the run has listened since then. Time that it spent
-// offline, asleep or starved does not count against a worker.
+// quiet is how long the run has listened since then. Time in which it or the
+// server was offline, frozen or starved does not count against a worker.
 func (r *roster) quiet(since time.Time) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -59,7 +60,7 @@ func (r *roster) quiet(since time.Time) time.Duration {
 
 func (r *roster) quietLocked(since time.Time) time.Duration {
 	s := r.conn.current()
-	if s.Err() != nil || time.Since(r.called) > beatEvery {
+	if s.Err() != nil || time.Since(r.echo) > beatEvery {
 		return 0
 	}
 	return min(time.Since(since), time.Since(s.began), time.Since(r.awake))

@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime"
@@ -129,9 +131,13 @@ func (r *Runner) terms() *terms { return termsOf(r.Settings, r.Grants.List()) }
 // tellWhatStays names what a local thread would see and a worker's does not.
 func (r *Runner) tellWhatStays(ctx context.Context, base string) {
 	var missing []string
-	for _, c := range [][2]string{{".worktreeinclude", "the files that .worktreeinclude lists"}, {".gitmodules", "the contents of submodules"}} {
-		if _, err := r.Repo.ReadFile(ctx, base, c[0]); err == nil {
-			missing = append(missing, c[1])
+	for _, c := range []struct{ file, holding, what string }{
+		{".worktreeinclude", "", "the files that .worktreeinclude lists"},
+		{".gitmodules", "path", "the contents of submodules"},
+		{".gitattributes", "filter=lfs", "the contents of Git LFS files"},
+	} {
+		if text, err := r.Repo.ReadFile(ctx, base, c.file); err == nil && bytes.Contains(text, []byte(c.holding)) {
+			missing = append(missing, c.what)
 		}
 	}
 	if missing != nil {
@@ -173,9 +179,11 @@ func (r *Runner) subscribe() error {
 	_, err := r.conn.nc.Subscribe(inbox, func(m *nats.Msg) {
 		if id := string(m.Data); isName(id) {
 			r.roster.saw(id)
+		} else {
+			r.roster.echoed()
 		}
 	})
-	r.roster.calling()
+	r.roster.echoed()
 	r.spawn(func() { r.callRoll(inbox) })
 	return err
 }
@@ -184,18 +192,20 @@ func (r *Runner) subscribe() error {
 func (r *Runner) callRoll(inbox string) {
 	question, _ := protocol.Marshal(rollCall{Run: r.store.run}) // plain strings
 	offline, alone := false, false
-	for {
-		_ = r.conn.nc.PublishRequest(rollSubject, inbox, question) // an outage shows below
+	for known := r.conn.current(); ; {
+		_ = errors.Join(r.conn.nc.PublishRequest(rollSubject, inbox, question), r.conn.nc.Publish(inbox, nil)) // an outage shows below
 		if sleep(r.life, time.Second) != nil {
 			return
 		}
-		r.roster.calling()
+		if now := r.conn.current(); now != known { // the server may have come back without the store
+			known = now
+			r.spawn(func() { _, _ = r.shipper.ship(r.life) }) // a job that needs it reports the failure
+		}
 		if offline == r.conn.online() {
 			if offline = !offline; offline {
 				r.notice("lost the connection to the cluster at %s: waiting for it to come back", r.conn.Server)
 			} else {
 				r.notice("the cluster is back")
-				r.spawn(func() { _, _ = r.shipper.ship(r.life) }) // a job that needs it reports the failure
 			}
 		}
 		switch n := r.roster.size(); {
