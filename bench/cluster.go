@@ -164,9 +164,9 @@ func workerCost(l *lab) ([]figure, error) {
 	return append(commands, agents...), err
 }
 
-// manyWorkers loads the queue, the budget and the log. Its threads need no git, so that one machine can hold them.
-func manyWorkers(l *lab) ([]figure, error) {
-	return load{"model calls", "agents", "Describe %s/%s", "direct-llm", 10_000, 500, 0}.measure(l)
+// manyThreads loads the queue, the budget and the log. Its threads need no git, so that one machine can hold them.
+func manyThreads(l *lab) ([]figure, error) {
+	return load{"model calls", "agents", "Describe %s/%s", "direct-llm", 10_000, 25, 0}.measure(l)
 }
 
 // scriptedAgent writes its file nine times, and then reports.

@@ -43,7 +43,7 @@ func rows() []row {
 		{"workers", workerScaling},
 		{"takeover", takeover},
 		{"worker-cost", workerCost},
-		{"many-workers", manyWorkers},
+		{"worker-queue", manyThreads},
 	}
 }
 

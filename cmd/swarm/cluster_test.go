@@ -21,6 +21,7 @@ func TestCluster(t *testing.T) {
 	var all sync.WaitGroup
 	for name, test := range map[string]func(*rig){
 		"lands":          clusterLands,
+		"do":             clusterServesDo,
 		"large":          clusterCarriesLargeThings,
 		"repositories":   clusterTakesOddRepositories,
 		"grants":         clusterGivesCommonGrants,
@@ -85,6 +86,18 @@ func clusterLands(r *rig) {
 	}
 	r.expectClean()
 	r.until("the worker to drop its copy", func() bool { return worker.find("repo.git") == nil })
+}
+
+func clusterServesDo(r *rig) {
+	r.script(func(llmtest.Request) llmtest.Reply {
+		return llmtest.Reply{Text: "```go\nswarm.Thread(swarm.Task{Command: `echo a > a.txt`})\nswarm.MergeThreads()\nswarm.Final(`made`)\n```"}
+	})
+	r.env = append(r.env, "SWARM_BASE_URL="+r.model.URL)
+	worker := r.worker("one")
+	r.start("do", "Make a.txt").ends(event.Done)
+	r.expect("a.txt", r.read("a.txt"), "a\n")
+	r.expectIn(worker.said(), "t1 started")
+	r.expectClean()
 }
 
 func clusterCarriesLargeThings(r *rig) {

@@ -190,7 +190,10 @@ type watched struct {
 	stall *time.Timer
 }
 
-const stallLimit = 30 * time.Second
+const (
+	stallLimit = 30 * time.Second
+	maxStalls  = 20
+)
 
 // Deadline is always a little ahead. Without one nats.go gives a whole transfer
 // five seconds, and it looks at Done only when a read meets the deadline.
@@ -221,9 +224,9 @@ func (c *Conn) try(ctx context.Context, exchange func(*watched) error) error {
 }
 
 // insist repeats an exchange until it works. It waits out any outage, and gives
-// up only on a server that is there and keeps saying no.
+// up only on a server that is there and keeps saying no, or for many minutes nothing.
 func (c *Conn) insist(ctx context.Context, exchange func(*watched) error) error {
-	for refusals := 0; ; refusals++ {
+	for refusals, stalls := 0, 0; ; {
 		err := c.try(ctx, exchange)
 		switch {
 		case err == nil || isMissing(err) || errors.Is(err, errTooLarge):
@@ -231,8 +234,13 @@ func (c *Conn) insist(ctx context.Context, exchange func(*watched) error) error 
 		case c.open.Err() != nil:
 			return context.Cause(c.open)
 		case errors.Is(err, errOffline):
-			refusals = 0
-		case errors.Is(err, nats.ErrTimeout) && refusals >= 3, refusals >= int(silence/pause):
+			refusals, stalls = 0, 0
+		case errors.Is(err, nats.ErrTimeout):
+			stalls++
+		default:
+			refusals++
+		}
+		if refusals > int(stallLimit/pause) || stalls > maxStalls {
 			return fmt.Errorf("the cluster at %s: %w", c.Server, err)
 		}
 		if err := sleep(ctx, pause); err != nil {

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"swarm/internal/event"
 	"swarm/internal/thread"
 	"swarm/protocol"
@@ -173,45 +171,6 @@ func (j *job) quiet() time.Duration {
 		return 0
 	}
 	return j.runner.roster.quiet(j.holder.beat)
-}
-
-func (j *job) isQueued() (bool, error) {
-	q, err := j.runner.shipper.ship(j.wanted)
-	if err != nil {
-		return false, err
-	}
-	err = j.runner.conn.insist(j.wanted, func(ctx *watched) error {
-		_, err := q.GetLastMsgForSubject(ctx, j.subject())
-		return err
-	})
-	if isMissing(err) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// offer puts the job's order in the queue.
-func (j *job) offer(spec thread.Job) error {
-	r := j.runner
-	if _, err := r.shipper.ship(j.wanted, j.Base); err != nil {
-		return err
-	}
-	spec.Earlier, spec.Partial, spec.Base = nil, "", j.Base
-	o := order{Job: spec, Terms: *r.terms()}
-	if r.Repo != nil {
-		o.Repo, o.Format = r.Repo.Key, r.Repo.Format
-	}
-	data, err := r.store.encode(j.wanted, o)
-	if err != nil {
-		return err
-	}
-	return r.conn.insist(j.wanted, func(ctx *watched) error {
-		if _, err := r.shipper.ship(ctx.Context, j.Base); err != nil { // in case the server has come back empty
-			return err
-		}
-		_, err := r.conn.js.Publish(ctx, j.subject(), data, jetstream.WithRetryAttempts(0))
-		return err
-	})
 }
 
 // unpark takes in the last call of a worker that could not reach the run, if there is one.

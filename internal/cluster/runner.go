@@ -50,6 +50,8 @@ type Runner struct {
 	decoder *event.Decoder
 	// gitSlots bounds how many bundles are checked at once.
 	gitSlots turn
+	errands  turn
+	listing  listing
 
 	life     context.Context
 	end      context.CancelFunc
@@ -76,6 +78,7 @@ func NewRunner(conn *Conn, o Options) *Runner {
 		jobs:   map[string]*job{}, left: map[string]*job{},
 	}
 	r.shipper = &shipper{store: r.store, repo: o.Repo, turn: newTurn()}
+	r.errands, r.listing.turn = make(turn, maxErrands), newTurn()
 	r.life, r.end = context.WithCancel(context.Background())
 	r.listen = sync.OnceValue(r.subscribe)
 	return r
