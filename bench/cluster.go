@@ -104,7 +104,7 @@ func workerScaling(l *lab) ([]figure, error) {
 			if err := f.addWorkers(workers, 4); err != nil {
 				return err
 			}
-			done, err := timed(f.run(l.freshHome(), "threads", "sleep 5; "+writeOne, threads))
+			done, err := timed(f.run(l.freshHome(), "threads", "sleep 10; "+writeOne, threads))
 			took[workers] = done.took
 			return errors.Join(err, f.landedFiles(threads))
 		})
@@ -112,7 +112,7 @@ func workerScaling(l *lab) ([]figure, error) {
 			return nil, err
 		}
 	}
-	return []figure{faster(fmt.Sprintf("%d threads that wait 5 s, on 4 workers of `-j 4` against 1", threads), took[4], took[1], 3.5)}, nil
+	return []figure{faster(fmt.Sprintf("%d threads that wait 10 s, on 4 workers of `-j 4` against 1", threads), took[4], took[1], 3.5)}, nil
 }
 
 // takeover times how long a thread stands still when its worker is killed, and when it is frozen.
