@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,7 +48,7 @@ func ownName(name string) string {
 // other than what was asked, and a missing "content" would empty a file.
 func parseArguments(spec llm.Tool, text string) (args arguments, err error) {
 	var schema struct {
-		Properties map[string]json.RawMessage
+		Properties map[string]*property
 		Required   []string
 	}
 	if err := json.Unmarshal(spec.Parameters, &schema); err != nil {
@@ -58,14 +59,14 @@ func parseArguments(spec llm.Tool, text string) (args arguments, err error) {
 		return args, fmt.Errorf("the arguments are not a valid JSON object (%w), so nothing was done. If they were cut off, work in smaller pieces. You sent: %s", err, clip(text, 200))
 	}
 	takes := fmt.Sprintf("%s takes: %s", spec.Name, strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "))
-	own := map[string]*json.RawMessage{}
+	own := map[string]json.RawMessage{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		switch {
 		case given[name] == nil, name == "description": // null, or a remark
 		case schema.Properties[ownName(name)] == nil:
 			return args, fmt.Errorf("unknown argument %q. %s", name, takes)
 		default:
-			own[ownName(name)] = given[name]
+			own[ownName(name)] = schema.Properties[ownName(name)].unquoted(*given[name])
 		}
 	}
 	for _, name := range schema.Required {
@@ -77,8 +78,20 @@ func parseArguments(spec llm.Tool, text string) (args arguments, err error) {
 	if err == nil {
 		err = json.Unmarshal(data, &args)
 	}
-	if err != nil {
-		return args, fmt.Errorf("an argument has the wrong type: %w", err)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return args, fmt.Errorf("the argument %q has the wrong type: it must be a JSON %s", wrong.Field, schema.Properties[wrong.Field].Type)
 	}
-	return args, nil
+	return args, err
+}
+
+// A property is the schema of one argument.
+type property struct{ Type string }
+
+// unquoted turns "20" into 20 and "true" into true. Servers that read tool calls out of a model's text send them so.
+func (p *property) unquoted(value json.RawMessage) json.RawMessage {
+	var inside string
+	if p.Type != "string" && json.Unmarshal(value, &inside) == nil && json.Valid([]byte(inside)) && strings.TrimSpace(inside) != "null" {
+		return json.RawMessage(inside)
+	}
+	return value
 }

@@ -141,6 +141,10 @@ func closest(text, old string) string {
 }
 
 func excerpt(lines []string, from, to int) string {
-	from, to = max(from, 0), min(to, len(lines))
+	if last := len(lines) - 1; last > 0 && lines[last] == "" {
+		lines = lines[:last] // what follows the last line end is no line
+	}
+	to = min(to, len(lines))
+	from = min(max(from, 0), to)
 	return fmt.Sprintf("[lines %d to %d]\n%s\n", from+1, to, strings.Join(lines[from:to], "\n"))
 }

@@ -89,7 +89,7 @@ func (s *session) work(ctx context.Context, text string) (string, error) {
 			return words, nil
 		}
 		if s.job.MaxSteps > 0 && s.Steps >= s.job.MaxSteps {
-			return "", &budget.ExceededError{Reason: fmt.Sprintf("step cap reached: the agent took %d steps without finishing; raise --max-steps to go on", s.Steps)}
+			return "", &budget.ExceededError{Reason: fmt.Sprintf("step cap reached: the agent had not finished after step %d; raise --max-steps to go on", s.Steps)}
 		}
 		if s.repeats.count() >= stopAfterRepeats {
 			return "", ErrRepeating

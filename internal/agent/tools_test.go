@@ -52,11 +52,13 @@ func TestWhatToolsTellTheModel(t *testing.T) {
 		{`search_code {"pattern":"func","path":"out"}`, "out/c.go:1: func Built\n"},
 		{`search_code {"pattern":"5"}`, "...of 5000; call again with offset"},
 		{`search_code {"pattern":"("}`, "...missing closing )"},
-		{`edit_file {"path":"a.go","old_string":"func Two()  {}","new_string":""}`, "...The closest text is this.\n[lines 2 to 5]\n\nfunc One() {}\nfunc Two() {}"},
-		{`edit_file {"path":"a.go","old_string":"func","new_string":""}`, "...[lines 2 to 4]\n\nfunc One() {}\nfunc Two() {}\n[lines 3 to 5]"},
+		{`edit_file {"path":"a.go","old_string":"func Two()  {}","new_string":""}`, "...The closest text is this.\n[lines 2 to 4]\n\nfunc One() {}\nfunc Two() {}"},
+		{`edit_file {"path":"a.go","old_string":"func","new_string":""}`, "...[lines 2 to 4]\n\nfunc One() {}\nfunc Two() {}\n[lines 3 to 4]"},
 		{`write_file {"path":"a.go"}`, `error: the argument "content" is missing. write_file takes: content, path`},
 		{`write_file {"path":"a.go","content":"x","append":true}`, `...unknown argument "append"`},
-		{`write_file {"path":"a.go","content":7}`, "...wrong type"},
+		{`write_file {"path":"a.go","content":7}`, `...the argument "content" has the wrong type: it must be a JSON string`},
+		{`read_file {"path":"a.go","offset":"3","limit":"1"}`, "...[lines 3 to 3 of 4"},
+		{`read_file {"path":"a.go","offset":"three"}`, "...must be a JSON integer"},
 		{`write_file {"path":"a.go","content":"cut of`, "...not a valid JSON object"},
 	} {
 		t.Run(c.call, func(t *testing.T) {

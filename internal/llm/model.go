@@ -14,6 +14,7 @@ import (
 	"github.com/openai/openai-go/v3/option"
 
 	"swarm/internal/budget"
+	"swarm/internal/suggest"
 )
 
 const (
@@ -162,7 +163,8 @@ func (c *Client) route(name string) (p provider, id string, err error) {
 	}
 	p, ok := providerNamed(strings.ToLower(prefix))
 	if !ok {
-		return p, "", fmt.Errorf("unknown provider %q in model %q. %s", prefix, name, modelHelp)
+		hint := suggest.Hint(prefix, []string{"openai", "anthropic", "google", "openrouter", "ollama"})
+		return p, "", fmt.Errorf("unknown provider %q%s in model %q. %s", prefix, hint, name, modelHelp)
 	}
 	return p, id, nil
 }

@@ -14,7 +14,7 @@ func TestResolveSaysWhatIsWrong(t *testing.T) {
 	for _, c := range []struct{ model, env, want string }{
 		{"", "", "no model is configured"},
 		{"gpt-5", "", "not provider/model"},
-		{"opnai/gpt-5", "", `unknown provider "opnai"`},
+		{"opnai/gpt-5", "", `unknown provider "opnai" (did you mean "openai"?)`},
 		{"anthropic/claude", "OPENAI_API_KEY=k", "set ANTHROPIC_API_KEY"},
 		{"m", "SWARM_BASE_URL=localhost:8080", "SWARM_BASE_URL is not a URL"},
 		{"ollama/m", "SWARM_IDLE_TIMEOUT=5", "not a duration"},
