@@ -53,6 +53,10 @@ func knownShapes() []shape {
 		newShape(`(://[^\s/:@"'\\]*:)[^\s/@"'\\]+(@)`, "://"),
 		newShape(`(://)[\w.~+=-]{16,}(@)`, "://"),
 		newShape(`((?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)=(?:\\?["'])?)[\w.~+/=@!#%^*-]{8,}`, "KEY=", "TOKEN=", "SECRET=", "PASSWORD="),
+		newShape(`([?&](?:\w+_)?(?:key|apikey|token|secret|password)=)[\w.~+/=%-]{12,}`, "key=", "token=", "secret=", "password="),
+		// A quoted value, as in JSON, YAML or source code.
+		newShape(`((?i:api[_-]?key|token|secret|password)\\?["']? *:?[:=] *\\?["'])[\w.~+/=@!#%^*-]{16,}(\\?["'])`,
+			"api_key", "api-key", "apikey", "apiKey", "APIKey", "API_KEY", "oken", "TOKEN", "ecret", "SECRET", "assword", "PASSWORD"),
 	}
 }
 

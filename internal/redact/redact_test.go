@@ -20,6 +20,10 @@ func TestString(t *testing.T) {
 		"https://me:hunter2@example.com/x":            "https://me:[redacted]@example.com/x",
 		"nats://" + tail + "@host and ssh://git@host": "nats://[redacted]@host and ssh://git@host",
 		`STRIPE_SECRET="abcd1234efgh" make`:           `STRIPE_SECRET="[redacted]" make`,
+		`{"token": "` + tail + `"}`:                   `{"token": "[redacted]"}`,
+		`{\"apiKey\":\"` + tail + `\"}`:               `{\"apiKey\":\"[redacted]\"}`,
+		"client_secret = '" + tail + "'":              "client_secret = '[redacted]'",
+		"/v1?a=1&access_token=" + tail + "&b=2":       "/v1?a=1&access_token=[redacted]&b=2",
 		"a\n-----BEGIN RSA PRIVATE KEY-----\nMII\n":   "a\n[redacted]",
 		"/root/a:/root in /rootfs, /srv/root":         "~/a:~ in /rootfs, /srv/root",
 	} {
@@ -29,6 +33,7 @@ func TestString(t *testing.T) {
 	}
 	for _, harmless := range []string{
 		"yes user.email international /etc/token.txt", "task-list-of-things-to-do-today", "http://localhost:8080/a@b",
+		`token := lexer.NextSignificantToken()`, `"token": "an identifier or a number"`, "/list?key=name",
 		"TOKEN=$GITHUB_TOKEN", "swarm/k3f9/t/t1-fix-it 0123456789abcdef0123456789abcdef01234567",
 	} {
 		if got := r.String(harmless); got != harmless {
