@@ -130,9 +130,8 @@ func (a *app) drive(ctx context.Context, at *attempt, do func(context.Context, *
 	var run *orchestrator.Run
 	controls := ui.Controls{Interrupt: interrupts.raise, CancelThread: func(id string) { run.CancelThread(id) }}
 	if at.repo != nil {
-		controls.Diff = func(ctx context.Context, from, to string) (string, error) {
-			patch, _, err := at.repo.Diff(ctx, from, to, 1<<20)
-			return patch, err
+		controls.Diff = func(ctx context.Context, from, to string, limit int) (string, bool, error) {
+			return at.repo.Diff(ctx, from, to, limit)
 		}
 	}
 	view := ui.New(ui.Options{

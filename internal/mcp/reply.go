@@ -110,7 +110,7 @@ func (s *server) describeRun(r *state.Run) runReply {
 	}
 	out := runReply{Run: r.ID(), Status: r.Status(), CostUSD: dollars(r.Spent()), Notices: r.Notices[:min(len(r.Notices), 2*mostThreads)]}
 	if !state.WritesCells(r.Meta.Mode) {
-		out.Output = clip(r.Output)
+		out.Output = clip(r.Output())
 	}
 	if result := r.Result; result != nil {
 		out.Answer, out.Error, out.Next = result.Answer, clip(result.Error), result.Next

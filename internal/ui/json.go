@@ -2,6 +2,7 @@ package ui
 
 import (
 	"bytes"
+	"strings"
 
 	"swarm/internal/event"
 	"swarm/internal/ui/state"
@@ -67,6 +68,10 @@ func (v *jsonView) scrub(body event.Body) (_ event.Body, clipped bool) {
 		}
 	case *event.Meta, *event.Text, *event.Thinking, *event.Notice, *event.Error:
 		return whole.Body(b)
+	case *event.ToolStarted, *event.ToolFinished, *event.CommandFinished:
+		// Any file may turn up here, and many JSON parsers refuse the lone surrogate that stands for a stray byte.
+		valid := func(s string) string { return strings.ToValidUTF8(v.redact(s), "\uFFFD") }
+		return text.Scrubber{Redact: valid, Limit: clipAt}.Body(b)
 	}
 	return text.Scrubber{Redact: v.redact, Limit: clipAt}.Body(body)
 }

@@ -44,7 +44,7 @@ type Controls struct {
 	// not as a signal. The terminal is given back before the second call.
 	Interrupt    func()
 	CancelThread func(id string)
-	Diff         func(ctx context.Context, from, to string) (string, error)
+	Diff         func(ctx context.Context, from, to string, limit int) (patch string, truncated bool, err error)
 }
 
 // View shows one attempt at a run.

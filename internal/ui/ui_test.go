@@ -161,6 +161,13 @@ func TestJSON(t *testing.T) {
 	}
 }
 
+func TestToolOutputThatIsNotUTF8SuitsStrictParsers(t *testing.T) {
+	log := uitest.Start(event.ModeExec).Add("", &event.ToolFinished{Tool: "read_file", Output: "caf\xe9"})
+	if stdout, _ := watch(t, Options{JSON: true}, log); !strings.Contains(stdout, "\"caf\uFFFD\"") {
+		t.Error(stdout)
+	}
+}
+
 func TestAStdoutThatFails(t *testing.T) {
 	r, closed, err := os.Pipe()
 	if err != nil || r.Close() != nil {

@@ -90,13 +90,16 @@ func (m *model) move(by int) {
 	if m.page != nil {
 		m.page.top, m.page.follow = max(0, m.page.top+by), false
 	} else if rows := m.rows(); len(rows) > 0 {
-		m.selected = rows[min(max(0, m.cursor(rows)+by), len(rows)-1)].ID
+		m.choose(rows[min(max(0, m.cursor(rows)+by), len(rows)-1)])
 	}
 }
 
 func (m *model) open(to tab) {
 	if t := m.thread(); t != nil {
-		m.selected, m.page = t.ID, &page{tab: to, thread: t, follow: to == transcriptTab && t.Status == state.Working}
+		if t.ID != m.selected {
+			m.choose(t)
+		}
+		m.page = &page{tab: to, thread: t, follow: to == transcriptTab && t.Status == state.Working}
 	}
 }
 

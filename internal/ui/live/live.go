@@ -34,7 +34,7 @@ type Config struct {
 	// These are called without the lock. CancelThread and Diff may be nil.
 	Interrupt    func()
 	CancelThread func(id string)
-	Diff         func(ctx context.Context, from, to string) (string, error)
+	Diff         func(ctx context.Context, from, to string, limit int) (patch string, truncated bool, err error)
 }
 
 // Run has the terminal until ctx ends or the user leaves, and then restores it.
@@ -53,10 +53,11 @@ type model struct {
 	now           func() time.Time
 	width, height int
 
-	selected   string // a thread's ID; "" is the first row
-	top        int    // the first row on the screen
-	page       *page  // nil for the list of threads
-	cancelling string // the thread that one more c cancels
+	selected   string        // a thread's ID; "" is the first row
+	watched    *state.Thread // the selected thread, if it had not ended when it was selected
+	top        int           // the first row on the screen
+	page       *page         // nil for the list of threads
+	cancelling string        // the thread that one more c cancels
 	interrupts int
 	// shown is the ask on the screen. Keys answer no other.
 	shown      *Ask

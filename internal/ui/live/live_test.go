@@ -14,6 +14,7 @@ import (
 	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/ui/uitest"
+	"swarm/protocol"
 )
 
 // user sits in front of the view.
@@ -30,7 +31,9 @@ func sit(log *uitest.Log) *user {
 		Lock: new(sync.Mutex), Run: log.State(), Asks: &u.asks, Redact: uitest.Redact,
 		Interrupt:    func() { u.calls = append(u.calls, "interrupt") },
 		CancelThread: func(id string) { u.calls = append(u.calls, "cancel "+id) },
-		Diff:         func(context.Context, string, string) (string, error) { return uitest.Diff + "+" + uitest.Hostile, nil },
+		Diff: func(context.Context, string, string, int) (string, bool, error) {
+			return uitest.Diff + "+" + uitest.Hostile, false, nil
+		},
 	}, func() time.Time { return log.Now })
 	return u
 }
@@ -152,6 +155,45 @@ func TestAnOpenTranscriptFollowsItsThread(t *testing.T) {
 	u.presses("up")
 	if screen := say("second"); strings.Contains(screen, "second") {
 		t.Errorf("it moved while being read:\n%s", screen)
+	}
+}
+
+func TestADiffThatIsCutSaysSo(t *testing.T) {
+	u := sit(uitest.Midway())
+	u.Diff = func(context.Context, string, string, int) (string, bool, error) {
+		return strings.Repeat(uitest.Diff, 20), true, nil
+	}
+	for _, keys := range []string{"d", "end"} {
+		if screen := u.presses(keys); !strings.Contains(screen, "cut at 1 MB") || !strings.Contains(screen, "--thread t1") {
+			t.Errorf("after %s:\n%s", keys, screen)
+		}
+	}
+}
+
+// packages is a run of more threads than the screen holds, of which the first two are running.
+func packages() *uitest.Log {
+	log := uitest.Start(event.ModeRun)
+	for i := 1; i <= 100; i++ {
+		log.Queue(fmt.Sprint("t", i), protocol.Task{Name: fmt.Sprintf("services/billing/internal/file%d.go", i), Prompt: "Tidy."})
+	}
+	return log.Add("t1", &event.ThreadStarted{}).Add("t2", &event.ThreadStarted{})
+}
+
+func TestPathsKeepTheEndThatTellsThemApart(t *testing.T) {
+	if screen := sit(packages()).presses(""); !strings.Contains(screen, "/file1.go") || !strings.Contains(screen, "/file12.go") {
+		t.Errorf("\n%s", screen)
+	}
+}
+
+func TestRunningThreadsStayInSightWhenTheSelectedOneEnds(t *testing.T) {
+	u := sit(packages())
+	u.presses("down enter")
+	u.Run.Add(event.Event{Thread: "t2", Body: &event.ThreadFinished{Status: event.ThreadDone}})
+	if screen := u.presses("tab esc"); !strings.Contains(screen, "▸ t1 ") {
+		t.Errorf("the list followed the thread:\n%s", screen)
+	}
+	if screen := u.presses("end enter esc"); !strings.Contains(screen, "▸ t2 ") {
+		t.Errorf("a thread that has ended cannot be selected:\n%s", screen)
 	}
 }
 

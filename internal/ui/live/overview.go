@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"swarm/internal/event"
 	"swarm/internal/ui/state"
 	"swarm/internal/ui/text"
@@ -14,6 +16,7 @@ import (
 // overview is the threads, then the merge queue and the latest output as far as there is room.
 func (m *model) overview(room int) []string {
 	rows, queue := m.rows(), m.mergeQueue()
+	m.letGo(rows)
 	if room < 8 {
 		queue = nil
 	}
@@ -33,7 +36,7 @@ func (m *model) overview(room int) []string {
 // rows are in the plan's order while they fit on the screen. Past that, those that need an eye come first.
 func (m *model) rows() []*state.Thread {
 	rows := m.Run.Current()
-	if len(rows) <= m.height-12 {
+	if !m.ranks(rows) {
 		return rows
 	}
 	rank := func(t *state.Thread) int {
@@ -49,6 +52,23 @@ func (m *model) rows() []*state.Thread {
 	}
 	slices.SortStableFunc(rows, func(a, b *state.Thread) int { return rank(a) - rank(b) })
 	return rows
+}
+
+func (m *model) ranks(rows []*state.Thread) bool { return len(rows) > m.height-12 }
+
+func (m *model) choose(t *state.Thread) {
+	m.selected, m.watched = t.ID, nil
+	if t.Status == state.Working || t.Status == state.Queued {
+		m.watched = t
+	}
+}
+
+// letGo returns the cursor to the top when its thread has succeeded and sunk to
+// the end of the list. To follow it would take the running threads off the screen.
+func (m *model) letGo(rows []*state.Thread) {
+	if m.watched != nil && state.Succeeded(m.watched.Status) && m.ranks(rows) {
+		m.selected, m.watched = "", nil
+	}
 }
 
 func (m *model) cursor(rows []*state.Thread) int {
@@ -127,7 +147,20 @@ func (m *model) row(cols columns, t *state.Thread, selected bool) string {
 	if selected {
 		mark, nameStyle = m.Paint.Paint(text.Cyan, "▸ "), text.Bold
 	}
-	return mark + cols.row(m.Paint.Paint(nameStyle, t.ID), m.Paint.Paint(tone.Style(), word), m.Paint.Paint(nameStyle, t.Name()), step(t), files, cost, took)
+	return mark + cols.row(m.Paint.Paint(nameStyle, t.ID), m.Paint.Paint(tone.Style(), word), m.Paint.Paint(nameStyle, fitName(t, cols.name)), step(t), files, cost, took)
+}
+
+// fitName cuts a path at its start, since the threads of a plan differ at its end.
+func fitName(t *state.Thread, width int) string {
+	name := t.Task.Name
+	if !strings.Contains(name, "/") || strings.Contains(name, " ") {
+		return t.Name()
+	}
+	name = text.Line(name, 500)
+	if over := ansi.StringWidth(name) - width; over > 0 {
+		return ansi.TruncateLeft(name, over+1, "…")
+	}
+	return name
 }
 
 func step(t *state.Thread) string {
@@ -175,10 +208,7 @@ func (m *model) mergeQueue() []string {
 
 func (m *model) latestOutput(height int) []string {
 	const enough = 8 << 10 // for any screen
-	output := m.Run.Output
-	if cut := len(output) - enough; cut > 0 {
-		output = strings.ToValidUTF8(output[cut:], "")
-	}
+	output := m.Run.LatestOutput(enough)
 	own := m.Run.Own.Transcript
 	recent := state.Activity{Transcript: own[max(0, len(own)-height/2):]} // each takes two lines or more
 	all := m.outputLines(&recent, output)

@@ -2,6 +2,7 @@ package live
 
 import (
 	"fmt"
+	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -9,6 +10,9 @@ import (
 	"swarm/internal/ui/state"
 	"swarm/internal/ui/text"
 )
+
+// diffLimit is the most bytes of a diff that the view holds.
+const diffLimit = 1 << 20
 
 type tab int
 
@@ -53,12 +57,18 @@ func (m *model) loadDiff() tea.Cmd {
 	}
 	p.loading = true
 	from, to := p.thread.Base, p.thread.Commit
+	whole := fmt.Sprintf("swarm diff %s --thread %s", m.Run.ID(), p.thread.ID)
 	return func() tea.Msg {
-		diff, err := m.Diff(m.ctx, from, to)
+		diff, truncated, err := m.Diff(m.ctx, from, to, diffLimit)
 		if err != nil {
 			return loadedDiff{p, text.Indented(text.Red, "", m.Redact(err.Error()))}
 		}
-		return loadedDiff{p, patch.Styled(m.Redact(diff))}
+		lines := patch.Styled(m.Redact(diff))
+		if truncated {
+			note := text.Indented(text.Yellow, "", "This diff is cut at 1 MB. For all of it, run: "+whole)
+			lines = slices.Concat(note, lines, note)
+		}
+		return loadedDiff{p, lines}
 	}
 }
 
@@ -69,7 +79,7 @@ func (m *model) pageLines(room int) []string {
 		now.events = p.thread.Events
 		now.state, _ = p.thread.State()
 	} else {
-		now.events, now.output, now.notices = m.Run.Own.Events, len(m.Run.Output), len(m.Run.Notices)
+		now.events, now.output, now.notices = m.Run.Own.Events, m.Run.OutputSize(), len(m.Run.Notices)
 	}
 	if now != p.drawn {
 		p.lines, p.drawn = m.wrap(m.content(p)), now
@@ -108,7 +118,7 @@ func (m *model) content(p *page) []text.Styled {
 	note := func(s string) []text.Styled { return text.Indented(text.Faint, "", s) }
 	switch {
 	case p.tab == outputTab:
-		return m.outputLines(&m.Run.Own, m.Run.Output)
+		return m.outputLines(&m.Run.Own, m.Run.Output())
 	case p.tab == askTab:
 		return m.shown.lines()
 	case p.tab == transcriptTab:

@@ -91,7 +91,7 @@ func (a *Activity) add(e event.Event) {
 			record(Entry{Kind: Tool, Title: b.Tool, Text: b.Output, Failed: !b.OK})
 		}
 	case *event.CommandFinished:
-		if n := len(a.Transcript); n > 0 && a.Transcript[n-1].call != "" && b.Output == "" {
+		if a.inCall() && b.Output == "" {
 			return // the tool call shows it
 		}
 		title := "$ " + b.Command
@@ -115,6 +115,16 @@ func (a *Activity) add(e event.Event) {
 }
 
 func writes(tool string) bool { return tool == "write_file" || tool == "edit_file" }
+
+// inCall reports whether the latest tool call has not finished. The changes that it makes come after it.
+func (a *Activity) inCall() bool {
+	for _, entry := range slices.Backward(a.Transcript) {
+		if entry.Kind != Change {
+			return entry.call != ""
+		}
+	}
+	return false
+}
 
 // waiting returns the latest entry of a call that has not finished, or nil.
 func (a *Activity) waiting(call string) *Entry {

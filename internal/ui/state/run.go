@@ -82,8 +82,6 @@ type Run struct {
 	// Own is what happened outside any thread: the agent of `swarm exec`, or the model that writes cells.
 	Own     Activity
 	Notices []string
-	// Output is the end of what the plan printed in the last attempt.
-	Output string
 
 	Usage   event.Usage
 	ByModel map[string]event.Usage
@@ -92,6 +90,7 @@ type Run struct {
 
 	scrubber text.Scrubber
 	brief    bool
+	printed  printed
 	threads  map[string]*Thread
 	queries  map[string]*Query
 }
@@ -113,7 +112,7 @@ func New(o Options) *Run {
 	}
 }
 
-// Add folds in the next event. It returns the event as it may be shown, or nil if no view shows it.
+// Add folds in the next event. It returns the event as it may be shown, or nil if no view shows it by itself.
 func (r *Run) Add(e event.Event) event.Body {
 	defer func() { r.Updated = e.Time }()
 	if ResumeOnly(e.Body) || r.brief && isTranscript(e.Body) {
@@ -121,6 +120,9 @@ func (r *Run) Add(e event.Event) event.Body {
 	}
 	scrubber := r.scrubber
 	switch b := e.Body.(type) {
+	case *event.Output:
+		r.printed.add(b)
+		return nil
 	case *event.Notice:
 		scrubber.Limit = 0
 	case *event.Result: // of which only the answer may be cut
@@ -152,14 +154,12 @@ func (r *Run) addRun(e event.Event) {
 	switch b := e.Body.(type) {
 	case *event.Meta:
 		r.Stop()
-		r.Meta, r.Result, r.Progress, r.Output, r.Notices = *b, nil, Progress{}, "", nil
+		r.Meta, r.Result, r.Progress, r.printed, r.Notices = *b, nil, Progress{}, printed{}, nil
 		r.Attempts = append(r.Attempts, &Attempt{Span: Span{Start: e.Time}, Status: Running})
 	case *event.Plan:
 		r.Plan = *b
 	case *event.Notice:
 		r.Notices = append(r.Notices, b.Text)
-	case *event.Output:
-		r.addOutput(b.Text)
 	case *event.Usage:
 		r.Usage.Add(*b)
 		sum := r.ByModel[b.Model]
@@ -186,13 +186,6 @@ func (r *Run) addRun(e event.Event) {
 		for _, report := range b.Threads {
 			r.thread(report.ID).settle(report)
 		}
-	}
-}
-
-func (r *Run) addOutput(more string) {
-	const keep = 256 << 10
-	if r.Output += more; len(r.Output) > keep {
-		r.Output = "…" + strings.ToValidUTF8(r.Output[len(r.Output)-keep/2:], "")
 	}
 }
 
@@ -259,12 +252,15 @@ func (r *Run) Took(now time.Time) (d time.Duration) {
 	return d
 }
 
-// Title is the task, or the name of the plan.
+// Title is the task, or the name of the plan: its path if it is in the repository, where many are called plan.go.
 func (r *Run) Title() string {
-	if r.Meta.Plan != "" && r.Meta.Task == "" {
-		return text.Line(filepath.Base(r.Meta.Plan), 200)
+	if r.Meta.Plan == "" || r.Meta.Task != "" {
+		return text.Line(cmp.Or(r.Meta.Task, r.Plan.Name), 200)
 	}
-	return text.Line(cmp.Or(r.Meta.Task, r.Plan.Name), 200)
+	if path, err := filepath.Rel(r.Meta.Folder, r.Meta.Plan); err == nil && filepath.IsLocal(path) {
+		return text.Line(path, 200)
+	}
+	return text.Line(filepath.Base(r.Meta.Plan), 200)
 }
 
 // WritesCells reports whether a model writes the plan, so that what the plan prints is for that model.

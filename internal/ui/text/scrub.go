@@ -8,9 +8,9 @@ import (
 	"swarm/internal/event"
 )
 
-// secretRoom is the length of the longest secret, a private key. So much past
+// SecretRoom is the length of the longest secret, a private key. So much past
 // a cut is redacted too, so that the cut leaves no half of one to be seen.
-const secretRoom = 8 << 10
+const SecretRoom = 8 << 10
 
 // Scrubber copies events without their secrets and their bulk.
 type Scrubber struct {
@@ -26,7 +26,7 @@ func (c Scrubber) String(s string) (_ string, clipped bool) {
 	if c.Limit == 0 {
 		return c.Redact(s), false
 	}
-	start := head(s, c.Limit+secretRoom)
+	start := head(s, c.Limit+SecretRoom)
 	safe := c.Redact(start)
 	if len(start) == len(s) && utf8.RuneCountInString(safe) <= c.Limit {
 		return safe, false
@@ -36,7 +36,7 @@ func (c Scrubber) String(s string) (_ string, clipped bool) {
 	if !c.KeepEnd {
 		return head(safe, room) + mark, true
 	}
-	return head(safe, room/2-1) + mark + "\n" + tail(c.Redact(tail(s, c.Limit+secretRoom)), room/2), true
+	return head(safe, room/2-1) + mark + "\n" + tail(c.Redact(tail(s, c.Limit+SecretRoom)), room/2), true
 }
 
 // Body returns a copy of b in which every string, however deep, has been through String.
