@@ -25,9 +25,9 @@ func (a *app) undoExec(ctx context.Context, at *attempt, numbers []int, list boo
 	if err != nil {
 		return err
 	}
-	what := "its files were back as they had been already"
+	what := "its files were already as they had been before"
 	if len(restored) > 0 {
-		what = "put back " + text.List(restored, 5)
+		what = "reverted " + text.List(restored, 5)
 	}
 	a.say(fmt.Sprintf("undid changes of run %s: %s", at.log.ID, what))
 	return nil

@@ -22,9 +22,10 @@ func version() string {
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  wantArgs(0, 0),
-		Run:   func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "swarm", version()) },
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  swarm version",
+		Args:    wantArgs(0, 0),
+		Run:     func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "swarm", version()) },
 	}
 }

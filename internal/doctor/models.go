@@ -77,9 +77,14 @@ func checkAgents(settings config.Settings) []Finding {
 	return findings
 }
 
+// AgentNames lists the agents that a task can name, installed or not.
+func AgentNames(settings config.Settings) []string {
+	return append(acp.New(acp.Options{Settings: settings}).Names(), thread.Builtin, thread.DirectLLM)
+}
+
 // KnownAgent returns an error if the settings name an agent that there is none of.
 func KnownAgent(settings config.Settings) error {
-	known := append(acp.New(acp.Options{Settings: settings}).Names(), thread.Builtin, thread.DirectLLM)
+	known := AgentNames(settings)
 	if slices.Contains(known, settings.Agent) {
 		return nil
 	}
