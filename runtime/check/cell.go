@@ -48,7 +48,11 @@ func (p *pass) checkCell() {
 		}
 		own = append(own, declaredBy(decl)...)
 	}
+	earlier := maps.Clone(visible)
 	for _, name := range own {
+		if _, isType := visible[name.Name].(*types.TypeName); isType {
+			p.typesDeclaredAgain = append(p.typesDeclaredAgain, name.Name)
+		}
 		delete(visible, name.Name)
 	}
 	if !p.methodsAreOnOwnTypes(funcs, visible) {
@@ -61,6 +65,7 @@ func (p *pass) checkCell() {
 	for _, name := range own {
 		if object := p.Info.Defs[name]; object != nil && name.Name != "main" && name.Name != "init" {
 			visible[name.Name], p.unit.Declared = object, append(p.unit.Declared, object)
+			p.noteReplacement(object, earlier[name.Name])
 		}
 	}
 	for _, name := range variables {
@@ -74,6 +79,15 @@ func (p *pass) checkCell() {
 		body.Name = &ast.Ident{NamePos: decl.Name.Pos(), Name: "_"} // checked, but not declared again
 		p.addFunc(decl.Name, &body)
 		p.checkDecls([]ast.Decl{&body}, p.withVariables(visible, decl.Pos()))
+	}
+}
+
+// noteReplacement lets a cell mend a function that earlier ones call.
+func (p *pass) noteReplacement(object, earlier types.Object) {
+	fn, isFunc := object.(*types.Func)
+	old, wasFunc := earlier.(*types.Func)
+	if isFunc && wasFunc && old.Pkg() == p.pkg && fn.Signature().TypeParams() == nil && types.Identical(fn.Type(), old.Type()) {
+		p.unit.Replaces[fn] = old
 	}
 }
 

@@ -27,6 +27,8 @@ type Checker struct {
 	// pkg is the same for every cell, so that unexported fields stay visible.
 	pkg    *types.Package
 	bodies map[*types.Func]*ast.FuncDecl
+	// typesDeclaredAgain names the types of which cells have declared two.
+	typesDeclaredAgain []string
 
 	mu      sync.Mutex
 	lasting map[string]types.Object // what earlier cells declared
@@ -44,6 +46,9 @@ type Unit struct {
 
 	// Declared is what a cell leaves for later ones as soon as it starts.
 	Declared []types.Object
+	// Replaces maps a cell's function to an earlier one of its name and signature,
+	// whose callers should call the new one from now on.
+	Replaces map[*types.Func]*types.Func
 	// Variables is what it leaves as each declaration runs.
 	Variables []*types.Var
 }
@@ -78,7 +83,7 @@ func (c *Checker) Body(fn *types.Func) *ast.FuncDecl {
 
 // Check checks a source. Its error is a syntax.Problems.
 func (c *Checker) Check(source *syntax.Source) (*Unit, error) {
-	p := &pass{Checker: c, unit: &Unit{Source: source}}
+	p := &pass{Checker: c, unit: &Unit{Source: source, Replaces: map[*types.Func]*types.Func{}}}
 	if source.Statements != nil {
 		p.checkCell()
 	} else {

@@ -5,6 +5,7 @@ import (
 	"go/token"
 	"go/types"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,11 @@ import (
 // it adds what to write instead.
 func (p *pass) explain(file *ast.File, err types.Error) string {
 	message := strings.ReplaceAll(strings.ReplaceAll(err.Msg, "\n\t", "; "), "\t", "")
+	for _, name := range p.typesDeclaredAgain {
+		if regexp.MustCompile(`^cannot use .*type \S*\b` + name + `\) as \S*\b` + name + ` `).MatchString(message) {
+			return message + "; " + name + " was declared again, and what was made before has the old type: convert it, or make it again"
+		}
+	}
 	unknown := strings.Contains(message, "undefined") || strings.HasPrefix(message, "unknown field") ||
 		strings.Contains(message, "not exported by package")
 	if !unknown || strings.Contains(message, "but does have") || strings.Contains(message, "(but have") {

@@ -73,6 +73,9 @@ func (l *lowerer) function(fn *types.Func, arguments []reflect.Type) reflect.Val
 	}
 
 	holder := reflect.New(t).Elem()
+	if old := l.replaces[fn]; old != nil {
+		holder = l.functions[functionKey{fn: old}]
+	}
 	l.functions[key] = holder
 	l.queue = append(l.queue, job{l.planPos(), func() {
 		l.instance, l.pos = own, decl.Pos()

@@ -110,6 +110,7 @@ func (s *Session) Lower(unit *check.Unit, compile func(*Program) error) (main fu
 		Session:       s,
 		info:          s.checker.Info,
 		program:       &Program{Symbols: map[string]reflect.Value{}, Shortcuts: map[reflect.Type]Shortcut{}},
+		replaces:      unit.Replaces,
 		cellVariables: map[types.Object]bool{},
 		typeNames:     map[reflect.Type]string{},
 		constants:     map[any]value{},
@@ -148,6 +149,7 @@ type lowerer struct {
 	queue         []job
 	problems      syntax.Problems
 	cellVariables map[types.Object]bool
+	replaces      map[*types.Func]*types.Func
 
 	names     int
 	typeNames map[reflect.Type]string

@@ -75,7 +75,7 @@ type comparison struct {
 }
 
 func (c *comparison) randomPrograms(ctx context.Context, from, to uint64) error {
-	const batch = 50
+	const batch = 100
 	for ; from < to; from += batch {
 		var seeds []uint64
 		for seed := from; seed < min(from+batch, to); seed++ {

@@ -9,10 +9,10 @@ import (
 )
 
 var (
-	integers = strings.Fields("int int8 uint8 int32 uint16 uint32 int64 uint64 uintptr Level§")
+	integers = strings.Fields("int int8 uint8 int32 uint16 uint32 int64 uint64 uintptr Level")
 	floats   = strings.Fields("float64 float32")
 	allTypes = slices.Concat(integers, floats,
-		strings.Fields("string bool Record§ *Record§ []int [3]int map[string]int any Sized§ func(int)int"))
+		strings.Fields("string bool Record *Record []int [3]int map[string]int any Sized func(int)int"))
 )
 
 type variable struct{ name, typ string }
@@ -57,7 +57,7 @@ func (g *generator) fill(template string, depth int) string {
 }
 
 // printable reports whether a t prints without an address.
-func printable(t string) bool { return t != "func(int)int" && t != "*Record§" }
+func printable(t string) bool { return t != "func(int)int" && t != "*Record" }
 
 func (g *generator) variable(t string) string {
 	var names []string
@@ -71,7 +71,7 @@ func (g *generator) variable(t string) string {
 
 // target returns something of type t that can be assigned to, and read, without a panic.
 func (g *generator) target(t string) string {
-	record := g.variable(g.oneOf("Record§", "*Record§"))
+	record := g.variable(g.oneOf("Record", "*Record"))
 	choices := []string{g.variable(t), g.variable(t)}
 	switch t {
 	case "int":
@@ -81,12 +81,12 @@ func (g *generator) target(t string) string {
 		choices = append(choices, record+".Name")
 	case "float64":
 		choices = append(choices, record+".ratio")
-	case "Level§":
+	case "Level":
 		choices = append(choices, record+".Level")
 	case "[3]int":
-		choices = append(choices, record+".inner§.Cells")
-	case "Record§":
-		choices = append(choices, "(*"+g.variable("*Record§")+")")
+		choices = append(choices, record+".inner.Cells")
+	case "Record":
+		choices = append(choices, "(*"+g.variable("*Record")+")")
 	}
 	return g.fill(g.oneOf(choices...), -1)
 }
@@ -108,10 +108,10 @@ func (g *generator) literal(t string) string {
 		return g.oneOf(`""`, `"a"`, `"héé"`, `"b\xffc"`, `"a b"`)
 	case "bool":
 		return g.oneOf("true", "false")
-	case "Record§":
-		return `Record§{inner§{1, [3]int{2: 4}}, "r", 0.5, 9}`
-	case "*Record§":
-		return `&Record§{Name: "p"}`
+	case "Record":
+		return `Record{inner{1, [3]int{2: 4}}, "r", 0.5, 9}`
+	case "*Record":
+		return `&Record{Name: "p"}`
 	case "[]int":
 		return "[]int{5, 3, 8}"
 	case "[3]int":
@@ -120,8 +120,8 @@ func (g *generator) literal(t string) string {
 		return `map[string]int{"a": 1}`
 	case "any":
 		return "nil"
-	case "Sized§":
-		return "Level§(4)"
+	case "Sized":
+		return "Level(4)"
 	case "func(int)int":
 		return "func(n int) int { return n + 1 }"
 	}
@@ -134,7 +134,7 @@ func (g *generator) expr(t string, depth int) string {
 	case depth < 0:
 		return g.variable(t)
 	case depth == 0 && g.IntN(4) == 0:
-		return fmt.Sprintf("same§[%s](%s)", t, g.literal(t))
+		return fmt.Sprintf("same[%s](%s)", t, g.literal(t))
 	case depth == 0 || g.IntN(6) == 0:
 		return g.target(t)
 	}
@@ -143,7 +143,7 @@ func (g *generator) expr(t string, depth int) string {
 		defer func() { g.inLiteral = false }()
 		return g.fill("func(n int) int { return n ^ «int» }", depth-1)
 	}
-	templates := append(g.templates(t), fmt.Sprintf("traced§(%d, «T»)", g.IntN(100)), "pick§(«bool», «T», «T»)", "(Box§[T]{«T»}).get()")
+	templates := append(g.templates(t), fmt.Sprintf("traced(%d, «T»)", g.IntN(100)), "pick(«bool», «T», «T»)", "(Box[T]{«T»}).get()")
 	template := strings.NewReplacer("«T»", "«"+t+"»", "[T]", "["+t+"]", "T(", t+"(").Replace(g.oneOf(templates...))
 	return g.fill(template, depth-1)
 }
@@ -160,7 +160,7 @@ func (g *generator) templates(t string) []string {
 		}
 		if t == "int" {
 			templates = append(templates, "len(«string»)", "len(«[]int»)", "«[]int»[1]", "«map[string]int»[«string»]",
-				"«Sized§».Size()", "«*Record§».Size()", "«Record§».Cells[2]", "slices.Index(«[]int», «int»)")
+				"«Sized».Size()", "«*Record».Size()", "«Record».Cells[2]", "slices.Index(«[]int», «int»)")
 		}
 		if t == "int" && !g.inLiteral {
 			templates = append(templates, "«func(int)int»(«int»)")
@@ -170,17 +170,17 @@ func (g *generator) templates(t string) []string {
 		return []string{"T(«T» " + g.oneOf("+", "-", "*", "/") + " «T»)", "T(«T» * " + g.constant(t) + ")", "(-«T»)",
 			"T(«integer»)", "T(«" + g.oneOf(floats...) + "»)", g.oneOf("min", "max") + "(«T», «T»)"}
 	}
-	ordered, comparable := "«"+g.oneOf(slices.Concat(integers, floats, []string{"string"})...)+"»", "«"+g.oneOf("bool", "Record§", "[3]int", "Sized§")+"»"
+	ordered, comparable := "«"+g.oneOf(slices.Concat(integers, floats, []string{"string"})...)+"»", "«"+g.oneOf("bool", "Record", "[3]int", "Sized")+"»"
 	return map[string][]string{
-		"string": {"short§(«T» + «T»)", "string(rune(«integer»))", "short§(fmt.Sprint(«anything»))", `(«T» + "xy")[1:2]`, "string([]rune(«T»))", "string([]byte(«T»))", "«Level§».String()"},
+		"string": {"short(«T» + «T»)", "string(rune(«integer»))", "short(fmt.Sprint(«anything»))", `(«T» + "xy")[1:2]`, "string([]rune(«T»))", "string([]byte(«T»))", "«Level».String()"},
 		"bool": {"(" + ordered + g.oneOf(" < ", " <= ", " == ", " != ", " > ", " >= ") + ordered + ")", "(" + comparable + g.oneOf(" == ", " != ") + comparable + ")",
 			"(«T» && «T»)", "(«T» || «T»)", "(!«T»)", "(«any» == nil)", "(«any» == «int»)", "(3 < «integer»)"},
-		"Record§":        {"(Record§{Name: «string», ratio: «float64», inner§: inner§{«int», «[3]int»}})", "(*«*Record§»)"},
-		"*Record§":       {"(&" + g.variable("Record§") + ")", "(&Record§{Level: «Level§»})", "new(«Record§»)"},
+		"Record":         {"(Record{Name: «string», ratio: «float64», inner: inner{«int», «[3]int»}})", "(*«*Record»)"},
+		"*Record":        {"(&" + g.variable("Record") + ")", "(&Record{Level: «Level»})", "new(«Record»)"},
 		"[]int":          {"([]int{«int», 3: «int»})", "append(«T»[:2:2], «int»)", "append(«T»[:1:1], «T»[:2]...)", g.variable("[3]int") + "[1:]", "slices.Clone(«T»)"},
-		"[3]int":         {"([...]int{«int», «int», «int»})", "«*Record§».Cells"},
+		"[3]int":         {"([...]int{«int», «int», «int»})", "«*Record».Cells"},
 		"map[string]int": {`(map[string]int{«string»: «int»})`, "maps.Clone(«T»)"},
 		"any":            {"any(«anything»)", "any(«int»)"},
-		"Sized§":         {"Sized§(«Level§»)", "Sized§(«Record§»)", "Sized§(«Record§».inner§)"},
+		"Sized":          {"Sized(«Level»)", "Sized(«Record»)", "Sized(«Record».inner)"},
 	}[t]
 }

@@ -3,7 +3,7 @@
 //
 // A program's output is fixed by the language: an expression changes no variable,
 // and cannot panic unless it is the one risky operation of its statement. Its
-// top-level names end in its seed, so many programs can be compiled as one.
+// own top-level names end in its seed, so many programs can be compiled as one.
 package random
 
 import (
@@ -19,19 +19,28 @@ import (
 	"strings"
 )
 
-// In the prelude and in every template, § stands for the seed.
+// header starts every file.
+const header = `package main
+
+import ("fmt"; "maps"; "slices"; "sync")
+
+var _, _, _, _ = fmt.Sprint, maps.Keys[map[int]int], slices.Sort[[]int], sync.OnceFunc
+
+`
+
+// prelude is the types and functions that all programs share.
 //
 //go:embed prelude.go.txt
 var prelude string
 
 // Program returns the program for a seed.
 func Program(seed uint64) string {
-	return declarations(seed) + fmt.Sprintf("\nfunc main() { run%d() }\n", seed)
+	return header + prelude + declarations(seed) + fmt.Sprintf("\nfunc main() { run%d() }\n", seed)
 }
 
+// declarations returns what is particular to one program. In its templates, § stands for the seed.
 func declarations(seed uint64) string {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
-	g.out.WriteString(prelude)
 	for _, t := range allTypes {
 		name := g.newName("global") + "_§"
 		g.line("var %s %s = %s", name, t, g.literal(t))
@@ -61,10 +70,10 @@ func Compiled(ctx context.Context, seeds []uint64) ([]string, error) {
 	files := map[string]string{"go.mod": "module random\n\ngo 1.26\n"}
 	var calls strings.Builder
 	for _, seed := range seeds {
-		files[fmt.Sprintf("seed%d.go", seed)] = declarations(seed)
+		files[fmt.Sprintf("seed%d.go", seed)] = header + declarations(seed)
 		fmt.Fprintf(&calls, "run%d()\nfmt.Print(%q)\n", seed, separator)
 	}
-	files["main.go"] = "package main\nimport \"fmt\"\nfunc main() {\n" + calls.String() + "}\n"
+	files["main.go"] = header + prelude + "func main() {\n" + calls.String() + "}\n"
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			return nil, err

@@ -81,7 +81,7 @@ func (g *generator) statement(depth int) {
 	case 6:
 		g.emit("fmt.Println(«anything», «anything»)")
 	case 7:
-		g.emit("%s", g.oneOf("‹Record§›.grow(«int»)", "‹int›, ‹bool› = «map[string]int»[«string»]", "‹int›, ‹bool› = «any».(int)",
+		g.emit("%s", g.oneOf("‹Record›.grow(«int»)", "‹int›, ‹bool› = «map[string]int»[«string»]", "‹int›, ‹bool› = «any».(int)",
 			"delete(«map[string]int», «string»)", "copy(«[]int», «[]int»)", "slices.Reverse(«[]int»)", "slices.Sort(«[]int»)"))
 	case 8:
 		v := g.variables[max(g.IntN(len(g.variables)), len(g.variables)-1-g.IntN(3))]
@@ -108,12 +108,12 @@ func (g *generator) statement(depth int) {
 
 // risky writes one operation that may panic.
 func (g *generator) risky() {
-	g.line("func() {\ndefer report§()")
+	g.line("func() {\ndefer report()")
 	g.line("%s", g.fill(g.oneOf(
 		"fmt.Println(«[]int»[«int»])", "fmt.Println(«string»[«uint64»])", "fmt.Println(«string»[«int8»:«uint8»])", "«[]int»[«int32»] = 1",
-		"fmt.Println(«int» / «int»)", "fmt.Println(«uint8» << «int8»)", "fmt.Println(«any».(string))", "fmt.Println(«any».(Sized§))",
-		"fmt.Println(«any» == «any»)", "fmt.Println(pick§(«bool», «*Record§», nil).n)", "panic(«anything»)",
-		`pick§(«bool», «map[string]int», nil)["z"]++`), -1))
+		"fmt.Println(«int» / «int»)", "fmt.Println(«uint8» << «int8»)", "fmt.Println(«any».(string))", "fmt.Println(«any».(Sized))",
+		"fmt.Println(«any» == «any»)", "fmt.Println(pick(«bool», «*Record», nil).n)", "panic(«anything»)",
+		`pick(«bool», «map[string]int», nil)["z"]++`), -1))
 	g.line("}()")
 }
 
@@ -127,10 +127,10 @@ func (g *generator) compound(depth int) {
 	case 1: // the second variable does the counting, so that the body may change the first
 		g.loop(depth, fmt.Sprintf("%s, %s := «int», 0; %[2]s < 3; %[2]s++", i.name, v), i)
 	case 2:
-		over := [][2]string{{"«[]int»[:2]", "int"}, {"«[3]int»", "int"}, {"&" + g.variable("[3]int"), "int"}, {"short§(«string»)[:0] + \"é\\xffa\"", "int32"}, {"count§(3)", "string"}}[g.IntN(5)]
+		over := [][2]string{{"«[]int»[:2]", "int"}, {"«[3]int»", "int"}, {"&" + g.variable("[3]int"), "int"}, {"short(«string»)[:0] + \"é\\xffa\"", "int32"}, {"count(3)", "string"}}[g.IntN(5)]
 		g.loop(depth, fmt.Sprintf("%s, %s := range %s", i.name, v, over[0]), i, variable{v, over[1]})
 	case 3:
-		g.loop(depth, g.oneOf("range 2", g.variable("uint8")+" = range «uint8» % 3", g.variable("int")+", "+g.variable("string")+" = range count§(2)"))
+		g.loop(depth, g.oneOf("range 2", g.variable("uint8")+" = range «uint8» % 3", g.variable("int")+", "+g.variable("string")+" = range count(2)"))
 	case 4:
 		g.line("switch %s {", g.fill("«int» & 3", 1))
 		for _, clause := range g.Perm(3) {
@@ -141,8 +141,8 @@ func (g *generator) compound(depth int) {
 	case 5:
 		g.emit("switch %s := «any».(type) {\ncase nil, string:", v)
 		g.block(depth, 1, "case int:", variable{v, "any"})
-		g.block(depth, 1, "case Sized§:", variable{v, "int"})
-		g.block(depth, 1, "}", variable{v, "Sized§"})
+		g.block(depth, 1, "case Sized:", variable{v, "int"})
+		g.block(depth, 1, "}", variable{v, "Sized"})
 	case 6:
 		g.line("func() {")
 		g.emit("defer fmt.Println(«anything»)\ndefer func(%s int) {", i.name)
@@ -163,7 +163,7 @@ func (g *generator) compound(depth int) {
 		g.block(depth, 3, "}\n}", shadowed)
 		g.returns = returns
 	case 10:
-		g.emit("%s := «Sized§».Size", v)
+		g.emit("%s := «Sized».Size", v)
 		g.line("{")
 		g.block(depth, 2, fmt.Sprintf("fmt.Println(%s())\n}", v))
 	case 11:
