@@ -42,11 +42,6 @@ func launch(ctx context.Context, spec *helper.Spec, c Command, release func() er
 	cmd.Env = []string{helper.Variable + "=1", "GOMAXPROCS=1"}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, piped(c.Stdout), piped(c.Stderr)
 	cmd.ExtraFiles = []*os.File{theirs}
-	if len(spec.Mounts) > 0 {
-		// The helper holds a descriptor for each mount, and growing the table of a
-		// process with threads stalls for milliseconds. A high one sizes it now.
-		cmd.ExtraFiles = append(append(cmd.ExtraFiles, make([]*os.File, len(spec.Mounts)+8)...), theirs)
-	}
 	cmd.SysProcAttr = helperAttributes(spec)
 	cmd.WaitDelay = pipeGrace
 	// Killing the helper would orphan the command. At the end of its input it
