@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"swarm/internal/event"
@@ -37,13 +38,13 @@ func Clean(ctx context.Context, repo *worktree.Repo, run runlog.Run, o CleanOpti
 	}
 	past := fold(events, &event.Meta{})
 	if repo != nil {
-		if c, err = cleanBranches(ctx, repo, run.ID, o.Force); err != nil {
+		if c, err = cleanBranches(ctx, repo, run.ID, past, o.Force); err != nil {
 			return c, errors.Join(err, log.Close())
 		}
 	}
 	old := len(events) == 0 || events[len(events)-1].Time.Before(o.Before)
 	// An unfinished run's log holds answers that have been paid for.
-	finished := past.last != nil && past.last.Next == "" || past.lastLanding() != nil
+	finished := past.last != nil && !strings.HasPrefix(past.last.Next, "swarm resume")
 	if c.Removed = old && len(c.Kept) == 0 && (finished || o.Force); !c.Removed {
 		return c, log.Close()
 	}
@@ -53,12 +54,12 @@ func Clean(ctx context.Context, repo *worktree.Repo, run runlog.Run, o CleanOpti
 	return c, errors.Join(err, log.Remove())
 }
 
-func cleanBranches(ctx context.Context, repo *worktree.Repo, run string, force bool) (c Cleaned, err error) {
+func cleanBranches(ctx context.Context, repo *worktree.Repo, run string, past *history, force bool) (c Cleaned, err error) {
 	branches, err := repo.Branches(ctx, BranchPrefix(run))
 	if len(branches) == 0 || err != nil {
 		return c, err
 	}
-	_, user, err := repo.Head(ctx)
+	user, err := usersCommit(ctx, repo, past)
 	if err != nil {
 		return c, err
 	}
@@ -70,4 +71,20 @@ func cleanBranches(ctx context.Context, repo *worktree.Repo, run string, force b
 	branches, err = repo.Branches(ctx, BranchPrefix(run))
 	c.Kept = branchNames(branches)
 	return c, err
+}
+
+// usersCommit is the tip of the branch that a run was for or, if that is gone,
+// of the one that the user is on. A checkout of the run's own work to look at
+// it does not count. "" means that there is none.
+func usersCommit(ctx context.Context, repo *worktree.Repo, past *history) (string, error) {
+	if past.origin != nil && past.origin.Branch != "" {
+		if tip, err := repo.Resolve(ctx, "refs/heads/"+past.origin.Branch); tip != "" || err != nil {
+			return tip, err
+		}
+	}
+	branch, tip, err := repo.Head(ctx)
+	if (branch == "" || strings.HasPrefix(branch, "swarm/")) && past.lastLanding() == nil {
+		return "", err
+	}
+	return tip, err
 }

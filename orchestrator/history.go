@@ -29,7 +29,7 @@ type history struct {
 	// undone is set after an undo, and reverted if that left the run's commits in the user's history.
 	undone, reverted bool
 
-	last *event.Result // nil if no attempt has ended
+	last *event.Result // nil if the last attempt was killed
 
 	loopHistory
 }
@@ -40,9 +40,12 @@ type pastThread struct {
 	// done is its outcome if it succeeded; if not, steps are its events so far.
 	done  *event.ThreadFinished
 	steps []event.Event
-	// failed is any other outcome. It becomes done once a loop's model has been told of it.
+	// failed is any other outcome. It becomes done once the plan has dealt with
+	// it, or a loop's model has been told of it.
 	failed  *event.ThreadFinished
 	repairs string // the ID of the thread that it mends
+	// useless is set on a repair that ended, but did not pass the gate.
+	useless bool
 }
 
 type verdictKey struct{ command, tree string }
@@ -56,13 +59,14 @@ func fold(events []event.Event, now *event.Meta) *history {
 	}
 	byID := map[string]*pastThread{}
 	var meta *event.Meta
+	var result string // of this attempt
 	var merged []string
 	for _, e := range events {
 		h.addLoopEvent(e, byID)
 		switch b := e.Body.(type) {
 		case *event.Meta:
 			h.begin(meta, b)
-			meta, merged = b, nil
+			meta, result, merged, h.last = b, "", nil, nil
 		case *event.Origin:
 			h.origin = b
 		case *event.QueryFinished:
@@ -75,10 +79,18 @@ func fold(events []event.Event, now *event.Meta) *history {
 				h.threads[b.Key] = byID[e.Thread]
 				h.lastID = max(h.lastID, idNumber(e.Thread))
 			}
+			byID[b.Retries].dealtWith()
+			byID[b.Task.From].dealtWith()
+		case *event.ThreadDiscarded:
+			byID[e.Thread].dealtWith()
 		case *event.MergeFinished:
 			if len(b.Merged) > 0 {
-				merged = append(merged, b.Merged...)
-				h.merges[b.Key], h.result, h.merged, h.results[b.Commit] = b.Commit, b.Commit, merged, true
+				result, merged = b.Commit, append(merged, b.Merged...)
+				// Going over old ground does not take the result back.
+				if !h.results[result] {
+					h.result, h.merged = result, merged
+				}
+				h.merges[b.Key], h.results[result] = result, true
 			}
 		case *event.VerifyFinished:
 			h.verdicts[verdictKey{b.Command, b.Tree}] = b
@@ -90,11 +102,10 @@ func fold(events []event.Event, now *event.Meta) *history {
 			h.landings, h.landing = h.landings[:min(b.Remaining, len(h.landings))], nil
 			h.undone, h.reverted = true, h.reverted || b.Reverted
 		case *event.Result:
-			h.last = b
-			// If no tree has ever passed, the machine is the likely cause, and the user may mend it.
-			if !slices.ContainsFunc(slices.Collect(maps.Values(h.verdicts)), func(v *event.VerifyFinished) bool { return v.OK }) {
-				h.forgetFailedVerdicts()
+			if ranToItsEnd(b.Status) {
+				h.result, h.merged = result, merged
 			}
+			h.end(b, byID)
 		default:
 			if t := byID[e.Thread]; t != nil {
 				t.add(e)
@@ -103,6 +114,25 @@ func fold(events []event.Event, now *event.Meta) *history {
 	}
 	h.begin(meta, now)
 	return h
+}
+
+func ranToItsEnd(status event.Status) bool { return status == event.Done || status == event.Partial }
+
+// end closes an attempt. A resume after that is the user asking to try again.
+func (h *history) end(result *event.Result, threads map[string]*pastThread) {
+	h.last = result
+	maps.DeleteFunc(h.verdicts, func(_ verdictKey, v *event.VerifyFinished) bool { return v.TimedOut })
+	// If no tree has ever passed, the machine is the likely cause, and the user may mend it.
+	if !slices.ContainsFunc(slices.Collect(maps.Values(h.verdicts)), func(v *event.VerifyFinished) bool { return v.OK }) {
+		h.forgetFailedVerdicts()
+	}
+	stillOut := map[string]bool{}
+	for _, report := range result.Threads { // a repair comes after the thread that it mends
+		stillOut[report.ID] = report.Rejected != "" && !report.Discarded && report.ReplacedBy == ""
+		if t := threads[report.ID]; t != nil && result.Status == event.Partial && report.Status == event.ThreadDone {
+			t.useless = stillOut[t.repairs]
+		}
+	}
 }
 
 // begin starts an attempt. A tree that failed may pass with other grants.
@@ -119,7 +149,7 @@ func (h *history) forgetFailedVerdicts() {
 func (t *pastThread) add(e event.Event) {
 	switch b := e.Body.(type) {
 	case *event.ThreadStarted:
-		t.base, t.done = b.Base, nil
+		t.base, t.done, t.useless = b.Base, nil, false
 		if b.Fresh {
 			t.steps = nil
 		}
@@ -131,6 +161,14 @@ func (t *pastThread) add(e event.Event) {
 		}
 	default:
 		t.steps = append(t.steps, e)
+	}
+}
+
+// dealtWith lets a failure stand, because the plan has gone on from it. Were the
+// thread to succeed on a resume, what the plan did instead would be wasted. t may be nil.
+func (t *pastThread) dealtWith() {
+	if t != nil && t.failed != nil && failedByItself(t.failed.Status) {
+		t.done, t.failed = t.failed, nil
 	}
 }
 

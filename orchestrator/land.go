@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"swarm/internal/event"
@@ -23,10 +22,18 @@ func (r refusal) Error() string { return string(r) }
 
 // deliver reports the attempt's result, and lands it if its status allows.
 func (r *Run) deliver(ctx context.Context, result *event.Result) error {
-	if r.result == "" {
+	commit := r.result
+	if !ranToItsEnd(result.Status) && r.branchAt == "" {
+		commit = r.past.result // this attempt has got no further than an earlier one
+	} else if commit != "" && commit != r.branchAt {
+		if err := r.moveResultBranch(ctx, commit); err != nil {
+			return err
+		}
+	}
+	if commit == "" || r.Repo == nil {
 		return nil
 	}
-	if changed, err := r.reportCommit(context.WithoutCancel(ctx), result, r.result); !changed || err != nil {
+	if changed, err := r.reportCommit(context.WithoutCancel(ctx), result, commit); !changed || err != nil {
 		return err
 	}
 	var merged []string
@@ -35,12 +42,11 @@ func (r *Run) deliver(ctx context.Context, result *event.Result) error {
 			merged = append(merged, t.id)
 		}
 	}
-	id, verified := r.Log.ID, strings.TrimSpace(r.Settings.Verify) != ""
 	switch {
 	case r.Meta.DryRun:
 		result.NotLanded = "this was a dry run"
-	case result.Status != event.Done && (result.Status != event.Partial || !verified):
-		result.NotLanded = fmt.Sprintf("the run is not finished. To take the result as it is, run: swarm land %s", id)
+	case result.Status != event.Done && (result.Status != event.Partial || !r.verifies()):
+		result.NotLanded = fmt.Sprintf("the run is not finished. To take the result as it is, run: swarm land %s", r.Log.ID)
 	case r.Settings.NoLand:
 		result.NotLanded = "--no-land was given"
 		return refused(result, r.mustPass(ctx, r.result, "the result"))
@@ -64,12 +70,12 @@ func refused(result *event.Result, err error) error {
 
 // reportCommit names the result's commit and files, and reports whether there are any.
 func (r *Run) reportCommit(ctx context.Context, result *event.Result, commit string) (bool, error) {
-	o, err := r.origin()
+	base, err := r.startingCommit()
 	if err != nil {
 		return false, err
 	}
 	result.Branch, result.Commit = resultBranch(r.Log.ID), commit
-	result.Evidence.FilesChanged, err = r.Repo.ChangedFiles(ctx, o.Base, commit)
+	result.Evidence.FilesChanged, err = r.Repo.ChangedFiles(ctx, base, commit)
 	return len(result.Evidence.FilesChanged) > 0, err
 }
 
@@ -78,6 +84,9 @@ func (r *Run) reportCommit(ctx context.Context, result *event.Result, commit str
 // landing, and the run is no more finished than it was.
 func (r *Run) Land(ctx context.Context) *event.Result {
 	result := &event.Result{Run: r.Log.ID, Status: event.Done}
+	for _, text := range r.Settings.Notices {
+		r.notice("%s", text)
+	}
 	if last := r.past.last; last != nil {
 		result.Threads = last.Threads
 	}
@@ -110,6 +119,7 @@ func (r *Run) landAsItIs(ctx context.Context, result *event.Result) error {
 	}
 	// Asking again is how a user says that a failure had another cause.
 	r.past.forgetFailedVerdicts()
+	r.landingAgain = true
 	return r.land(ctx, result, r.past.merged)
 }
 
@@ -153,27 +163,29 @@ func (r *Run) tryLanding(ctx context.Context, start worktree.Start, commit strin
 		return nil, err
 	}
 	landed := &event.Landed{Branch: start.Branch, From: user.Commit, To: commit, Uncommitted: start.Dirty, Result: commit, Threads: threads}
-	what := "the result"
 	if !start.Dirty {
 		if landed.To, err = r.target(ctx, user.Commit, commit, since); err != nil || landed.To == user.Commit {
 			return landed, err
 		}
-		if user.Moved {
-			what = "the result merged with your new commits"
-		}
+	} else if since == commit && !r.landingAgain {
+		return landed, nil
 	}
-	if err := r.mustPass(ctx, landed.To, what); err != nil {
+	if err := r.verifyLanding(ctx, start, user, landed.To); err != nil {
 		return nil, err
 	}
 
 	if err := r.record(r.Log, (*event.Landing)(landed)); err != nil {
 		return nil, err
 	}
-	request := worktree.LandRequest{Start: start, Expect: user.Commit, Commit: landed.To, Reflog: "swarm: land " + r.Log.ID}
-	err = r.Repo.Land(ctx, request)
-	// Git cannot say whether uncommitted edits were kept. Making them all again is right unless they clash.
-	if _, clash := errors.AsType[*worktree.NotLanded](err); clash && start.Dirty && since != "" {
-		request.Since = since
+	request := worktree.LandRequest{Start: start, Expect: user.Commit, Commit: landed.To, Since: since, Reflog: "swarm: land " + r.Log.ID}
+	// Git cannot say whether uncommitted edits were kept. Asked to land again, make them all, unless they clash.
+	if start.Dirty && r.landingAgain && since != "" {
+		whole := request
+		whole.Since = ""
+		if err = r.Repo.Land(ctx, whole); errors.As(err, new(*worktree.NotLanded)) {
+			err = r.Repo.Land(ctx, request)
+		}
+	} else {
 		err = r.Repo.Land(ctx, request)
 	}
 	if err != nil {
@@ -184,86 +196,33 @@ func (r *Run) tryLanding(ctx context.Context, start worktree.Start, commit strin
 	return landed, nil
 }
 
+// verifyLanding tests what the user will have once commit has landed.
+func (r *Run) verifyLanding(ctx context.Context, start worktree.Start, user worktree.Position, commit string) error {
+	if !user.Moved || !r.verifies() {
+		return r.mustPass(ctx, commit, "the result")
+	}
+	if start.Dirty {
+		now, err := r.lookAtCheckout(ctx, true)
+		if err != nil {
+			return err
+		}
+		commit, err = r.Repo.Transplant(ctx, commit, start.Base, now.Base)
+		if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
+			err = &worktree.NotLanded{Reason: worktree.Edits, Files: conflict.Files}
+		}
+		if err := errors.Join(err, r.Repo.Forget(ctx, now)); err != nil {
+			return err
+		}
+	}
+	return r.mustPass(ctx, commit, "the result merged with your new commits")
+}
+
 func (r *Run) mustPass(ctx context.Context, commit, what string) error {
 	verdict, err := r.verify(ctx, commit)
 	if err == nil && !verdict.OK {
 		err = refusal(fmt.Sprintf("verify (%s) fails on %s:\n%s", verdict.Command, what, tail(verdict.Output, 1000)))
 	}
 	return err
-}
-
-// alreadyLanded returns the commit whose changes the user has, if the result
-// is to be landed as a change to that and not by its history; else "". It is
-// so when an earlier landing had no thread that this one lacks, though some
-// may have run again since, and when an undo reverted the run.
-func (r *Run) alreadyLanded(ctx context.Context, start worktree.Start, user string, threads []string) (string, error) {
-	if r.past.reverted {
-		return start.Base, nil
-	}
-	last := r.past.lastLanding()
-	if last == nil || slices.ContainsFunc(last.Threads, func(id string) bool { return !slices.Contains(threads, id) }) {
-		return "", nil
-	}
-	if !start.Dirty {
-		if stands, err := r.stands(ctx, last, user); !stands || err != nil {
-			return "", err
-		}
-	}
-	return last.Result, nil
-}
-
-// stands reports whether the user's commit still holds a landing's.
-func (r *Run) stands(ctx context.Context, l *event.Landed, user string) (bool, error) {
-	if has, err := r.Repo.Has(ctx, l.To); !has || user == "" || err != nil {
-		return false, err
-	}
-	return r.Repo.IsAncestor(ctx, l.To, user)
-}
-
-// target makes the commit that the user's branch should move to.
-func (r *Run) target(ctx context.Context, user, result, since string) (string, error) {
-	message := fmt.Sprintf("Merge swarm run %s", r.Log.ID)
-	merged, parents := result, []string(nil)
-	if user != "" {
-		var err error
-		if merged, err = r.combine(ctx, user, result, since, message); err != nil || merged == user {
-			return merged, err
-		}
-		parents = []string{user}
-	}
-	if !r.Settings.Squash {
-		return merged, nil
-	}
-	return r.Repo.Commit(ctx, merged, parents, r.squashMessage())
-}
-
-func (r *Run) combine(ctx context.Context, user, result, since, message string) (merged string, err error) {
-	forward, err := r.Repo.IsAncestor(ctx, user, result)
-	switch {
-	case forward || err != nil:
-		return result, err
-	case since == "":
-		merged, err = r.Repo.Merge(ctx, user, result, message)
-	default:
-		if merged, err = r.Repo.Transplant(ctx, result, since, user); err == nil && merged != user {
-			merged, err = r.Repo.Commit(ctx, merged, []string{user, result}, message)
-		}
-	}
-	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
-		err = refusal(fmt.Sprintf("the result conflicts with your new commits in %s. To resolve that by hand, run: git merge %s", list(conflict.Files), resultBranch(r.Log.ID)))
-	}
-	return merged, err
-}
-
-func (r *Run) squashMessage() string {
-	subject, _, _ := strings.Cut(strings.TrimSpace(r.Meta.Task), "\n")
-	message := cmp.Or(clip(subject, 64), "Apply swarm run "+r.Log.ID) + "\n\n"
-	for _, t := range r.threads {
-		if t.merged && t.repairs == nil {
-			message += "- " + t.title() + "\n"
-		}
-	}
-	return strings.TrimSpace(message) + "\n\nSwarm-Run: " + r.Log.ID + "\n"
 }
 
 // dropMergedBranches deletes the threads' branches that the user's branch now holds.

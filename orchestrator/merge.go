@@ -14,12 +14,17 @@ func (r *Run) acceptMerge(m *protocol.MergeRequest) work {
 	if _, err := r.head(); err != nil {
 		return nil // the run is ending
 	}
-	wanted, problems := r.wanted(m)
+	r.mu.Lock()
+	r.merges++
+	request := r.merges
+	r.mu.Unlock()
 	turn := r.mergeSlot.ticket()
 	return func(ctx context.Context) protocol.Response {
 		<-turn
 		defer r.mergeSlot.release()
-		result, err := r.merge(ctx, wanted, problems)
+		defer r.order.take(mergedStep(request))
+		r.order.await(ctx, mergingStep(request))
+		result, err := r.merge(ctx, request, m)
 		if err != nil {
 			if ctx.Err() == nil {
 				r.abort(fmt.Errorf("merging: %w. Every thread's work is on its branch", err))
@@ -38,6 +43,9 @@ func (r *Run) wanted(m *protocol.MergeRequest) (threads []*threadState, problems
 	for _, t := range r.threads {
 		if !m.Only && t.done() && t.open() {
 			threads = append(threads, t)
+		}
+		if by := t.replacement(); !m.Only && t.done() && !t.merged && !t.discarded && by != nil && by.outcome != nil && !by.done() && by.open() {
+			problems = append(problems, fmt.Sprintf("left out %s: %s took its place, and did not succeed (discard %[2]s to merge %[1]s)", t.id, by.id))
 		}
 	}
 	for _, id := range m.Threads {
@@ -71,7 +79,9 @@ func (r *Run) wanted(m *protocol.MergeRequest) (threads []*threadState, problems
 }
 
 // merge runs one batch through the queue, and moves the result.
-func (r *Run) merge(ctx context.Context, wanted []*threadState, problems []string) (*protocol.MergeResult, error) {
+func (r *Run) merge(ctx context.Context, request int, m *protocol.MergeRequest) (*protocol.MergeResult, error) {
+	wanted, problems := r.wanted(m)
+	r.order.take(mergingStep(request))
 	head, err := r.head()
 	if err != nil {
 		return nil, err
@@ -83,7 +93,7 @@ func (r *Run) merge(ctx context.Context, wanted []*threadState, problems []strin
 		inputs = append(inputs, t.id, t.outcome.commit)
 	}
 	if len(threads) > 0 {
-		r.Log.Emit(&event.MergeStarted{Threads: ids(threads)})
+		r.Log.Emit(&event.MergeStarted{Request: request, Threads: ids(threads)})
 		if err := b.integrate(ctx, threads); err != nil {
 			return nil, err
 		}
@@ -96,9 +106,10 @@ func (r *Run) merge(ctx context.Context, wanted []*threadState, problems []strin
 	if b.failing {
 		notes = append(notes, "verify fails on the result, as it did before these threads")
 	}
-	finished := &event.MergeFinished{Key: digest(inputs...), Merged: ids(b.merged), Rejected: b.rejections(), Commit: b.head}
+	finished := &event.MergeFinished{Request: request, Key: digest(inputs...), Merged: ids(b.merged), Rejected: b.rejections(), Commit: b.head}
 	finished.Summary = mergeSummary(finished.Merged, unchanged, finished.Rejected, notes)
 	if len(threads) > 0 {
+		r.order.await(ctx, mergedStep(request))
 		if err := r.advance(ctx, b, finished); err != nil {
 			return nil, err
 		}
@@ -109,8 +120,8 @@ func (r *Run) merge(ctx context.Context, wanted []*threadState, problems []strin
 	}, nil
 }
 
-// withWork leaves out what a merge ahead in the queue took, and what changed
-// nothing. It names each of the latter once.
+// withWork leaves out what is merged already, and what changed nothing. It
+// names each of the latter once.
 func (r *Run) withWork(wanted []*threadState) (threads []*threadState, unchanged []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -141,12 +152,15 @@ func (r *Run) advance(ctx context.Context, b *batch, finished *event.MergeFinish
 			finished.Commit = old
 		}
 	}
-	if len(b.merged) > 0 {
-		if err := r.moveResultBranch(ctx, finished); err != nil {
+	// The log comes first, so that a commit on the branch that it does not know can only be the user's.
+	if err := r.record(r.Log, finished); err != nil {
+		return err
+	}
+	// Going over old ground does not take the branch back: the attempt may yet stop short.
+	if len(b.merged) > 0 && !r.past.results[finished.Commit] {
+		if err := r.moveResultBranch(ctx, finished.Commit); err != nil {
 			return err
 		}
-	} else if err := r.record(r.Log, finished); err != nil {
-		return err
 	}
 
 	r.mu.Lock()
@@ -168,24 +182,20 @@ func (r *Run) advance(ctx context.Context, b *batch, finished *event.MergeFinish
 	return nil
 }
 
-// moveResultBranch logs the merge and then moves the branch, so that a commit
-// on the branch that the log does not know can only be the user's.
-func (r *Run) moveResultBranch(ctx context.Context, finished *event.MergeFinished) error {
-	branch := resultBranch(r.Log.ID)
+func (r *Run) moveResultBranch(ctx context.Context, commit string) error {
+	ctx, branch := context.WithoutCancel(ctx), resultBranch(r.Log.ID)
 	o, err := r.origin()
 	if err != nil {
 		return err
 	}
-	// After an undo this branch alone holds the threads' work.
-	if tip := o.tips[branch]; tip != "" && tip != finished.Commit && r.result == "" && (!r.past.results[tip] || r.past.undone) {
+	// The branch alone holds the user's own commits on it and, after an undo, the threads' work.
+	if tip := o.tips[branch]; r.branchAt == "" && tip != "" && tip != commit && (!r.past.results[tip] || r.past.undone) {
 		if err := r.keep(ctx, branch, tip); err != nil {
 			return err
 		}
 	}
-	if err := r.record(r.Log, finished); err != nil {
-		return err
-	}
-	return r.Repo.SetBranch(context.WithoutCancel(ctx), branch, finished.Commit)
+	r.branchAt = commit
+	return r.Repo.SetBranch(ctx, branch, commit)
 }
 
 func ids(threads []*threadState) []string {

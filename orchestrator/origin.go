@@ -27,8 +27,7 @@ func (r *Run) findOrigin(ctx context.Context) (origin, error) {
 		return origin{}, fmt.Errorf("the plan works on files, so it needs a repository: %w. Run it in one, or name one with -C", r.NoRepo)
 	}
 	if r.past.origin == nil {
-		secrets := slices.Contains(r.Settings.Allow, string(policy.Secrets))
-		start, err := r.Repo.Start(ctx, r.Settings.Dirty, func(path string) bool { return !secrets && policy.IsSecret(path) })
+		start, err := r.lookAtCheckout(ctx, r.Settings.Dirty)
 		if err != nil {
 			return origin{}, fmt.Errorf("reading the repository: %w", err)
 		}
@@ -48,6 +47,20 @@ func (r *Run) findOrigin(ctx context.Context) (origin, error) {
 		o.tips[b.Name] = b.Commit
 	}
 	return o, r.settleLanding(ctx, o.Start)
+}
+
+func (r *Run) lookAtCheckout(ctx context.Context, dirty bool) (worktree.Start, error) {
+	secrets := slices.Contains(r.Settings.Allow, string(policy.Secrets))
+	return r.Repo.Start(ctx, dirty, func(path string) bool { return !secrets && policy.IsSecret(path) })
+}
+
+// startingCommit is the commit that the result grows from.
+func (r *Run) startingCommit() (string, error) {
+	if r.past.origin != nil {
+		return r.past.origin.Base, nil
+	}
+	o, err := r.origin()
+	return o.Base, err
 }
 
 // head returns the result so far. If there can be none, it ends the run.

@@ -38,8 +38,13 @@ func (r *Run) acceptQuestion(q question) work {
 	earlier := r.past.recall(k.String())
 	r.mu.Unlock()
 	if earlier != nil {
-		return func(ctx context.Context) protocol.Response { return r.answerQuery(ctx, k, earlier) }
+		return func(ctx context.Context) protocol.Response {
+			r.order.await(ctx, answeredStep(k.String()))
+			defer r.order.take(answeredStep(k.String()))
+			return r.answerQuery(ctx, k, earlier)
+		}
 	}
+	r.order.take(answeredStep(k.String()))
 
 	turn := q.slots.ticket()
 	return func(ctx context.Context) protocol.Response {

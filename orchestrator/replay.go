@@ -10,7 +10,7 @@ import (
 // replay returns the outcome of an earlier attempt, moved onto the thread's
 // base, or nil if the thread has to run.
 func (r *Run) replay(ctx context.Context, t *threadState) (*event.ThreadFinished, error) {
-	if t.past == nil || t.past.done == nil {
+	if t.past == nil || t.past.done == nil || t.past.useless {
 		return nil, nil
 	}
 	again := *t.past.done
@@ -27,8 +27,12 @@ func (r *Run) replay(ctx context.Context, t *threadState) (*event.ThreadFinished
 		return nil, err
 	}
 	// A branch that is gone, or as it was left, follows. One that the user has worked on is theirs.
-	if tip := r.tip(t); commit != t.base && tip != commit && (tip == "" || tip == again.Commit) {
+	switch tip := r.tip(t); {
+	case commit == t.base || tip == commit:
+	case tip == "" || tip == again.Commit:
 		err = r.Repo.SetBranch(ctx, t.branch, commit)
+	case t.repairs == nil:
+		r.notice("%s has commits that %s did not make. They stay there, and are no part of the run: merge them yourself", t.branch, t.id)
 	}
 	again.Commit = commit
 	return &again, err

@@ -29,6 +29,20 @@ func (r *Run) conclude(ctx context.Context, end ending, interrupted bool) *event
 	return result
 }
 
+// Abandon logs the result of an attempt that the process is about to leave
+// unfinished. It waits for nothing, and a resume collects the threads' work.
+func (r *Run) Abandon() {
+	r.mu.Lock()
+	result := &event.Result{Run: r.Log.ID, Status: event.Interrupted, Threads: r.threadReports(), Commit: r.result}
+	r.mu.Unlock()
+	if result.Commit != "" {
+		result.Branch, result.NotLanded = resultBranch(r.Log.ID), "the run was interrupted"
+	}
+	r.addEvidence(result)
+	result.Next = r.nextCommand(result)
+	r.Log.Emit(result)
+}
+
 func (r *Run) addEvidence(result *event.Result) {
 	totals := r.ledger.totals()
 	result.Usage = event.Total(totals.Usage)
@@ -43,6 +57,10 @@ func (r *Run) judge(result *event.Result, failure error, interrupted bool) {
 			overBudget = fmt.Errorf("%s: %s", t.id, t.outcome.err)
 		}
 		result.BlockedOn = cmp.Or(result.BlockedOn, t.outcome.blockedOn)
+	}
+	// A plan that passes the refusal of a call on to Fail has no error of its own.
+	if failure != nil && overBudget != nil && strings.Contains(failure.Error(), overBudget.Error()) {
+		failure = nil
 	}
 	switch shortfall := r.shortfall(); {
 	case interrupted:
@@ -92,11 +110,12 @@ func (r *Run) shortfall() string {
 func (r *Run) threadReports() []event.ThreadReport {
 	reports := make([]event.ThreadReport, len(r.threads))
 	for i, t := range r.threads {
+		outcome := cmp.Or(t.outcome, &ended{status: event.ThreadCancelled, commit: t.base})
 		report := event.ThreadReport{
-			ID: t.id, Name: t.task.Name, Status: t.outcome.status, Merged: t.merged, FilesChanged: t.outcome.files,
-			Discarded: t.discarded, Rejected: t.rejected, Error: t.outcome.err,
+			ID: t.id, Name: t.task.Name, Status: outcome.status, Merged: t.merged, FilesChanged: outcome.files,
+			Discarded: t.discarded, Rejected: t.rejected, Error: outcome.err,
 		}
-		if t.outcome.commit != t.base {
+		if outcome.commit != t.base {
 			report.Branch = t.branch
 		}
 		if by := t.replacement(); by != nil {

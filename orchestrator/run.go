@@ -18,8 +18,9 @@
 // Every answer is in the log, synced, before the plan sees it. A resume is a
 // new Run that executes the plan from the top, with the log folded into a
 // history. A call finds its earlier self by its key (keys.go), and runs again
-// only if that did not succeed. Merges are always made anew, which is cheap;
-// the verify runs and repairs inside them are calls with keys of their own.
+// only if that did not succeed. Answers come in the order that they came in
+// before (sequence.go). Merges are always made anew, which is cheap; the verify
+// runs and repairs inside them are calls with keys of their own.
 package orchestrator
 
 import (
@@ -65,6 +66,7 @@ type Options struct {
 type Run struct {
 	Options
 	past   *history
+	order  *sequence
 	budget *budget.Budget
 	ledger *ledger
 
@@ -77,6 +79,8 @@ type Run struct {
 	// warnOfEdits tells the user, once, that threads will not see their edits.
 	warnOfEdits  sync.Once
 	metThreadCap atomic.Bool
+	// landingAgain is set by Land.
+	landingAgain bool
 
 	mu            sync.Mutex
 	keys          keys
@@ -84,8 +88,11 @@ type Run struct {
 	threads       []*threadState
 	byID          map[string]*threadState
 	lastID        int
-	failedQueries map[string]string // the error, by key
-	mistakes      []string          // requests that could not be met
+	failed        map[string]*threadState // the latest that has not been tried again, by digest
+	merges        int                     // requests so far
+	branchAt      string                  // where this attempt has put the result branch
+	failedQueries map[string]string       // the error, by key
+	mistakes      []string                // requests that could not be met
 	loops         loops
 }
 
@@ -93,9 +100,9 @@ type Run struct {
 func New(o Options) *Run {
 	past := fold(o.Earlier, o.Meta)
 	r := &Run{
-		Options: o, past: past, ledger: newLedger(o.Earlier), lastID: past.lastID,
+		Options: o, past: past, order: newSequence(o.Earlier), ledger: newLedger(o.Earlier), lastID: past.lastID,
 		threadSlots: newSlots(o.Settings.Jobs), querySlots: newSlots(o.Settings.LLMJobs), mergeSlot: newSlots(1),
-		keys: keys{}, byID: map[string]*threadState{}, failedQueries: map[string]string{},
+		keys: keys{}, byID: map[string]*threadState{}, failed: map[string]*threadState{}, failedQueries: map[string]string{},
 	}
 	if r.budget = o.SharedBudget; r.budget == nil {
 		r.budget = budget.New(budget.CapsFrom(o.Settings), r.ledger.totals().Usage)

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/budget"
 	"swarm/internal/event"
 	"swarm/internal/thread"
 	"swarm/protocol"
@@ -68,7 +67,7 @@ func (r *Run) withDefaults(t protocol.Task) protocol.Task {
 func (r *Run) enlist(t *threadState, digest string) error {
 	r.mu.Lock()
 	t.key, t.number = r.keys.take(digest).String(), len(r.threads)+1
-	t.place = t.number
+	t.digest, t.place = digest, t.number
 	if t.past = r.past.threads[t.key]; t.past != nil {
 		t.id = t.past.id
 	} else {
@@ -81,13 +80,19 @@ func (r *Run) enlist(t *threadState, digest string) error {
 		invalid = r.follow(t)
 	}
 	r.threads, r.byID[t.id] = append(r.threads, t), t
+	queued := &event.ThreadQueued{Key: t.key, Task: t.task, Base: t.base, Branch: t.branch}
+	// The same task after a failure is the plan trying again, so that one has not failed for good.
+	if failed := r.failed[digest]; failed != nil {
+		delete(r.failed, digest)
+		queued.Retries, failed.successors = failed.id, append(failed.successors, t)
+	}
 	r.mu.Unlock()
 
-	queued := &event.ThreadQueued{Key: t.key, Task: t.task, Base: t.base, Branch: t.branch}
 	if t.repairs != nil {
 		queued.Repairs = t.repairs.id
 	}
 	r.Log.Thread(t.id).Emit(queued)
+	r.order.take(askedStep(t.key))
 	return invalid
 }
 
@@ -130,6 +135,10 @@ func (r *Run) runThread(ctx context.Context, t *threadState, turn <-chan struct{
 	if finished == nil {
 		finished = &event.ThreadFinished{Status: event.ThreadFailed, Commit: t.base}
 	}
+	if finished.Replayed {
+		r.order.await(ctx, answeredStep(t.key))
+	}
+	defer r.order.take(answeredStep(t.key))
 	finished.Base, finished.Commit = t.base, cmp.Or(finished.Commit, t.base)
 	// What a thread has left is described and logged whatever else is ending.
 	if err = errors.Join(err, r.describe(context.WithoutCancel(ctx), t, finished)); err != nil {
@@ -149,6 +158,9 @@ func (r *Run) runThread(ctx context.Context, t *threadState, turn <-chan struct{
 	defer r.mu.Unlock()
 	t.cancel = nil
 	t.outcome = &ended{finished.Status, finished.Commit, finished.FilesChanged, finished.Error, finished.BlockedOn}
+	if invalid == nil && failedByItself(finished.Status) {
+		r.failed[t.digest] = t
+	}
 	return finished
 }
 
@@ -163,6 +175,7 @@ func (r *Run) produce(ctx context.Context, t *threadState, invalid error) (*even
 	if finished, err := r.replay(ctx, t); finished != nil || err != nil {
 		return finished, err
 	}
+	r.order.take(answeredStep(t.key)) // nothing waits for a thread that has to run
 	if r.Meta.DryRun {
 		return &event.ThreadFinished{Status: event.ThreadPlanned}, nil
 	}
@@ -192,24 +205,6 @@ func (r *Run) produce(ctx context.Context, t *threadState, invalid error) (*even
 		Status: out.Status, Commit: out.Commit, Output: out.Output, Truncated: out.Truncated,
 		Error: out.Error, BlockedOn: out.BlockedOn, DurationMS: time.Since(began).Milliseconds(),
 	}, err
-}
-
-// admit says why no more threads may start.
-func (r *Run) admit(t *threadState) error {
-	if t.number > r.Settings.MaxThreads {
-		r.metThreadCap.Store(true)
-		return r.stopped()
-	}
-	return r.budget.Err()
-}
-
-// stopped says why the plan can start nothing more. The cap on threads leaves
-// the budget open, since the threads within the cap still need it.
-func (r *Run) stopped() error {
-	if r.metThreadCap.Load() {
-		return &budget.ExceededError{Reason: fmt.Sprintf("the run has met its cap of %d threads (--max-threads)", r.Settings.MaxThreads)}
-	}
-	return r.budget.Err()
 }
 
 // CancelThread ends one thread. What it has done so far stays on its branch.

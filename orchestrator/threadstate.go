@@ -17,6 +17,7 @@ import (
 // change; Run.mu guards the others.
 type threadState struct {
 	id, key      string
+	digest       string        // of its task
 	task         protocol.Task // with the defaults filled in
 	base, branch string
 	number       int          // in the order of requests, from 1
@@ -59,6 +60,11 @@ func (t *threadState) usesWorktree() bool {
 
 func (t *threadState) done() bool {
 	return t.outcome != nil && forPlan(t.outcome.status) == event.ThreadDone
+}
+
+// failedByItself tells a failure of the task's own from one that a cap, a missing grant or the user caused.
+func failedByItself(status event.ThreadStatus) bool {
+	return status == event.ThreadFailed || status == event.ThreadTimeout
 }
 
 // forPlan is a status as the plan sees it.

@@ -10,11 +10,13 @@ import (
 	"swarm/protocol"
 )
 
+func (r *Run) verifies() bool { return strings.TrimSpace(r.Settings.Verify) != "" }
+
 // verify returns the verify command's verdict on a commit, running it only if
 // no attempt has judged that tree. With no command, every commit passes.
 func (r *Run) verify(ctx context.Context, commit string) (*event.VerifyFinished, error) {
 	command := r.Settings.Verify
-	if strings.TrimSpace(command) == "" {
+	if !r.verifies() {
 		return &event.VerifyFinished{OK: true}, nil
 	}
 	tree, err := r.Repo.Tree(ctx, commit)
@@ -39,7 +41,7 @@ func (r *Run) verify(ctx context.Context, commit string) (*event.VerifyFinished,
 		return nil, err
 	}
 	verdict := &event.VerifyFinished{
-		Command: command, Commit: commit, Tree: tree, OK: out.Status == event.ThreadDone,
+		Command: command, Commit: commit, Tree: tree, OK: out.Status == event.ThreadDone, TimedOut: out.Status == event.ThreadTimeout,
 		Output: strings.TrimSpace(out.Output + "\n" + out.Error), DurationMS: time.Since(began).Milliseconds(),
 	}
 	r.past.verdicts[k] = verdict

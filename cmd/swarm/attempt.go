@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -71,13 +72,15 @@ func (a *app) reopen(ctx context.Context, args, flags []string) (_ *attempt, err
 	}
 	meta := *before
 	meta.Resumed, meta.DryRun, meta.Flags = true, false, slices.Concat(before.Flags, grantedForRun(earlier), flags)
-	// The gate stays, whatever has become of swarm.toml; so does the model, unless another is set.
-	if before.Verify != "" {
-		meta.Flags = slices.Insert(meta.Flags, 0, "--verify="+before.Verify)
-	}
 	at, err := a.prepare(p, &meta)
 	if err != nil {
 		return nil, err
+	}
+	// The gate stays unless a flag lifts it, and the model unless another is set.
+	if s := &at.settings; s.Verify == "" && !slices.Contains(meta.Flags, "--verify=") {
+		s.Verify, meta.Verify = before.Verify, before.Verify
+	} else if s.Verify != before.Verify && before.Verify != "" {
+		s.Notices = append(s.Notices, fmt.Sprintf("the verify command was %q, and is now %q", before.Verify, s.Verify))
 	}
 	if s := &at.settings; s.Model == "" {
 		s.Model, s.SubModel, s.ThreadModel = before.Model, cmp.Or(s.SubModel, before.Model), cmp.Or(s.ThreadModel, before.Model)
@@ -143,7 +146,7 @@ func (a *app) drive(ctx context.Context, at *attempt, do func(context.Context, *
 	})
 	at.log.Watch(view.Handle)
 	interrupts.onSecond(func() {
-		at.log.Emit(&event.Result{Run: at.log.ID, Status: event.Interrupted, Next: "swarm resume " + at.log.ID})
+		run.Abandon()
 		_ = view.Close() // there is no time left to report anything
 	})
 

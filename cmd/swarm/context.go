@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 
 	"swarm/internal/event"
 	"swarm/internal/input"
 	"swarm/internal/policy"
+	"swarm/internal/ui/text"
 )
 
 // keptContext is the size up to which a finished run keeps its copy of the context.
@@ -20,14 +20,17 @@ const keptContext = 32 << 20
 func (a *app) openContext(ctx context.Context, at *attempt, path string) (*os.File, error) {
 	if path != "" {
 		src := input.Source{Path: a.input(path), Stdin: a.stdin, Secrets: at.grants.Has(policy.Secrets)}
-		heldBack, err := input.Store(ctx, src, at.log.Dir)
+		left, err := input.Store(ctx, src, at.log.Dir)
 		if err != nil {
 			return nil, err
 		}
-		if len(heldBack) > 0 {
-			at.settings.Notices = append(at.settings.Notices, fmt.Sprintf(
-				"left %s out of the context: what may hold secrets needs --allow secrets", strings.Join(heldBack[:min(len(heldBack), 10)], ", ")))
+		tell := func(names []string, why string) {
+			if len(names) > 0 {
+				at.settings.Notices = append(at.settings.Notices, fmt.Sprintf("left %s out of the context: %s", text.List(names, 5), why))
+			}
 		}
+		tell(left.Secret, "what may hold secrets needs --allow secrets")
+		tell(left.Binary, "what is binary, or saved as UTF-16, is not text")
 	} else if at.meta.ContextBytes == 0 {
 		return nil, nil
 	}

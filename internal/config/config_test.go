@@ -59,6 +59,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{repo: "\nno_sandbox = true", want: `swarm.toml:2: a repository cannot set "no_sandbox"`},
 		{repo: "[prices.m]\ninput = 0", want: `a repository cannot set "prices"`},
 		{repo: `verfy = "x"`, want: `unknown setting "verfy" (did you mean "verify"?)`},
+		{repo: `budget = "2.5"`, want: "this setting takes a number, and was given a TOML string"},
 		{repo: "budget = nan", want: "must be a number of dollars"},
 		{repo: "verify = go test", want: "swarm.toml:1:10:"},
 		{user: "[prices.m]\ninpt = 1", want: `(did you mean "input"?)`},

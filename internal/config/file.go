@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,12 +52,25 @@ func readFile[T Settings | repoFile](path string, f *os.File, openErr error, int
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, column := bad.Position()
-		return fmt.Errorf("%s:%d:%d: %s", path, line, column, strings.TrimPrefix(bad.Error(), "toml: "))
+		return fmt.Errorf("%s:%d:%d: %s", path, line, column, inUsersWords(bad.Error()))
 	}
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", path, err)
 	}
 	return nil
+}
+
+// inUsersWords takes the names of Go's types out of the decoder's message.
+func inUsersWords(message string) string {
+	wrongType := regexp.MustCompile(`cannot decode TOML (.+) into struct field \S+ of type \*?(\S+)`).FindStringSubmatch(message)
+	if wrongType == nil {
+		return strings.TrimPrefix(message, "toml: ")
+	}
+	wanted := map[string]string{
+		"string": "text in quotes", "bool": "true or false", "[]string": `a list, such as ["a", "b"]`,
+		"int": "a whole number", "int64": "a whole number", "float64": "a number",
+	}[wrongType[2]]
+	return fmt.Sprintf("this setting takes %s, and was given a TOML %s", cmp.Or(wanted, "another kind of value"), wrongType[1])
 }
 
 func unknownKey(path string, at *toml.DecodeError) error {

@@ -45,6 +45,8 @@ type ThreadQueued struct {
 	Branch string        `json:"branch"`
 	// Repairs is the thread whose conflict or broken verify this one mends.
 	Repairs string `json:"repairs,omitzero"`
+	// Retries is the failed thread that had the very same task.
+	Retries string `json:"retries,omitzero"`
 }
 
 // ThreadStarted is a thread that has got one of the -j slots.
@@ -94,11 +96,14 @@ type Refused struct {
 
 // MergeStarted is a batch of threads entering the merge queue.
 type MergeStarted struct {
+	// Request counts the plan's calls to merge, from 1.
+	Request int      `json:"request"`
 	Threads []string `json:"threads"`
 }
 
 // MergeFinished is the outcome of a batch.
 type MergeFinished struct {
+	Request int `json:"request"`
 	// Key is a digest of the commits that went in.
 	Key      string               `json:"key"`
 	Merged   []string             `json:"merged"`
@@ -120,6 +125,7 @@ type VerifyFinished struct {
 	Commit     string `json:"commit"`
 	Tree       string `json:"tree"`
 	OK         bool   `json:"ok"`
+	TimedOut   bool   `json:"timed_out,omitzero"`
 	Output     string `json:"output"`
 	DurationMS int64  `json:"duration_ms"`
 }

@@ -35,54 +35,57 @@ type Source struct {
 	Secrets bool
 }
 
+// LeftOut are files of a folder that the user may expect in the context.
+type LeftOut struct{ Secret, Binary []string }
+
 // Path is where a run's context is kept.
 func Path(runDir string) string { return filepath.Join(runDir, "context") }
 
 // Store copies the context into a run's folder, in place of any that is there.
-// It returns the secret-like files that it left out.
-func Store(ctx context.Context, src Source, runDir string) (heldBack []string, err error) {
+// It returns the files of a folder that it left out.
+func Store(ctx context.Context, src Source, runDir string) (left LeftOut, err error) {
 	out, err := os.CreateTemp(runDir, "context-")
 	if err != nil {
-		return nil, fmt.Errorf("--context: %w", err)
+		return left, fmt.Errorf("--context: %w", err)
 	}
-	heldBack, err = write(ctx, out, src)
+	left, err = write(ctx, out, src)
 	if err = errors.Join(err, out.Close()); err == nil {
 		err = os.Rename(out.Name(), Path(runDir))
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("--context %s: %w", src.Path, err), os.Remove(out.Name()))
+		return left, errors.Join(fmt.Errorf("--context %s: %w", src.Path, err), os.Remove(out.Name()))
 	}
-	return heldBack, nil
+	return left, nil
 }
 
-func write(ctx context.Context, out *os.File, src Source) (heldBack []string, err error) {
+func write(ctx context.Context, out *os.File, src Source) (left LeftOut, err error) {
 	in := src.Stdin
 	if src.Path != "-" {
 		if in, err = os.Open(src.Path); err != nil {
-			return nil, errors.Unwrap(err)
+			return left, errors.Unwrap(err)
 		}
 		defer in.Close() //nolint:errcheck // only read
 	}
 	info, err := in.Stat()
 	switch {
 	case err != nil:
-		return nil, err
+		return left, err
 	case info.IsDir():
 		return writeFolder(ctx, out, src)
 	case info.Size() > Limit:
-		return nil, errTooLarge
+		return left, errTooLarge
 	}
 	if n, err := io.Copy(out, io.LimitReader(in, Limit+1)); err != nil || n <= Limit {
-		return nil, err
+		return left, err
 	}
-	return nil, errTooLarge
+	return left, errTooLarge
 }
 
 // writeFolder leaves out .git, ignored and binary files, and symbolic links.
-func writeFolder(ctx context.Context, file *os.File, src Source) (heldBack []string, err error) {
+func writeFolder(ctx context.Context, file *os.File, src Source) (left LeftOut, err error) {
 	folder, err := os.OpenRoot(src.Path)
 	if err != nil {
-		return nil, err
+		return left, err
 	}
 	defer folder.Close() //nolint:errcheck // only read
 	out, size := bufio.NewWriter(file), int64(0)
@@ -95,16 +98,19 @@ func writeFolder(ctx context.Context, file *os.File, src Source) (heldBack []str
 		case ignored || !entry.Type().IsRegular():
 			return nil
 		case !src.Secrets && policy.IsSecret(name):
-			heldBack = append(heldBack, name)
+			left.Secret = append(left.Secret, name)
 			return nil
 		}
 		n, err := writeEntry(out, folder, name, Limit-size)
-		size += n
+		if size += n; n == 0 {
+			left.Binary = append(left.Binary, name)
+		}
 		return err
 	})
-	return heldBack, errors.Join(err, out.Flush())
+	return left, errors.Join(err, out.Flush())
 }
 
+// writeEntry writes nothing for a binary file.
 func writeEntry(out *bufio.Writer, folder *os.Root, name string, room int64) (int64, error) {
 	f, err := folder.Open(name)
 	if err != nil {
