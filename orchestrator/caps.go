@@ -19,7 +19,7 @@ func (r *Run) admit(t *threadState) error {
 // the budget open, since the threads within the cap still need it.
 func (r *Run) stopped() error {
 	if r.metThreadCap.Load() {
-		return &budget.ExceededError{Reason: fmt.Sprintf("the run has met its cap of %d threads (--max-threads)", r.Settings.MaxThreads)}
+		return &budget.ExceededError{Reason: fmt.Sprintf("the run has met its cap of %d threads; raise --max-threads to go on", r.Settings.MaxThreads)}
 	}
 	return r.budget.Err()
 }

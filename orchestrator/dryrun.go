@@ -16,9 +16,13 @@ func (r *Run) listPlanned() {
 			kind = t.task.Agent
 		}
 		if len(t.task.Files) > 0 {
-			files = ": " + list(t.task.Files)
+			files = " [" + list(t.task.Files) + "]"
 		}
-		r.notice("%s (%s) %s%s", t.id, kind, t.title(), files)
+		what := t.title()
+		if t.task.Name != "" {
+			what += ": " + firstLine(t.task.Prompt+t.task.Command)
+		}
+		r.notice("%s (%s) %s%s", t.id, kind, what, files)
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(t.task.Files))) {
 			users[name] = append(users[name], t.id)
 		}

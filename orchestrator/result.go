@@ -53,6 +53,9 @@ func (r *Run) addEvidence(result *event.Result) {
 func (r *Run) judge(result *event.Result, failure error, interrupted bool) {
 	overBudget := cmp.Or(r.stopped(), r.loops.capped)
 	for _, t := range r.threads {
+		if t.discarded || t.replacement() != nil {
+			continue // the plan has dealt with it
+		}
 		if t.outcome.status == event.ThreadBudget && overBudget == nil {
 			overBudget = fmt.Errorf("%s: %s", t.id, t.outcome.err)
 		}

@@ -24,7 +24,7 @@ func (r *Run) describe(ctx context.Context, t *threadState, f *event.ThreadFinis
 	}
 	var s strings.Builder
 	fmt.Fprintf(&s, "%s (%s): %s", t.id, t.title(), f.Status)
-	if f.Error != "" {
+	if f.Error != "" && f.Error != string(f.Status) {
 		fmt.Fprintf(&s, ": %s", clip(f.Error, summaryWords))
 	}
 	if f.Commit == f.Base {

@@ -76,8 +76,7 @@ func (r *Run) combine(ctx context.Context, user, result, since, message string) 
 }
 
 func (r *Run) squashMessage() string {
-	subject, _, _ := strings.Cut(strings.TrimSpace(r.Meta.Task), "\n")
-	message := cmp.Or(clip(subject, 64), "Apply swarm run "+r.Log.ID) + "\n\n"
+	message := cmp.Or(firstLine(r.Meta.Task), "Apply swarm run "+r.Log.ID) + "\n\n"
 	for _, t := range r.threads {
 		if t.merged && t.repairs == nil {
 			message += "- " + t.title() + "\n"

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -102,12 +103,13 @@ func (t *threadState) open() bool {
 
 // title is one short line that says what the thread is.
 func (t *threadState) title() string {
-	for _, text := range []string{t.task.Name, t.task.Prompt, t.task.Command} {
-		if line, _, _ := strings.Cut(strings.TrimSpace(text), "\n"); line != "" {
-			return clip(strings.Join(strings.FieldsFunc(line, func(r rune) bool { return r <= ' ' || r == 0x7f }), " "), 64)
-		}
-	}
-	return t.id
+	return cmp.Or(firstLine(t.task.Name), firstLine(t.task.Prompt), firstLine(t.task.Command), t.id)
+}
+
+// firstLine is the start of a text, short and with no control characters.
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return clip(strings.Join(strings.FieldsFunc(line, func(r rune) bool { return r <= ' ' || r == 0x7f }), " "), 64)
 }
 
 // message describes the thread's commit.

@@ -42,7 +42,8 @@ func (a *app) prepare(p *place, meta *event.Meta) (*attempt, error) {
 		return nil, err
 	}
 	meta.Schema, meta.Version, meta.Folder, meta.Git = event.Schema, version(), p.folder, p.repo != nil
-	meta.Model, meta.Verify, meta.MaxSteps, meta.BudgetUSD = settings.Model, settings.Verify, settings.MaxSteps, settings.Budget
+	meta.Model, meta.Verify = settings.Model, settings.Verify
+	meta.MaxSteps, meta.MaxTokens, meta.BudgetUSD = settings.MaxSteps, settings.MaxTokens, settings.Budget
 	meta.Grants, meta.Network, meta.Sandbox = grants.Strings(), grants.Has(policy.Network) || settings.NoSandbox, "on"
 	if settings.NoSandbox {
 		meta.Sandbox = string(sandbox.Off)

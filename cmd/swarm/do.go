@@ -10,6 +10,7 @@ import (
 
 	"swarm/internal/config"
 	"swarm/internal/event"
+	"swarm/internal/llm"
 	"swarm/internal/ui"
 	"swarm/orchestrator"
 )
@@ -67,6 +68,10 @@ func (a *app) runLoop(ctx context.Context, meta *event.Meta, contextPath string,
 	}
 	if meta.Mode == event.ModeDo && at.repo == nil {
 		return errors.Join(fmt.Errorf("swarm do needs a repository: %w. Run it in one, or name one with -C", at.noRepo), at.log.Remove())
+	}
+	// A run that cannot take its first step must not become the latest.
+	if _, err := llm.New(llm.OptionsFrom(at.settings)).Resolve(at.settings.Model); err != nil {
+		return errors.Join(err, at.log.Remove())
 	}
 	return a.drive(ctx, at, func(ctx context.Context, run *orchestrator.Run, _ ui.View) *event.Result {
 		return run.Loop(ctx, input, planOnly)

@@ -55,6 +55,7 @@ type Meta struct {
 	Model     string   `json:"model"`
 	Grants    []string `json:"grants"`
 	MaxSteps  int      `json:"max_steps"`
+	MaxTokens int64    `json:"max_tokens,omitzero"`
 	BudgetUSD float64  `json:"budget_usd"`
 	Verify    string   `json:"verify,omitzero"`
 	Sandbox   string   `json:"sandbox,omitzero"`

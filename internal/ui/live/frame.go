@@ -52,7 +52,11 @@ func (m *model) header() []string {
 func (m *model) spend() string {
 	usage, budget := m.Run.Usage, m.Run.Meta.BudgetUSD
 	if usage.Unpriced {
-		return fmt.Sprintf("cost unknown, %s tokens", text.Number(int(usage.InputTokens+usage.OutputTokens)))
+		used := text.Number(int(usage.InputTokens + usage.OutputTokens))
+		if limit := m.Run.Meta.MaxTokens; limit > 0 {
+			used += " of " + text.Number(int(limit))
+		}
+		return fmt.Sprintf("cost unknown, %s tokens", used)
 	}
 	style := text.Plain
 	if usage.CostUSD >= 0.8*budget {

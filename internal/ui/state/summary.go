@@ -151,6 +151,7 @@ func (r *Run) fates() (f fates) {
 		switch why := t.Problem(); {
 		case t.Unchanged():
 			f.unchanged = append(f.unchanged, t.Label())
+		case t.Merged && t.Repairs != "": // it counts as the thread that it mended
 		case t.Merged:
 			f.merged++
 		case t.Discarded:
