@@ -26,14 +26,37 @@ func LLMQueryAll(subContexts []string, instruction string) ([]string, error) {
 		waits[i] = startQuery(&protocol.LLMQuery{SubContext: subContext, Instruction: instruction})
 	}
 	answers := make([]string, len(waits))
-	var failures []error
+	errs := make([]error, len(waits))
 	for i, wait := range waits {
-		var err error
-		if answers[i], err = wait(); err != nil {
-			failures = append(failures, fmt.Errorf("query %d: %w", i, err))
+		answers[i], errs[i] = wait()
+	}
+	return answers, summarize(errs)
+}
+
+// summarize joins the errors of a batch, giving each message once, and only the first few.
+func summarize(errs []error) error {
+	const mostMessages = 10
+	var firsts []int
+	counts := map[string]int{}
+	for i, err := range errs {
+		if err != nil {
+			if counts[err.Error()]++; counts[err.Error()] == 1 {
+				firsts = append(firsts, i)
+			}
 		}
 	}
-	return answers, errors.Join(failures...)
+	var lines []error
+	for _, i := range firsts[:min(len(firsts), mostMessages)] {
+		others := ""
+		if n := counts[errs[i].Error()] - 1; n > 0 {
+			others = fmt.Sprintf(" and %d more", n)
+		}
+		lines = append(lines, fmt.Errorf("query %d%s: %w", i, others, errs[i]))
+	}
+	if len(firsts) > mostMessages {
+		lines = append(lines, fmt.Errorf("and %d other errors", len(firsts)-mostMessages))
+	}
+	return errors.Join(lines...)
 }
 
 // LLMQueryJSON asks a model one question and decodes its answer into out, a

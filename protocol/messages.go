@@ -107,6 +107,9 @@ const (
 	Failed   Failure = "fail" // it called swarm.Fail
 )
 
+// Died is the Failure in the last line of a "swarm runtime" whose plan passed a limit.
+const Died Failure = "died"
+
 // ExecDone reports the end of an Exec.
 type ExecDone struct {
 	Stdout     string  `json:"stdout"`

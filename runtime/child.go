@@ -10,6 +10,7 @@ import (
 	"slices"
 	"syscall"
 
+	"swarm/protocol"
 	"swarm/runtime/confine"
 )
 
@@ -76,6 +77,9 @@ func Serve(ctx context.Context, noSandbox bool) error {
 	}
 	cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
 	if death := supervise(cmd, make(chan error, 1), func() {}); death != nil {
+		// A host that reads only stdout must still learn why.
+		done := &protocol.ExecDone{Stderr: death.Error() + "\n", Failure: protocol.Died, Error: death.Error()}
+		_ = protocol.NewConn(nil, os.Stdout).Send(done) // the host may be gone too
 		return death
 	}
 	return nil

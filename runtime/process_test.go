@@ -296,3 +296,11 @@ func TestWaitingIsNeitherDeadlockNorCPUTime(t *testing.T) {
 		})
 	}
 }
+
+func TestBatchGivesEachErrorOnce(t *testing.T) {
+	h := start(t, runtime.Options{}, func(m protocol.Message, reply func(protocol.Message)) {
+		reply(&protocol.LLMResult{Answer: protocol.Answer{Error: m.(*protocol.LLMQuery).SubContext}})
+	})
+	h.exec(`_, err := swarm.LLMQueryAll([]string{"", "quota", "too long", "quota", "quota"}, ""); fmt.Print(err)`,
+		"", "query 1 and 2 more: quota\nquery 2: too long")
+}

@@ -73,6 +73,7 @@ func (p *pass) checkCell() {
 			p.unit.Variables = append(p.unit.Variables, v)
 		}
 	}
+	p.noteStaleUsers(earlier)
 
 	for _, decl := range funcs {
 		body := *decl

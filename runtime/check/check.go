@@ -51,6 +51,8 @@ type Unit struct {
 	Replaces map[*types.Func]*types.Func
 	// Variables is what it leaves as each declaration runs.
 	Variables []*types.Var
+	// Notes are things that its author should know, though they are not wrong.
+	Notes []string
 }
 
 // New returns a checker whose library acts on m.

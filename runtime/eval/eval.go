@@ -161,5 +161,11 @@ func (u *Unit) Start(late func(error)) *machine.Run {
 	for _, object := range u.checked.Declared {
 		u.session.checker.Keep(object)
 	}
-	return u.session.Machine.Start(u.main, late)
+	m := u.session.Machine
+	return m.Start(func() {
+		for _, note := range u.checked.Notes {
+			fmt.Fprintln(m.Stderr, "note:", note)
+		}
+		u.main()
+	}, late)
 }
