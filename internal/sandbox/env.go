@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -111,12 +112,26 @@ func (v *view) addGo(env map[string]string) {
 	local := fileURL(filepath.Join(goEnv["GOMODCACHE"], "cache", "download"))
 	remote := goEnv["GOPROXY"]
 	if remote == "" || v.host.credential.MatchString(remote) && !v.command.Grants.Has(policy.Secrets) {
-		remote = "https://proxy.golang.org,direct"
+		remote = defaultGoProxy()
 	}
 	if !v.network {
 		remote, env["GONOPROXY"] = "off", "none"
 	}
 	env["GOPROXY"] = local + "," + remote
+}
+
+// defaultGoProxy is the GOPROXY that the user's Go toolchain ships with.
+func defaultGoProxy() string {
+	// Without a toolchain to be found, there is no file to read.
+	program, _ := exec.LookPath("go")
+	program, _ = filepath.EvalSymlinks(program)
+	defaults, _ := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("GOROOT"), filepath.Join("/", program, "../..")), "go.env"))
+	for line := range strings.Lines(string(defaults)) {
+		if proxy, ok := strings.CutPrefix(line, "GOPROXY="); ok {
+			return strings.TrimSpace(proxy)
+		}
+	}
+	return "direct"
 }
 
 // hasDownloaded reports whether an earlier command put something in this part of the cache.
