@@ -115,7 +115,7 @@ func (n *notebook) runCell(ctx context.Context, cell *event.CellStarted, before 
 	}
 	if n.brief.Job == rlm.WritePlan && now.final != nil && now.Failure == "" {
 		n.sources[planName] = *now.final
-		if err := runtime.Check(planName, []byte(*now.final)); err != nil {
+		if err := runtime.Check(ctx, planName, []byte(*now.final)); err != nil {
 			now.Failure, now.Error, now.final = string(protocol.Refused), err.Error(), nil
 		}
 	}

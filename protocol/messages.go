@@ -95,6 +95,8 @@ type Exec struct {
 	Code string `json:"code"`
 	// Name is the file name that positions carry.
 	Name string `json:"name,omitzero"`
+	// Check asks only whether Code, as a whole program, would be refused.
+	Check bool `json:"check,omitzero"`
 }
 
 // Failure says why code did not run to its end.

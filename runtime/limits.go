@@ -18,6 +18,7 @@ const (
 	maxStack        = 512 << 20
 	maxGoroutines   = 100_000
 	defaultCPULimit = 5 * time.Minute
+	checkCPULimit   = 8 * time.Second
 
 	watchPeriod = 50 * time.Millisecond
 	// deadlockPeriods is how many looks in a row must find the plan stuck.

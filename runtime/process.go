@@ -128,6 +128,10 @@ func (p *Process) read(handle func(protocol.Message, func(protocol.Message))) {
 // A refusal, a panic or swarm.Fail is reported in the result, and the process
 // lives on. The error is a *Death: the process is gone. If ctx ends, it is killed.
 func (p *Process) Exec(ctx context.Context, name, code string) (*protocol.ExecDone, error) {
+	return p.exec(ctx, &protocol.Exec{Name: name, Code: code})
+}
+
+func (p *Process) exec(ctx context.Context, m *protocol.Exec) (*protocol.ExecDone, error) {
 	p.executing.Lock()
 	defer p.executing.Unlock()
 	if ctx.Err() != nil {
@@ -135,7 +139,7 @@ func (p *Process) Exec(ctx context.Context, name, code string) (*protocol.ExecDo
 		<-p.gone
 	}
 	defer context.AfterFunc(ctx, func() { p.stop(context.Cause(ctx)) })()
-	p.send(&protocol.Exec{Name: name, Code: code})
+	p.send(m)
 	select {
 	case done := <-p.finished:
 		return done, nil

@@ -19,7 +19,11 @@
 package runtime
 
 import (
-	"swarm/runtime/eval"
+	"context"
+	"errors"
+	"fmt"
+
+	"swarm/protocol"
 	"swarm/runtime/library"
 	"swarm/runtime/syntax"
 )
@@ -33,4 +37,22 @@ func API() string { return library.API() }
 
 // Check reports why the program in source would be refused, with every problem
 // on a line as "file:line:col: message", or returns nil. It runs none of it.
-func Check(name string, source []byte) error { return eval.Check(name, source) }
+//
+// The work is done in a process of its own, under a plan's limits: a few lines
+// of constants or types can double in size until no type checker finishes.
+func Check(ctx context.Context, name string, source []byte) error {
+	// With no code to run, there is nothing for a filter to stop.
+	p, err := Start(ctx, Options{CPULimit: checkCPULimit, NoSandbox: true, Handle: func(protocol.Message, func(protocol.Message)) {}})
+	if err != nil {
+		return err
+	}
+	defer p.Close() //nolint:errcheck // it returns nil
+	done, err := p.exec(ctx, &protocol.Exec{Name: name, Code: string(source), Check: true})
+	if death, died := errors.AsType[*Death](err); died && death.Cause != Stopped && death.Cause != Crash {
+		return syntax.AtLine(name, 1, fmt.Sprintf("the plan is too complex to check (%s); look for constants or types that are built from each other many times over", death.Cause))
+	}
+	if err == nil && done.Failure != "" {
+		err = errors.New(done.Error)
+	}
+	return err
+}

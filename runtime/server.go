@@ -170,9 +170,13 @@ func (s *server) exec(m *protocol.Exec) {
 		name = "plan.go"
 	}
 	s.limits.restartClock()
-	unit, err := s.session.Compile(cmp.Or(m.Name, name), []byte(m.Code))
+	unit, err := s.compile(cmp.Or(m.Name, name), m)
 	if err != nil {
 		s.report(protocol.Refused, err.Error())
+		return
+	}
+	if m.Check {
+		s.report("", "")
 		return
 	}
 
@@ -193,6 +197,14 @@ func (s *server) exec(m *protocol.Exec) {
 	default:
 		s.report(protocol.Panicked, s.session.Describe(err))
 	}
+}
+
+// compile returns no unit for code that is only to be checked.
+func (s *server) compile(name string, m *protocol.Exec) (*eval.Unit, error) {
+	if m.Check {
+		return nil, eval.Check(name, []byte(m.Code))
+	}
+	return s.session.Compile(name, []byte(m.Code))
 }
 
 // report sends exec_done.

@@ -20,13 +20,13 @@ It prints "file:line:col: message" for every problem and exits 1, or prints
 nothing and exits 0. A plan that passes is one that "swarm run" will start.`,
 		Example: "  swarm check plan.go",
 		Args:    wantArgs(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			path := a.input(args[0])
 			source, err := readPlan(path)
 			if err != nil {
 				return err
 			}
-			if err := runtime.Check(path, source); err != nil {
+			if err := runtime.Check(cmd.Context(), path, source); err != nil {
 				fmt.Fprintln(a.stderr, err)
 				return exitCode(1)
 			}

@@ -80,13 +80,15 @@ type mcpHost struct {
 
 const mcpPlanName = "plan.go"
 
-func (h *mcpHost) Check(source string) error { return runtime.Check(mcpPlanName, []byte(source)) }
+func (h *mcpHost) Check(ctx context.Context, source string) error {
+	return runtime.Check(ctx, mcpPlanName, []byte(source))
+}
 
 func (h *mcpHost) Runs() ([]runlog.Run, error) { return h.place.store.List() }
 
 func (h *mcpHost) Begin(ctx context.Context, r mcp.Request) (runlog.Run, mcp.Work, error) {
 	if r.Plan != "" {
-		if err := h.Check(r.Plan); err != nil {
+		if err := h.Check(ctx, r.Plan); err != nil {
 			return runlog.Run{}, nil, err
 		}
 	}

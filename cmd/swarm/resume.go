@@ -45,7 +45,7 @@ func (a *app) resume(ctx context.Context, args, flags []string, contextPath stri
 	if at.meta.Mode == event.ModeDo || at.meta.Mode == event.ModeAsk {
 		return a.resumeLoop(ctx, at, contextPath)
 	}
-	plan, err := currentPlan(at)
+	plan, err := currentPlan(ctx, at)
 	if err != nil {
 		return errors.Join(err, at.log.Close())
 	}
@@ -59,13 +59,13 @@ func (a *app) resume(ctx context.Context, args, flags []string, contextPath stri
 }
 
 // currentPlan is the plan's file as it is now or, if that is gone, as it last ran.
-func currentPlan(at *attempt) (*event.Plan, error) {
+func currentPlan(ctx context.Context, at *attempt) (*event.Plan, error) {
 	logged := last[*event.Plan](at.earlier)
 	if info, err := os.Stat(at.meta.Plan); err == nil && info.Mode().IsRegular() {
 		if logged == nil {
-			return loadPlan(at.meta.Plan, at.meta.Plan)
+			return loadPlan(ctx, at.meta.Plan, at.meta.Plan)
 		}
-		return loadPlan(at.meta.Plan, logged.Name)
+		return loadPlan(ctx, at.meta.Plan, logged.Name)
 	}
 	if logged == nil {
 		return nil, fmt.Errorf("run %s has not logged its plan, and %s is gone", at.log.ID, at.meta.Plan)

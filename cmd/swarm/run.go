@@ -59,7 +59,7 @@ func addContextFlag(cmd *cobra.Command, path *string) {
 
 func (a *app) runPlan(ctx context.Context, path, contextPath string, meta *event.Meta) error {
 	path = a.input(path)
-	plan, err := loadPlan(path, path)
+	plan, err := loadPlan(ctx, path, path)
 	if err != nil {
 		return err
 	}
@@ -102,10 +102,10 @@ func (a *app) begin(ctx context.Context, meta *event.Meta, contextPath string) (
 }
 
 // loadPlan reads and checks a plan, so that a refused one makes no run.
-func loadPlan(path, name string) (*event.Plan, error) {
+func loadPlan(ctx context.Context, path, name string) (*event.Plan, error) {
 	source, err := readPlan(path)
 	if err != nil {
 		return nil, err
 	}
-	return &event.Plan{Name: name, Source: string(source)}, runtime.Check(name, source)
+	return &event.Plan{Name: name, Source: string(source)}, runtime.Check(ctx, name, source)
 }

@@ -42,7 +42,7 @@ var (
 // Host makes runs with the settings that the server was started with.
 type Host interface {
 	// Check returns every problem of a plan.
-	Check(source string) error
+	Check(ctx context.Context, source string) error
 	// Begin makes a new run, and Land takes one that has ended. The caller must call the Work.
 	Begin(ctx context.Context, r Request) (runlog.Run, Work, error)
 	Land(ctx context.Context, run runlog.Run) (Work, error)

@@ -47,8 +47,8 @@ type checkArgs struct {
 	Plan string `json:"plan" jsonschema:"the plan's Go source"`
 }
 
-func (s *server) check(_ context.Context, _ *sdk.CallToolRequest, in checkArgs) (reply, error) {
-	if err := s.Host.Check(in.Plan); err != nil {
+func (s *server) check(ctx context.Context, _ *sdk.CallToolRequest, in checkArgs) (reply, error) {
+	if err := s.Host.Check(ctx, in.Plan); err != nil {
 		return checkReply{Problems: strings.Split(s.Redact(err.Error()), "\n")}, nil
 	}
 	return checkReply{OK: true, Problems: []string{}}, nil
