@@ -46,6 +46,9 @@ type pastThread struct {
 	repairs string // the ID of the thread that it mends
 	// useless is set on a repair that ended, but did not pass the gate.
 	useless bool
+	// blocked is its outcome if it waits for a grant, and blockedIn the attempt that found so.
+	blocked   *event.ThreadFinished
+	blockedIn *event.Meta
 }
 
 type verdictKey struct{ command, tree string }
@@ -108,7 +111,7 @@ func fold(events []event.Event, now *event.Meta) *history {
 			h.end(b, byID)
 		default:
 			if t := byID[e.Thread]; t != nil {
-				t.add(e)
+				t.add(e, meta)
 			}
 		}
 	}
@@ -146,10 +149,10 @@ func (h *history) forgetFailedVerdicts() {
 	maps.DeleteFunc(h.verdicts, func(_ verdictKey, v *event.VerifyFinished) bool { return !v.OK })
 }
 
-func (t *pastThread) add(e event.Event) {
+func (t *pastThread) add(e event.Event, attempt *event.Meta) {
 	switch b := e.Body.(type) {
 	case *event.ThreadStarted:
-		t.base, t.done, t.useless = b.Base, nil, false
+		t.base, t.done, t.blocked, t.useless = b.Base, nil, nil, false
 		if b.Fresh {
 			t.steps = nil
 		}
@@ -158,6 +161,9 @@ func (t *pastThread) add(e event.Event) {
 			t.base, t.done, t.steps = b.Base, b, nil
 		} else {
 			t.failed = b
+		}
+		if b.BlockedOn != nil {
+			t.blocked, t.blockedIn = b, attempt
 		}
 	default:
 		t.steps = append(t.steps, e)

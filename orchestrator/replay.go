@@ -2,14 +2,21 @@ package orchestrator
 
 import (
 	"context"
+	"slices"
 
 	"swarm/internal/event"
+	"swarm/internal/policy"
 	"swarm/internal/thread"
 )
 
 // replay returns the outcome of an earlier attempt, moved onto the thread's
 // base, or nil if the thread has to run.
 func (r *Run) replay(ctx context.Context, t *threadState) (*event.ThreadFinished, error) {
+	if r.stillBlocked(t) {
+		again := *t.past.blocked
+		again.Replayed = true
+		return &again, nil
+	}
 	if t.past == nil || t.past.done == nil || t.past.useless {
 		return nil, nil
 	}
@@ -36,6 +43,18 @@ func (r *Run) replay(ctx context.Context, t *threadState) (*event.ThreadFinished
 	}
 	again.Commit = commit
 	return &again, err
+}
+
+// stillBlocked reports whether an outside agent would only be blocked again. It
+// cannot go on from its last step, so finding that out would cost a whole thread.
+func (r *Run) stillBlocked(t *threadState) bool {
+	if t.past == nil || t.past.blocked == nil || t.task.Agent == thread.Builtin || r.Asker != nil {
+		return false
+	}
+	was, then := t.past.blocked, t.past.blockedIn
+	// Whether an agent may run at all is found out for nothing.
+	return was.Base == t.base && was.BlockedOn.Grant != string(policy.Agent(t.task.Agent)) &&
+		slices.Equal(then.Flags, r.Meta.Flags) && slices.Equal(then.Grants, r.Meta.Grants) && then.Model == r.Meta.Model
 }
 
 // stillHolds reports whether an earlier outcome is good for the thread's base.

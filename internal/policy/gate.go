@@ -107,12 +107,12 @@ func (g *Gate) Require(ctx context.Context, call Call, grant Grant, reason strin
 	if g.options.Grants.List().Has(grant) {
 		return nil
 	}
-	return g.askPerson(ctx, call, grant, reason)
+	return g.askPerson(ctx, call, grant, reason, "")
 }
 
 // settle gets the missing grants from the reviewer or the person, or says why not.
 func (g *Gate) settle(ctx context.Context, call Call, missing []need) error {
-	var aside string
+	var aside, severity string
 	if g.auto != nil {
 		review := g.auto.review(ctx, call, missing)
 		if ctx.Err() != nil {
@@ -126,18 +126,19 @@ func (g *Gate) settle(ctx context.Context, call Call, missing []need) error {
 			decision.Outcome = event.Allowed
 			return g.record(call, decision)
 		}
-		aside = " (" + aside + ")"
+		aside, severity = " ("+aside+")", review.Severity
 	}
 	for _, n := range missing {
-		if err := g.askPerson(ctx, call, n.grant, n.reason+aside); err != nil {
+		if err := g.askPerson(ctx, call, n.grant, n.reason+aside, severity); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g *Gate) askPerson(ctx context.Context, call Call, grant Grant, reason string) error {
-	decision := event.Decision{By: event.ByPerson, Grant: string(grant), Reason: reason}
+// askPerson leaves a decision to the user. severity is the reviewer's rating, if it gave one.
+func (g *Gate) askPerson(ctx context.Context, call Call, grant Grant, reason, severity string) error {
+	decision := event.Decision{By: event.ByPerson, Grant: string(grant), Reason: reason, Severity: severity}
 	if asker := g.options.Asker; asker != nil {
 		answer, err := g.options.Grants.Ask(ctx, asker, Ask{Thread: g.options.Thread, Grant: grant, Reason: reason, Command: call.String()})
 		switch {
