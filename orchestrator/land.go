@@ -36,12 +36,6 @@ func (r *Run) deliver(ctx context.Context, result *event.Result) error {
 	if changed, err := r.reportCommit(context.WithoutCancel(ctx), result, commit); !changed || err != nil {
 		return err
 	}
-	var merged []string
-	for _, t := range r.threads {
-		if t.merged && t.repairs == nil {
-			merged = append(merged, t.id)
-		}
-	}
 	switch {
 	case r.Meta.DryRun:
 		result.NotLanded = "this was a dry run"
@@ -51,7 +45,7 @@ func (r *Run) deliver(ctx context.Context, result *event.Result) error {
 		result.NotLanded = "--no-land was given"
 		return refused(result, r.mustPass(ctx, r.result, "the result"))
 	default:
-		return refused(result, r.land(ctx, result, merged))
+		return refused(result, r.land(ctx, result, ids(r.mergedThreads())))
 	}
 	return nil
 }
@@ -84,9 +78,7 @@ func (r *Run) reportCommit(ctx context.Context, result *event.Result, commit str
 // landing, and the run is no more finished than it was.
 func (r *Run) Land(ctx context.Context) *event.Result {
 	result := &event.Result{Run: r.Log.ID, Status: event.Done}
-	for _, text := range r.Settings.Notices {
-		r.notice("%s", text)
-	}
+	r.tellOfSettings()
 	if last := r.past.last; last != nil {
 		result.Threads = last.Threads
 	}

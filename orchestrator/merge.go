@@ -198,6 +198,11 @@ func (r *Run) moveResultBranch(ctx context.Context, commit string) error {
 	return r.Repo.SetBranch(ctx, branch, commit)
 }
 
+// mergedThreads returns the plan's own threads that the result holds. Every call must have ended.
+func (r *Run) mergedThreads() []*threadState {
+	return slices.DeleteFunc(slices.Clone(r.threads), func(t *threadState) bool { return !t.merged || t.repairs != nil })
+}
+
 func ids(threads []*threadState) []string {
 	names := make([]string, len(threads))
 	for i, t := range threads {

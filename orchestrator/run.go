@@ -133,9 +133,7 @@ func (r *Run) attempt(parent context.Context, body func(context.Context) ending)
 	})
 
 	r.Log.Emit(r.Meta)
-	for _, text := range r.Settings.Notices {
-		r.notice("%s", text)
-	}
+	r.tellOfSettings()
 	dismiss := func() {}
 	if remote, ok := r.Runner.(thread.Remote); ok {
 		dismiss = remote.Collect(ctx, r.host)
@@ -160,6 +158,12 @@ func (r *Run) attempt(parent context.Context, body func(context.Context) ending)
 
 func (r *Run) notice(format string, args ...any) {
 	r.Log.Emit(&event.Notice{Text: fmt.Sprintf(format, args...)})
+}
+
+func (r *Run) tellOfSettings() {
+	for _, text := range r.Settings.Notices {
+		r.notice("%s", text)
+	}
 }
 
 // mistake records a request that could not be met, which makes the run partial.

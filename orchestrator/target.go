@@ -77,10 +77,8 @@ func (r *Run) combine(ctx context.Context, user, result, since, message string) 
 
 func (r *Run) squashMessage() string {
 	message := cmp.Or(firstLine(r.Meta.Task), "Apply swarm run "+r.Log.ID) + "\n\n"
-	for _, t := range r.threads {
-		if t.merged && t.repairs == nil {
-			message += "- " + t.title() + "\n"
-		}
+	for _, t := range r.mergedThreads() {
+		message += "- " + t.title() + "\n"
 	}
 	return strings.TrimSpace(message) + "\n\nSwarm-Run: " + r.Log.ID + "\n"
 }

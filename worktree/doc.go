@@ -24,7 +24,7 @@
 //
 // # The user's checkout
 //
-// Only [Repo.Land], [Repo.Undo], [Repo.ApplyEdits] and [Repo.Recover] change
+// Only [Repo.Land], [Repo.Undo] and [Repo.Recover] change
 // the user's files, index or branch. They share one procedure: take git's
 // index lock, refuse if an edit of the user's is in the way, record the intent,
 // write the files, move the branch, swap the index. Recover finishes or rolls

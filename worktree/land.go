@@ -51,17 +51,10 @@ func (r *Repo) Land(ctx context.Context, request LandRequest) error {
 	})
 }
 
-// ApplyEdits makes the change between two commits in the user's checkout, as
-// uncommitted edits. Edits of the user's that do not conflict with it are kept;
-// if any do, it returns a [*NotLanded] and touches nothing.
-func (r *Repo) ApplyEdits(ctx context.Context, from, to string) error {
-	return r.withCheckout(ctx, func(ctx context.Context) error {
-		_, err := r.applyEdits(ctx, from, to)
-		return err
-	})
-}
-
-// applyEdits also reports whether there was anything to change.
+// applyEdits makes the change between two commits in the user's checkout, as
+// uncommitted edits, and reports whether there was anything to change. Edits of
+// the user's that do not conflict with it are kept; if any do, it returns a
+// [*NotLanded] and touches nothing.
 func (r *Repo) applyEdits(ctx context.Context, from, to string) (bool, error) {
 	changed, err := r.ChangedFiles(ctx, from, to)
 	if err != nil {

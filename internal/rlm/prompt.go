@@ -50,16 +50,6 @@ func (b Brief) System() (string, error) { return render("system.md", b) }
 // Opening returns the first message.
 func (b Brief) Opening() (string, error) { return render("opening.md", b) }
 
-// Reference describes package swarm, in Markdown.
-func Reference() string {
-	var parts []string
-	for _, name := range []string{"api.md", "api-files.md", "api-threads.md"} {
-		text, _ := prompts.ReadFile("prompts/" + name) // it is embedded
-		parts = append(parts, string(text))
-	}
-	return strings.Join(parts, "\n")
-}
-
 func render(name string, data any) (string, error) {
 	templates, err := template.New("").Funcs(template.FuncMap{
 		"preview": preview, "repoMap": repoMap, "few": few, "outputLimit": func() int { return OutputLimit },
