@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/sandbox"
+	"swarm/protocol/event"
 )
 
 // A lab is a temporary folder with the swarm program, its runs and the tasks.

@@ -22,7 +22,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 type options struct {

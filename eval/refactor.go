@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 const refactorTask = `Remove store.Get, which hides a missing key, and move every package over to store.Lookup.

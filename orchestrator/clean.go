@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/runlog"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

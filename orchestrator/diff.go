@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

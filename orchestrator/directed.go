@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"swarm/internal/event"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // Directed runs with no plan: direct makes a plan's calls itself, as the MCP server does for its client.

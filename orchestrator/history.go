@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // history is what earlier attempts achieved. Only the merge queue and landing

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

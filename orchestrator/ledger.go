@@ -3,7 +3,7 @@ package orchestrator
 import (
 	"sync"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // ledger adds up usage and evidence over every attempt, by reading the log.

@@ -20,8 +20,8 @@ import (
 	"strings"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/rlm"
+	"swarm/protocol/event"
 )
 
 var errThreadWaits = errors.New("a thread waits for a grant or a higher cap")

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/rlm"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // loopCalls stands between a loop's cells and the run. It refuses what the loop

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // loopHistory is the part of a history that loops have made.

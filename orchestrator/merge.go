@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"swarm/internal/event"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 func (r *Run) acceptMerge(m *protocol.MergeRequest) work {

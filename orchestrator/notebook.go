@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/rlm"
 	"swarm/protocol"
+	"swarm/protocol/event"
 	"swarm/runtime"
 	"swarm/runtime/syntax"
 )

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"swarm/internal/event"
 	"swarm/internal/policy"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

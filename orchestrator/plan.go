@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // Plan runs a whole program and reports how that went. input is what

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"swarm/internal/event"
 	"swarm/internal/filetree"
+	"swarm/protocol/event"
 )
 
 // PlanTo says that a plan is to be written to path, and fails now if it could

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // question is a query of any kind: what it has in common with the others is its key and its place in the log.

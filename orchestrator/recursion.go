@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 
-	"swarm/internal/event"
 	"swarm/internal/rlm"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // gaveUp is the error of a loop that ended by its own doing, with no answer.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"text/template"
 
-	"swarm/internal/event"
 	"swarm/protocol"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/thread"
+	"swarm/protocol/event"
 )
 
 // replay returns the outcome of an earlier attempt, moved onto the thread's

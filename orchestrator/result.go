@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // conclude works out how the attempt went, and lands its result if that may

@@ -34,11 +34,11 @@ import (
 
 	"swarm/internal/budget"
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/runlog"
 	"swarm/internal/thread"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // A plan that has changed may never take a step that others wait for. After

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"swarm/internal/event"
 	"swarm/protocol"
+	"swarm/protocol/event"
 	"swarm/runtime"
 )
 

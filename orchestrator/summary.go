@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"swarm/internal/event"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // A summary is read by a model, perhaps among hundreds, so each part is short.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/thread"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 const defaultTimeout = 30 * time.Minute

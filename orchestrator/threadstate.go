@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"swarm/internal/event"
 	"swarm/internal/thread"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // threadState is a thread of this attempt. The fields of the first group never

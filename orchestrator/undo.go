@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

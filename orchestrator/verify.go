@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/thread"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 func (r *Run) verifies() bool { return strings.TrimSpace(r.Settings.Verify) != "" }

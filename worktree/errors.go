@@ -3,7 +3,8 @@ package worktree
 import (
 	"errors"
 	"fmt"
-	"strings"
+
+	"swarm/internal/text"
 )
 
 var (
@@ -45,7 +46,7 @@ type Conflict struct {
 	ours, theirs string
 }
 
-func (c *Conflict) Error() string { return "conflict in " + listFiles(c.Files) }
+func (c *Conflict) Error() string { return "conflict in " + text.List(c.Files, 5) }
 
 // Reason says why the user's checkout was left alone.
 type Reason string
@@ -81,15 +82,15 @@ func (e *NotLanded) Error() string {
 	case Moved:
 		return "you have committed in the meantime"
 	case Diverged:
-		return "later commits changed the same lines in " + listFiles(e.Files)
+		return "later commits changed the same lines in " + text.List(e.Files, 5)
 	case Locked:
 		return "another git process holds " + e.Detail
 	case Sparse:
-		return "the run deleted " + listFiles(e.Files) + ", which your sparse checkout leaves out"
+		return "the run deleted " + text.List(e.Files, 5) + ", which your sparse checkout leaves out"
 	case Filter:
-		return "the run changed " + listFiles(e.Files) + ", which a filter in your git config would use"
+		return "the run changed " + text.List(e.Files, 5) + ", which a filter in your git config would use"
 	default:
-		return "you have uncommitted edits in " + listFiles(e.Files) + ", which the run also changed"
+		return "you have uncommitted edits in " + text.List(e.Files, 5) + ", which the run also changed"
 	}
 }
 
@@ -111,13 +112,4 @@ func (e *NotLanded) Advice() string {
 	default:
 		return "Review the change and apply it with git"
 	}
-}
-
-// listFiles names the first few files and counts the rest.
-func listFiles(files []string) string {
-	const shown = 5
-	if len(files) <= shown {
-		return strings.Join(files, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(files[:shown], ", "), len(files)-shown)
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"swarm/internal/event"
 	"swarm/internal/sandbox/sandboxtest"
+	"swarm/protocol/event"
 )
 
 // realAgent is how to point a real agent at the scripted model.

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 func (a *app) askCommand() *cobra.Command {

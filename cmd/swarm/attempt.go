@@ -10,7 +10,6 @@ import (
 
 	"swarm/internal/budget"
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/runlog"
@@ -18,6 +17,7 @@ import (
 	"swarm/internal/thread"
 	"swarm/internal/ui"
 	"swarm/orchestrator"
+	"swarm/protocol/event"
 )
 
 // attempt is one go at a run: its first, a resume, or a landing.

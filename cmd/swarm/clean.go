@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"swarm/internal/runlog"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
 	"swarm/orchestrator"
 	"swarm/worktree"
 )

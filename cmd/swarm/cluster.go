@@ -14,8 +14,8 @@ import (
 
 	"swarm/internal/cluster"
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/policy"
+	"swarm/protocol/event"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"syscall"
 
-	"swarm/internal/event"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 // twoSteps scripts an agent that writes first.txt, then second.txt. The

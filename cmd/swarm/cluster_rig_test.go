@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"swarm/internal/cluster/clustertest"
-	"swarm/internal/event"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 // rig is a user, a NATS server and any workers. Only workers can reach the model.

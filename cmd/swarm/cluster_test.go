@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"swarm/internal/cluster/clustertest"
-	"swarm/internal/event"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 // TestCluster drives real workers and a real server. Most of its time goes on

@@ -11,7 +11,7 @@ import (
 	"swarm/internal/doctor"
 	"swarm/internal/policy"
 	"swarm/internal/ui"
-	"swarm/internal/ui/state"
+	"swarm/internal/ui/display"
 )
 
 // mostCompletions bounds how many logs a press of Tab reads.
@@ -62,7 +62,7 @@ func (a *app) completeThreads(cmd *cobra.Command, args []string, _ string) (ids 
 	if err != nil {
 		return nil, inOrder
 	}
-	run, err := ui.Read(found, state.Options{Limit: 200, Brief: true})
+	run, err := ui.Read(found, display.Options{Limit: 200, Brief: true})
 	if err != nil {
 		return nil, inOrder
 	}

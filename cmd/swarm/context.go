@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 
-	"swarm/internal/event"
 	"swarm/internal/input"
 	"swarm/internal/policy"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 )
 
 // keptContext is the size up to which a finished run keeps its copy of the context.

@@ -10,7 +10,7 @@ import (
 
 	"swarm/internal/config"
 	"swarm/internal/demo"
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 func (a *app) demoCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"swarm/internal/event"
 	"swarm/internal/journal"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
 	"swarm/orchestrator"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/ui"
 	"swarm/orchestrator"
+	"swarm/protocol/event"
 )
 
 func (a *app) doCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 // manual returns each page's text by its path.

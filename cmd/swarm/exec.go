@@ -13,11 +13,11 @@ import (
 	"golang.org/x/text/transform"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/sandbox"
 	"swarm/internal/solo"
 	"swarm/internal/ui"
+	"swarm/protocol/event"
 )
 
 // maxTaskBytes is more than any model's window holds.

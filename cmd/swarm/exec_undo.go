@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"swarm/internal/journal"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
 )
 
 // undoExec takes back the numbered changes of an exec run, or all of them. With list it only shows them.

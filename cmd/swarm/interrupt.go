@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // interrupts turns Ctrl-C into the end of a context, and a second one into the end of the process.

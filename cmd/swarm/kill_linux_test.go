@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 var kills = flag.Int("kills", 20, "how many seeded moments TestKillAndResume tries")

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/ui"
 	"swarm/orchestrator"
+	"swarm/protocol/event"
 )
 
 func (a *app) landCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"swarm/internal/event"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 // loopKillRules has a cell that panics and is sent again, a thread that fails,

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"swarm/internal/event"
 	"swarm/internal/llm/llmtest"
 	"swarm/internal/rlm"
+	"swarm/protocol/event"
 )
 
 // serveCells gives the user a model that answers its loop's nth request with the nth cell.

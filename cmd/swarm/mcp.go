@@ -14,12 +14,12 @@ import (
 
 	"swarm/internal/budget"
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/mcp"
 	"swarm/internal/redact"
 	"swarm/internal/runlog"
 	"swarm/internal/ui"
 	"swarm/orchestrator"
+	"swarm/protocol/event"
 	"swarm/runtime"
 )
 

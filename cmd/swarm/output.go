@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"swarm/internal/event"
 	"swarm/internal/redact"
+	"swarm/internal/text"
 	"swarm/internal/ui"
-	"swarm/internal/ui/text"
+	"swarm/protocol/event"
 )
 
 // printsEvents is the annotation of a command whose --json is a stream of

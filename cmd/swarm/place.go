@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/runlog"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

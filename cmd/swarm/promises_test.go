@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"swarm/internal/event"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 var scenarios = flag.Int("scenarios", 15, "how many seeded scenarios TestPromisesHold tries")

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"swarm/internal/event"
 	"swarm/internal/redact"
 	"swarm/internal/runlog"
 	"swarm/internal/ui"
+	"swarm/internal/ui/display"
 	"swarm/internal/ui/report"
-	"swarm/internal/ui/state"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 
@@ -53,7 +53,7 @@ func (a *app) reportCommand() *cobra.Command {
 }
 
 func reportPage(ctx context.Context, run runlog.Run) ([]byte, error) {
-	folded, err := ui.Read(run, state.Options{Limit: report.TextLimit})
+	folded, err := ui.Read(run, display.Options{Limit: report.TextLimit})
 	if err != nil {
 		return nil, err
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/ui"
 	"swarm/orchestrator"
+	"swarm/protocol/event"
 )
 
 func (a *app) resumeCommand() *cobra.Command {

@@ -11,9 +11,9 @@ import (
 
 	"swarm/internal/config"
 	"swarm/internal/doctor"
-	"swarm/internal/event"
 	"swarm/internal/ui"
 	"swarm/orchestrator"
+	"swarm/protocol/event"
 	"swarm/runtime"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"swarm/internal/ui"
-	"swarm/internal/ui/state"
+	"swarm/internal/ui/display"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -26,7 +26,7 @@ func (a *app) showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			run, err := ui.Read(found, state.Options{})
+			run, err := ui.Read(found, display.Options{})
 			if err != nil {
 				return err
 			}
@@ -44,7 +44,7 @@ func (a *app) showCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) showThread(run *state.Run, name string, asJSON bool) error {
+func (a *app) showThread(run *display.Run, name string, asJSON bool) error {
 	t, err := ui.FindThread(run, name)
 	if err != nil {
 		return err

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"swarm/internal/event"
 	"swarm/orchestrator"
+	"swarm/protocol/event"
 )
 
 func (a *app) undoCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // failer is the part of testing.T and rapid.T that a user needs.

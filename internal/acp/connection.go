@@ -14,8 +14,9 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"swarm/internal/event"
 	"swarm/internal/policy"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 )
 
 // The SDK hangs up on a longer line, or when more updates wait than this twice over.
@@ -33,7 +34,7 @@ type connection struct {
 	kill    context.CancelFunc
 	exited  chan struct{}
 	exit    string // how it exited, once it has
-	stderr  tail
+	stderr  text.Buffer
 	workers sync.WaitGroup
 	// queue holds a token for each update that has been read and not handled.
 	queue chan struct{}
@@ -54,6 +55,7 @@ func (s *session) connect() (*connection, error) {
 	ctx, kill := context.WithCancel(s.ctx)
 	c := &connection{session: s, kill: kill, exited: make(chan struct{}), queue: make(chan struct{}, queuedUpdates), transcript: newTranscript(s)}
 	c.asks = newAsks(ctx, s, c.transcript)
+	c.stderr.Tail = stderrKept
 	command := s.launch.command
 	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &c.stderr
 	process, err := s.job.Sandbox.Start(ctx, command)
@@ -166,7 +168,7 @@ func (c *connection) explain(err error) string {
 	failure, answered := errors.AsType[*sdk.RequestError](err)
 	switch {
 	case c.hungUp() && (!answered || failure.Code == sdk.NewInternalError(nil).Code):
-		return c.exit + c.stderr.quote()
+		return c.exit + lastWords(&c.stderr)
 	case !answered:
 		return err.Error()
 	case failure.Code == sdk.NewAuthRequired(nil).Code:

@@ -6,7 +6,7 @@ import (
 
 	"swarm/internal/agent"
 	"swarm/internal/budget"
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // ledger holds one thread's agent to the run's budget. An outside agent cannot

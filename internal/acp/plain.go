@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
-	"swarm/internal/event"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 )
 
 // maxMessage bounds what is kept of an agent's message. The thread reports a longer one as cut.
@@ -23,51 +23,27 @@ func (s *session) runPlain(prompt string) (string, error) {
 	for i, arg := range c.Argv {
 		c.Argv[i] = strings.NewReplacer("{prompt}", prompt, "{model}", s.job.Model).Replace(arg)
 	}
-	var stdout head
-	var stderr tail
+	stdout, stderr := text.Buffer{Head: maxMessage}, text.Buffer{Tail: stderrKept}
 	c.Stdout, c.Stderr = &stdout, &stderr
 	s.ledger.begin()
 	code, err := s.job.Sandbox.Run(s.ctx, c)
-	said := stdout.String()
+	said := stdout.Start()
 	if said != "" {
 		s.job.Events.Emit(&event.Text{Text: said})
 	}
 	if err == nil && code != 0 {
-		err = &troubleError{text: fmt.Sprintf("%s exited with status %d%s", s.Name, code, stderr.quote()), died: code > 128}
+		err = &troubleError{text: fmt.Sprintf("%s exited with status %d%s", s.Name, code, lastWords(&stderr)), died: code > 128}
 	}
 	return said, err
 }
 
-// head keeps the start of what is written to it.
-type head struct{ text strings.Builder }
+// stderrKept is how many bytes of a program's last words go into an error.
+const stderrKept = 2000
 
-func (h *head) Write(p []byte) (int, error) {
-	h.text.Write(p[:min(len(p), maxMessage-h.text.Len())])
-	return len(p), nil
-}
-
-func (h *head) String() string { return h.text.String() }
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-2000):]
-	return len(p), nil
-}
-
-// quote returns the text as the end of an error message.
-func (t *tail) quote() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if text := strings.TrimSpace(strings.ToValidUTF8(string(t.text), "")); text != "" {
-		return ": " + text
+// lastWords returns what a program printed as the end of an error message.
+func lastWords(stderr *text.Buffer) string {
+	if words := strings.ToValidUTF8(stderr.End(stderrKept), ""); words != "" {
+		return ": " + words
 	}
 	return ""
 }

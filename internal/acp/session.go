@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"swarm/internal/agent"
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/review"
+	"swarm/protocol/event"
 )
 
 //go:embed prompt.md

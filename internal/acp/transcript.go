@@ -10,7 +10,8 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 )
 
 // transcript turns an agent's updates into events, one for each block of text
@@ -21,7 +22,7 @@ type transcript struct {
 
 	mu       sync.Mutex
 	calls    map[callKey]*toolCall
-	block    head
+	block    *text.Buffer
 	thinking bool
 	said     string
 	acted    bool
@@ -36,7 +37,7 @@ type callKey struct {
 }
 
 func newTranscript(s *session) *transcript {
-	return &transcript{session: s, process: rand.Text(), calls: map[callKey]*toolCall{}}
+	return &transcript{session: s, process: rand.Text(), calls: map[callKey]*toolCall{}, block: &text.Buffer{Head: maxMessage}}
 }
 
 // update takes a session/update. It passes over one that it cannot read.
@@ -90,15 +91,15 @@ func (t *transcript) say(content sdk.ContentBlock, thinking bool) {
 }
 
 func (t *transcript) flush() {
-	switch text := t.block.String(); {
-	case text == "":
+	switch said := t.block.Start(); {
+	case said == "":
 	case t.thinking:
-		t.job.Events.Emit(&event.Thinking{Text: text})
+		t.job.Events.Emit(&event.Thinking{Text: said})
 	default:
-		t.said = text
-		t.job.Events.Emit(&event.Text{Text: text})
+		t.said = said
+		t.job.Events.Emit(&event.Text{Text: said})
 	}
-	t.block = head{}
+	t.block = &text.Buffer{Head: maxMessage}
 }
 
 // track adds to what is known of a call, and returns all of that.

@@ -18,9 +18,9 @@ import (
 	"errors"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
+	"swarm/protocol/event"
 )
 
 // An Agent is a kind of worker: the built-in one, direct-llm, or an outside program.

@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/llm/llmtest"
 	"swarm/internal/policy"
+	"swarm/protocol/event"
 )
 
 // A memoryLog keeps events as a log on disk would: encoded.

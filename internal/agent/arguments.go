@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"swarm/internal/llm"
+	"swarm/internal/text"
 )
 
 // arguments are those of all the tools. tools.json says which each one takes.
@@ -46,7 +47,7 @@ func ownName(name string) string {
 
 // parseArguments is strict: to pass over "append" or "cwd" would do something
 // other than what was asked, and a missing "content" would empty a file.
-func parseArguments(spec llm.Tool, text string) (args arguments, err error) {
+func parseArguments(spec llm.Tool, sent string) (args arguments, err error) {
 	var schema struct {
 		Properties map[string]*property
 		Required   []string
@@ -55,8 +56,8 @@ func parseArguments(spec llm.Tool, text string) (args arguments, err error) {
 		return args, fatal{err}
 	}
 	var given map[string]*json.RawMessage
-	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(text), "{}")), &given); err != nil {
-		return args, fmt.Errorf("the arguments are not a valid JSON object (%w), so nothing was done. If they were cut off, work in smaller pieces. You sent: %s", err, clip(text, 200))
+	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(sent), "{}")), &given); err != nil {
+		return args, fmt.Errorf("the arguments are not a valid JSON object (%w), so nothing was done. If they were cut off, work in smaller pieces. You sent: %s", err, text.Clip(sent, 200))
 	}
 	takes := fmt.Sprintf("%s takes: %s", spec.Name, strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "))
 	own := map[string]json.RawMessage{}

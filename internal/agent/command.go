@@ -8,10 +8,10 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"swarm/internal/event"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 )
 
 const (
@@ -27,7 +27,7 @@ func (t *toolbox) executeCommand(ctx context.Context, in invocation) (string, er
 	seconds := cmp.Or(min(max(in.TimeoutSeconds, 0), maxCommandSeconds), defaultCommandSeconds)
 	limited, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second)
 	defer cancel()
-	out, whole := &ends{size: t.limit / 2}, &ends{size: maxLoggedBytes / 2}
+	out, whole := bothEnds(t.limit), bothEnds(maxLoggedBytes)
 	both := io.MultiWriter(out, whole)
 	c := t.job.Place
 	c.Script, c.Grants, c.Stdout, c.Stderr = in.Command, in.grants, both, both
@@ -43,22 +43,22 @@ func (t *toolbox) executeCommand(ctx context.Context, in invocation) (string, er
 		return "", fatal{fmt.Errorf("running a command: %w", err)}
 	}
 	finished := &event.CommandFinished{Command: in.Command, OK: err == nil && status == 0, ExitCode: status}
-	if whole.total > t.limit { // else the call's own event holds it all
-		finished.Output = whole.String()
+	if _, dropped, _ := out.Parts(); dropped > 0 { // else the call's own event holds it all
+		finished.Output = shown(whole)
 	}
 	t.job.Events.Emit(finished)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("timed out after %d seconds (timeout_seconds)\n%s", seconds, out)
+		return "", fmt.Errorf("timed out after %d seconds (timeout_seconds)\n%s", seconds, shown(out))
 	case status != 0:
-		return "", fmt.Errorf("exit status %d\n%s", status, out)
+		return "", fmt.Errorf("exit status %d\n%s", status, shown(out))
 	}
-	return cmp.Or(out.String(), "[exit status 0, no output]"), nil
+	return cmp.Or(shown(out), "[exit status 0, no output]"), nil
 }
 
 // gitInfo runs git in the sandbox: the folder's own .git is not to be trusted outside it.
 func (t *toolbox) gitInfo(ctx context.Context, in invocation) (string, error) {
-	out := &ends{size: t.limit / 2}
+	out := bothEnds(t.limit)
 	c := t.job.Place
 	c.Script = `git --no-optional-locks status --short && printf '\nlatest commits:\n' && git --no-pager log --oneline -n ` +
 		strconv.Itoa(cmp.Or(max(in.Limit, 0), 10))
@@ -70,34 +70,17 @@ func (t *toolbox) gitInfo(ctx context.Context, in invocation) (string, error) {
 	if _, err := run(ctx, c); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("branch: %s\n\nchanged files:\n%s", cmp.Or(t.job.Branch, "none"), out), nil
+	return fmt.Sprintf("branch: %s\n\nchanged files:\n%s", cmp.Or(t.job.Branch, "none"), shown(out)), nil
 }
 
-// ends keeps the first and the last size bytes written to it.
-type ends struct {
-	size int
+// bothEnds returns a buffer of this size for what a command prints.
+func bothEnds(size int) *text.Buffer { return &text.Buffer{Head: size / 2, Tail: size / 2} }
 
-	mu         sync.Mutex
-	head, tail []byte
-	total      int
-}
-
-func (e *ends) Write(p []byte) (int, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.total += len(p)
-	n := min(len(p), e.size-len(e.head))
-	e.head, e.tail = append(e.head, p[:n]...), append(e.tail, p[n:]...)
-	e.tail = e.tail[max(len(e.tail)-e.size, 0):]
-	return len(p), nil
-}
-
-func (e *ends) String() string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	cut := e.total - len(e.head) - len(e.tail)
-	if cut == 0 {
-		return string(e.head) + string(e.tail)
+// shown is a command's output as the model sees it.
+func shown(out *text.Buffer) string {
+	head, dropped, tail := out.Parts()
+	if dropped == 0 {
+		return head + tail
 	}
-	return fmt.Sprintf("%s\n[%d bytes cut. For the rest, send the output to a file in /tmp, and use grep or sed -n on that]\n%s", e.head, cut, e.tail)
+	return fmt.Sprintf("%s\n[%d bytes cut. For the rest, send the output to a file in /tmp, and use grep or sed -n on that]\n%s", head, dropped, tail)
 }

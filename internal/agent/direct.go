@@ -3,8 +3,8 @@ package agent
 import (
 	"context"
 
-	"swarm/internal/event"
 	"swarm/internal/llm"
+	"swarm/protocol/event"
 )
 
 // Direct is the agent "direct-llm": one call, with no tools and no folder. Of a

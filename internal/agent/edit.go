@@ -11,6 +11,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"swarm/internal/filetree"
+	"swarm/internal/text"
 )
 
 func (t *toolbox) writeFile(ctx context.Context, in invocation) (string, error) {
@@ -31,13 +32,13 @@ func (t *toolbox) writeFile(ctx context.Context, in invocation) (string, error) 
 }
 
 func (t *toolbox) editFile(ctx context.Context, in invocation) (string, error) {
-	text, err := readText(in)
+	content, err := readText(in)
 	if err != nil {
 		return "", err
 	}
-	edited, count, err := replace(text, plain(in.OldString), plain(in.NewString), in.ReplaceAll)
+	edited, count, err := replace(content, plain(in.OldString), plain(in.NewString), in.ReplaceAll)
 	if err != nil {
-		return "", fmt.Errorf("%s is unchanged: %s", in.Path, clip(err.Error(), t.limit))
+		return "", fmt.Errorf("%s is unchanged: %s", in.Path, text.Clip(err.Error(), t.limit))
 	}
 	if err := t.store(ctx, in, edited); err != nil {
 		return "", err
@@ -67,7 +68,7 @@ func (t *toolbox) store(ctx context.Context, in invocation, content string) erro
 
 // replace matches old whatever the text's line ends are. The new lines end as
 // those that they replace do, and every other byte stays as it was.
-func replace(text, old, replacement string, all bool) (edited string, count int, err error) {
+func replace(content, old, replacement string, all bool) (edited string, count int, err error) {
 	if old == "" {
 		return "", 0, errors.New("old_string is empty. To make a file, use write_file")
 	}
@@ -75,45 +76,45 @@ func replace(text, old, replacement string, all bool) (edited string, count int,
 	if err != nil {
 		return "", 0, errors.New("old_string is too long")
 	}
-	matches := pattern.FindAllStringIndex(text, -1)
+	matches := pattern.FindAllStringIndex(content, -1)
 	if len(matches) == 0 {
-		return "", 0, fmt.Errorf("old_string is not in the file. %s", closest(plain(text), old))
+		return "", 0, fmt.Errorf("old_string is not in the file. %s", closest(plain(content), old))
 	}
-	if view := plain(text); !all && strings.Index(view, old) != strings.LastIndex(view, old) {
+	if view := plain(content); !all && strings.Index(view, old) != strings.LastIndex(view, old) {
 		return "", 0, fmt.Errorf("old_string matches more than once. Add the lines around the one that you mean, or set replace_all.\n%s", occurrences(view, old))
 	}
 	var out strings.Builder
 	done := 0
 	for _, m := range matches {
-		out.WriteString(text[done:m[0]])
-		out.WriteString(strings.ReplaceAll(replacement, "\n", lineEndAt(text, m[0])))
+		out.WriteString(content[done:m[0]])
+		out.WriteString(strings.ReplaceAll(replacement, "\n", lineEndAt(content, m[0])))
 		done = m[1]
 	}
-	return out.String() + text[done:], len(matches), nil
+	return out.String() + content[done:], len(matches), nil
 }
 
 // lineEndAt returns the end of the line at offset or, if it has none, of the line before.
-func lineEndAt(text string, offset int) string {
-	end := offset + strings.IndexByte(text[offset:], '\n')
+func lineEndAt(content string, offset int) string {
+	end := offset + strings.IndexByte(content[offset:], '\n')
 	if end < offset {
-		end = strings.LastIndexByte(text, '\n')
+		end = strings.LastIndexByte(content, '\n')
 	}
-	if end > 0 && text[end-1] == '\r' {
+	if end > 0 && content[end-1] == '\r' {
 		return "\r\n"
 	}
 	return "\n"
 }
 
 // occurrences shows the first few places where old is.
-func occurrences(text, old string) string {
-	lines := strings.Split(text, "\n")
+func occurrences(content, old string) string {
+	lines := strings.Split(content, "\n")
 	var out strings.Builder
 	for from, shown := 0, 0; shown < 5; shown++ {
-		at := strings.Index(text[from:], old)
+		at := strings.Index(content[from:], old)
 		if at < 0 {
 			break
 		}
-		line := strings.Count(text[:from+at], "\n")
+		line := strings.Count(content[:from+at], "\n")
 		out.WriteString(excerpt(lines, line-1, line+2))
 		from += at + 1
 	}
@@ -121,8 +122,8 @@ func occurrences(text, old string) string {
 }
 
 // closest shows the part of text that is most like old.
-func closest(text, old string) string {
-	lines, wanted := strings.Split(text, "\n"), strings.Split(old, "\n")
+func closest(content, old string) string {
+	lines, wanted := strings.Split(content, "\n"), strings.Split(old, "\n")
 	anchor := 0 // the longest line says the most about where old belongs
 	for i, line := range wanted {
 		if len(strings.TrimSpace(line)) > len(strings.TrimSpace(wanted[anchor])) {
@@ -130,10 +131,10 @@ func closest(text, old string) string {
 		}
 	}
 	const compared = 120 // bytes of a line
-	key := clip(strings.TrimSpace(wanted[anchor]), compared)
+	key := text.Clip(strings.TrimSpace(wanted[anchor]), compared)
 	best, least := 0, len(key)+compared
 	for i, line := range lines {
-		if distance := levenshtein.ComputeDistance(key, clip(strings.TrimSpace(line), compared)); distance < least {
+		if distance := levenshtein.ComputeDistance(key, text.Clip(strings.TrimSpace(line), compared)); distance < least {
 			best, least = i, distance
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
+	"swarm/protocol/event"
 )
 
 // Builtin is swarm's own coding agent.

@@ -7,6 +7,7 @@ import (
 
 	"swarm/internal/filetree"
 	"swarm/internal/policy"
+	"swarm/internal/text"
 )
 
 //go:embed prompt.md
@@ -29,24 +30,24 @@ func (t *toolbox) systemPrompt() string {
 }
 
 // guidelines returns each AGENTS.md from the top of the folder down to dir.
-func (t *toolbox) guidelines(dir string) (text string) {
+func (t *toolbox) guidelines(dir string) (found string) {
 	if dir = path.Clean(dir); dir != "." {
-		text = t.guidelines(path.Dir(dir))
+		found = t.guidelines(path.Dir(dir))
 	}
 	name := path.Join(dir, "AGENTS.md")
 	file, err := t.locate(path.Join(t.roots[0].Name(), name))
 	if err != nil || policy.IsSecret(file.name) { // it may be a link
-		return text
+		return found
 	}
 	content, err := filetree.Read(file.root, file.name, maxFileBytes)
 	if err != nil {
-		return text
+		return found
 	}
 	body := plain(string(content))
 	if len(body) > t.limit {
-		body = clip(body, t.limit) + "\n[read_file has the rest]"
+		body = text.Clip(body, t.limit) + "\n[read_file has the rest]"
 	}
-	return text + "\n# The repository's " + name + "\n\n" + body + "\n"
+	return found + "\n# The repository's " + name + "\n\n" + body + "\n"
 }
 
 // Brief is the job's first message to an agent. The task comes last: the

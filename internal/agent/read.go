@@ -14,6 +14,7 @@ import (
 
 	"swarm/internal/filetree"
 	"swarm/internal/policy"
+	"swarm/internal/text"
 )
 
 // A page is as much of a long list as fits in one result.
@@ -36,7 +37,7 @@ func (p *page) add(item string) {
 		return
 	}
 	if len(item) > p.size {
-		item = fmt.Sprintf("%s\n[this line has %d bytes; a command such as cut -b can show the rest]\n", clip(item, p.size), len(item))
+		item = fmt.Sprintf("%s\n[this line has %d bytes; a command such as cut -b can show the rest]\n", text.Clip(item, p.size), len(item))
 	}
 	p.WriteString(item)
 	p.shown++
@@ -56,8 +57,8 @@ func (p *page) finish(items string) string {
 }
 
 // plain returns text as a model reads and writes it: no BOM, and \n for a line's end.
-func plain(text string) string {
-	return strings.ReplaceAll(strings.TrimPrefix(text, bom), "\r\n", "\n")
+func plain(content string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(content, bom), "\r\n", "\n")
 }
 
 const bom = "\ufeff"
@@ -77,12 +78,12 @@ func readText(in invocation) (string, error) {
 }
 
 func (t *toolbox) readFile(_ context.Context, in invocation) (string, error) {
-	text, err := readText(in)
+	content, err := readText(in)
 	if err != nil {
 		return "", err
 	}
 	p := t.newPage(in)
-	for line := range strings.Lines(plain(text)) {
+	for line := range strings.Lines(plain(content)) {
 		p.add(line)
 	}
 	return p.finish("lines"), nil
@@ -122,8 +123,8 @@ func (t *toolbox) searchCode(ctx context.Context, in invocation) (string, error)
 	}
 	p := t.newPage(in)
 	if !info.IsDir() {
-		text, err := readText(in)
-		searchText(p, pattern, t.shown(root, in.file.name), text)
+		content, err := readText(in)
+		searchText(p, pattern, t.shown(root, in.file.name), content)
 		return p.finish("matches"), err
 	}
 	err = filetree.Walk(root, in.file.name, func(name string, d fs.DirEntry, ignored bool) error {
@@ -145,15 +146,15 @@ func (t *toolbox) searchCode(ctx context.Context, in invocation) (string, error)
 	return p.finish("matches"), nil
 }
 
-func searchText(p *page, pattern *regexp.Regexp, name, text string) {
-	if prefix, _ := pattern.LiteralPrefix(); !strings.Contains(text, prefix) {
+func searchText(p *page, pattern *regexp.Regexp, name, content string) {
+	if prefix, _ := pattern.LiteralPrefix(); !strings.Contains(content, prefix) {
 		return
 	}
 	number := 0
-	for line := range strings.Lines(plain(text)) {
+	for line := range strings.Lines(plain(content)) {
 		number++
 		if line = strings.TrimSuffix(line, "\n"); pattern.MatchString(line) {
-			p.add(fmt.Sprintf("%s:%d: %s\n", name, number, clip(line, 300)))
+			p.add(fmt.Sprintf("%s:%d: %s\n", name, number, text.Clip(line, 300)))
 		}
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"swarm/internal/event"
 	"swarm/internal/llm"
+	"swarm/protocol/event"
 )
 
 // State is how far a built-in agent has got. The zero value is the start.

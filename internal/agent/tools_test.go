@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // use makes one call, and returns what the model was told.

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"swarm/internal/event"
 	"swarm/internal/llm"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 )
 
 // A Window keeps one conversation within its model's context window.
@@ -125,14 +126,6 @@ func digest(turns []llm.Message, size int) llm.Message {
 	return llm.User(digestHeading + text)
 }
 
-func oneLine(text string, size int) string {
-	return strings.Join(strings.Fields(clip(text, size)), " ")
-}
-
-// clip keeps the first size bytes of text.
-func clip(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return strings.ToValidUTF8(text[:size], "") + "..."
+func oneLine(s string, size int) string {
+	return strings.Join(strings.Fields(text.Clip(s, size)), " ")
 }

@@ -18,7 +18,7 @@ import (
 	"sync"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // A Meter admits model calls. Its arguments are plain data, so that it can be

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 func reserve(t *testing.T, m Meter, worst Estimate) Hold {

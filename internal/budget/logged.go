@@ -3,7 +3,7 @@ package budget
 import (
 	"context"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // Logged returns a meter that emits an event.Usage to sink for each call that used anything.

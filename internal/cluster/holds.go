@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/policy"
+	"swarm/protocol/event"
 )
 
 // request is a worker's Reserve or Ask, from its first call until an entry closes it.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/thread"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/thread"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // maxLeases ends a job that seems to bring down every worker that takes it.

@@ -14,10 +14,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/thread"
 	"swarm/protocol"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

@@ -13,11 +13,11 @@ import (
 	"swarm/internal/budget"
 	"swarm/internal/cluster/clustertest"
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/gittest"
 	"swarm/internal/policy"
 	"swarm/internal/thread"
 	"swarm/protocol"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/thread"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

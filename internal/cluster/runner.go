@@ -17,10 +17,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/thread"
 	"swarm/protocol"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/gittest"
 	"swarm/internal/llm/llmtest"
 	"swarm/internal/policy"
 	"swarm/internal/thread"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 func agentTask() protocol.Task {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"swarm/internal/event"
 	"swarm/internal/thread"
+	"swarm/protocol/event"
 )
 
 func (c call) valid() bool {

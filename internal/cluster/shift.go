@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"swarm/internal/event"
 	"swarm/internal/thread"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

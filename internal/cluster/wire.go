@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/thread"
+	"swarm/protocol/event"
 )
 
 // The "1" in each name is the version of this protocol: releases that cannot

@@ -10,12 +10,12 @@ import (
 	"sync"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 	"swarm/internal/thread"
 	"swarm/protocol"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

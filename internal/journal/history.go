@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // History is a run's file changes, as its log tells them.

@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"swarm/internal/event"
 	"swarm/internal/filetree"
+	"swarm/protocol/event"
 )
 
 // What is copied before a command runs, which is only what git's HEAD does not hold.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // maxDiffBytes is the size of the largest file whose diff is spelled out.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"swarm/internal/event"
 	"swarm/internal/filetree"
+	"swarm/protocol/event"
 )
 
 // Undo takes back the numbered changes or, given none, all that still stand,

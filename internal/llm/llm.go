@@ -22,7 +22,7 @@ import (
 
 	"swarm/internal/budget"
 	"swarm/internal/config"
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // DefaultMaxOutputTokens caps one reply, reasoning included.

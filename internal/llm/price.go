@@ -8,7 +8,7 @@ import (
 
 	"swarm/internal/budget"
 	"swarm/internal/config"
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // A Price is in dollars a million tokens.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // attemptsFor is how often a call may fail in one way before it fails for good.

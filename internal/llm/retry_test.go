@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 func TestRetryAfterIsObeyed(t *testing.T) {

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"swarm/internal/event"
 	"swarm/internal/runlog"
 	"swarm/internal/ui"
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // A reply goes into a model's window, so it is bounded.
@@ -80,7 +80,7 @@ func (s *server) describe(run runlog.Run, j *job, thread string) (reply, error) 
 	if ended && j.err != nil {
 		return nil, j.err
 	}
-	r, err := ui.Read(run, state.Options{Limit: textLimit})
+	r, err := ui.Read(run, display.Options{Limit: textLimit})
 	if err != nil {
 		return nil, err
 	}
@@ -96,20 +96,20 @@ func (s *server) describe(run runlog.Run, j *job, thread string) (reply, error) 
 	switch {
 	case j == nil || !j.landing:
 	case !ended:
-		out.Status = state.Running
+		out.Status = display.Running
 	case !j.result.Landed:
 		out.Status, out.Error = j.result.Status, s.Redact(cmp.Or(j.result.Error, j.result.NotLanded))
 	}
 	return out, nil
 }
 
-func (s *server) describeRun(r *state.Run) runReply {
+func (s *server) describeRun(r *display.Run) runReply {
 	clip := func(long string) string {
-		short, _ := text.Scrubber{Redact: s.Redact, Limit: textLimit, KeepEnd: true}.String(long)
+		short, _ := format.Scrubber{Redact: s.Redact, Limit: textLimit, KeepEnd: true}.String(long)
 		return short
 	}
 	out := runReply{Run: r.ID(), Status: r.Status(), CostUSD: dollars(r.Spent()), Notices: r.Notices[:min(len(r.Notices), 2*mostThreads)]}
-	if !state.WritesCells(r.Meta.Mode) {
+	if !display.WritesCells(r.Meta.Mode) {
 		out.Output = clip(r.Output())
 	}
 	if result := r.Result; result != nil {
@@ -132,11 +132,11 @@ func (s *server) describeRun(r *state.Run) runReply {
 	return out
 }
 
-func lineOf(t *state.Thread) threadLine {
+func lineOf(t *display.Thread) threadLine {
 	return threadLine{ID: t.ID, Name: t.Name(), Status: t.Status, Merged: t.Merged, Problem: t.Problem()}
 }
 
-func describeThread(run string, t *state.Thread) threadReply {
+func describeThread(run string, t *display.Thread) threadReply {
 	out := threadReply{
 		Run: run, threadLine: lineOf(t), Doing: t.Doing, Summary: t.Summary, Output: t.Output,
 		FilesChanged: append([]string{}, t.Files[:min(len(t.Files), mostFiles)]...), BlockedOn: t.BlockedOn, CostUSD: dollars(t.Usage), Error: t.Error,
@@ -148,8 +148,8 @@ func describeThread(run string, t *state.Thread) threadReply {
 		out.Branch = t.Branch
 	}
 	// To a client, a thread that waits for a slot is as unfinished as one that has it.
-	if out.Status == state.Queued {
-		out.Status, out.Doing = state.Working, "waiting for a slot"
+	if out.Status == display.Queued {
+		out.Status, out.Doing = display.Working, "waiting for a slot"
 	}
 	return out
 }

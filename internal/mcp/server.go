@@ -21,9 +21,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/errgroup"
 
-	"swarm/internal/event"
 	"swarm/internal/runlog"
-	"swarm/internal/ui/state"
+	"swarm/internal/ui/display"
+	"swarm/protocol/event"
 )
 
 // mostRuns is how many runs may work at once. Each has its own -j slots.
@@ -123,7 +123,7 @@ type job struct {
 	err    error
 
 	mu           sync.Mutex
-	seen         *state.Run
+	seen         *display.Run
 	cancelThread func(id string)
 	changed      chan struct{} // closed and replaced when a thread ends
 }
@@ -158,7 +158,7 @@ func (s *server) launch(run runlog.Run, work Work) *job {
 	ctx, interrupt := context.WithCancel(s.ctx)
 	j := &job{
 		run: run, interrupt: interrupt, done: make(chan struct{}), changed: make(chan struct{}),
-		seen: state.New(state.Options{Redact: s.Redact, Limit: 200, Brief: true}),
+		seen: display.New(display.Options{Redact: s.Redact, Limit: 200, Brief: true}),
 	}
 	s.jobs[run.ID] = j
 	begun := j.changed

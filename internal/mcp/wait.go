@@ -7,8 +7,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/display"
 )
 
 const (
@@ -62,7 +62,7 @@ func (j *job) progress(thread string) (message string, over bool, changed <-chan
 	defer j.mu.Unlock()
 	message = fmt.Sprintf("run %s: %s", j.run.ID, j.seen.Counts())
 	if t := j.seen.Thread(thread); t != nil {
-		over = t.Status != state.Queued && t.Status != state.Working
+		over = t.Status != display.Queued && t.Status != display.Working
 		message = fmt.Sprintf("run %s, %s: %s", j.run.ID, t.Label(), t.Status)
 		if t.Step > 0 && !over {
 			message += ", step " + text.Number(t.Step)

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // ReviewTimeout is how long a reviewer has.

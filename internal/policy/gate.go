@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // RefusedError is a call that will not run. The agent is told, and carries on.

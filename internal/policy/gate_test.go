@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 type recorder struct {

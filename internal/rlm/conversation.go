@@ -5,8 +5,8 @@ import (
 
 	"swarm/internal/agent"
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/llm"
+	"swarm/protocol/event"
 )
 
 // PromptLimit is the most bytes in one request of a loop, however large its

@@ -9,9 +9,9 @@ import (
 	"unicode/utf8"
 
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 func TestSplit(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // ErrActive is the error of opening a run that another process is working on.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // Run is a run's folder.

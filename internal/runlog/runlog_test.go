@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 func must(t *testing.T, err error) {

@@ -20,8 +20,8 @@ import (
 	"slices"
 	"strings"
 
-	"swarm/internal/event"
 	"swarm/internal/suggest"
+	"swarm/protocol/event"
 )
 
 // ErrNoRuns is the error of Find in a place where nothing has run.

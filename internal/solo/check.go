@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/policy"
+	"swarm/protocol/event"
 )
 
 // ResolvePaths ties the paths of a new run to the working directory, so that

@@ -18,7 +18,6 @@ import (
 	"swarm/internal/agent"
 	"swarm/internal/budget"
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/journal"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
@@ -26,6 +25,7 @@ import (
 	"swarm/internal/review"
 	"swarm/internal/runlog"
 	"swarm/internal/sandbox"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 

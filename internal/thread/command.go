@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 
@@ -55,12 +56,12 @@ func (l *Local) shell(ctx context.Context, c sandbox.Command, events event.Sink)
 
 // recorded runs a command and logs it as evidence. printed is the stream that
 // explains a failure.
-func (l *Local) recorded(ctx context.Context, c sandbox.Command, printed *tailBuffer, events event.Sink) error {
+func (l *Local) recorded(ctx context.Context, c sandbox.Command, printed *text.Buffer, events event.Sink) error {
 	status, err := l.shell(ctx, c, events)
 	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
 		return err
 	}
-	end := printed.last(errorLimit)
+	end := printed.End(errorLimit)
 	events.Emit(&event.CommandFinished{Command: c.Script, OK: status == 0 && err == nil, ExitCode: status, Output: end})
 	if status != 0 && err == nil {
 		return &exitError{status, end}
@@ -87,26 +88,27 @@ func (r *running) runCommand(ctx context.Context) (Outcome, error) {
 }
 
 func (r *running) command(ctx context.Context, c sandbox.Command) (Outcome, error) {
-	stdout, stderr := &headBuffer{limit: outputLimit}, &tailBuffer{limit: errorLimit}
+	stdout, stderr := &text.Buffer{Head: outputLimit}, &text.Buffer{Tail: errorLimit}
 	c.Stdout, c.Stderr = stdout, stderr
 	err := r.recorded(ctx, c, stderr, r.host.Events)
 	if err == nil && r.Task.Verify != "" {
 		_, err = r.verify(ctx)
 	}
-	out := ended(stdout.text.String(), err)
-	out.Truncated = stdout.cut
+	output, dropped, _ := stdout.Parts()
+	out := ended(output, err)
+	out.Truncated = dropped > 0
 	return out, err
 }
 
 // check runs the run's verify command, which the orchestrator logs.
 func (r *running) check(ctx context.Context, c sandbox.Command) (Outcome, error) {
-	printed := &tailBuffer{limit: reportLimit}
+	printed := &text.Buffer{Tail: reportLimit}
 	c.Stdout, c.Stderr = printed, printed
 	status, err := r.shell(ctx, c, r.host.Events)
 	if status != 0 && err == nil {
 		err = &exitError{status: status}
 	}
-	return ended(printed.last(reportLimit), err), err
+	return ended(printed.End(reportLimit), err), err
 }
 
 // verify runs Task.Verify, and returns what it printed. The work is committed
@@ -119,11 +121,11 @@ func (r *running) verify(ctx context.Context) (string, error) {
 		}
 		r.saved = &committed
 	}
-	printed := &tailBuffer{limit: reportLimit}
+	printed := &text.Buffer{Tail: reportLimit}
 	c := r.place
 	c.Script, c.Stdout, c.Stderr = r.Task.Verify, printed, printed
 	if err := r.recorded(ctx, c, printed, r.host.Events); err != nil {
-		return printed.last(reportLimit), fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, err)
+		return printed.End(reportLimit), fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, err)
 	}
 	return "", nil
 }
@@ -132,7 +134,7 @@ func (r *running) verify(ctx context.Context) (string, error) {
 func (l *Local) setup(ctx context.Context, tree *worktree.Worktree) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
 	defer cancel()
-	printed := &tailBuffer{limit: errorLimit}
+	printed := &text.Buffer{Tail: errorLimit}
 	c := commandIn(tree)
 	c.Script, c.Stdout, c.Stderr = l.Settings.Setup, printed, printed
 	err := l.recorded(ctx, c, printed, l.Events)

@@ -12,10 +12,11 @@ import (
 	"swarm/internal/acp"
 	"swarm/internal/agent"
 	"swarm/internal/config"
-	"swarm/internal/event"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 
@@ -166,11 +167,11 @@ func (r *running) report(out Outcome) Outcome {
 	out.Commit = r.saved.Commit
 	if lost := r.saved.InSubmodules; len(lost) > 0 && out.Status == event.ThreadDone {
 		out.Status = event.ThreadFailed
-		out.Error = fmt.Sprintf("edits inside a submodule are not kept: %s. Run swarm in the submodule to change it", strings.Join(lost[:min(len(lost), 10)], ", "))
+		out.Error = fmt.Sprintf("edits inside a submodule are not kept: %s. Run swarm in the submodule to change it", text.List(lost, 10))
 	} else if dropped := r.saved.Dropped; len(dropped) > 0 {
 		r.host.Events.Emit(&event.Notice{Text: fmt.Sprintf(
 			"%s wrote what a commit cannot hold (inside a submodule or a nested repository, or no plain file), and that is not kept: %s",
-			r.ID, strings.Join(dropped[:min(len(dropped), 10)], ", "))})
+			r.ID, text.List(dropped, 10))})
 	}
 	return out
 }
@@ -179,7 +180,7 @@ func (l *Local) tellOfHeldBack(ctx context.Context) {
 	// If the list cannot be made, Acquire fails in the same way and says so.
 	if names, _ := l.pool.HeldBack(ctx); len(names) > 0 {
 		l.Events.Emit(&event.Notice{Text: fmt.Sprintf(
-			"held back %s: .worktreeinclude lists what may hold secrets, which needs --allow secrets", strings.Join(names[:min(len(names), 10)], ", "))})
+			"held back %s: .worktreeinclude lists what may hold secrets, which needs --allow secrets", text.List(names, 10))})
 	}
 }
 

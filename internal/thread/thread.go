@@ -10,9 +10,9 @@ import (
 	"context"
 
 	"swarm/internal/budget"
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // The agents that are part of swarm.

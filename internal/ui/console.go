@@ -9,14 +9,15 @@ import (
 	"syscall"
 
 	"swarm/internal/redact"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/format"
 )
 
 // console is stdout and stderr, and where each has got to in its line.
 type console struct {
 	stdout, stderr stream
 	redact         func(string) string
-	paint          text.Painter // for stderr
+	paint          format.Painter // for stderr
 	held           *held
 }
 

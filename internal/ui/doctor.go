@@ -7,8 +7,9 @@ import (
 
 	"swarm/internal/doctor"
 	"swarm/internal/redact"
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
 )
 
 // Findings prints what `swarm doctor` found.
@@ -22,12 +23,12 @@ func Findings(out *os.File, findings []doctor.Finding, asJSON bool) error {
 		return WriteJSON(out, findings)
 	}
 	p := painter(out, os.Getenv)
-	tones := map[doctor.Verdict]state.Tone{doctor.OK: state.Good, doctor.Weak: state.Warn, doctor.Broken: state.Bad}
+	tones := map[doctor.Verdict]display.Tone{doctor.OK: display.Good, doctor.Weak: display.Warn, doctor.Broken: display.Bad}
 	var b strings.Builder
 	for _, f := range findings {
 		lines := text.Lines(f.Detail)
 		if f.Fix != "" {
-			lines = append(lines, p.Paint(text.Cyan, "fix: ")+strings.Join(text.Lines(f.Fix), "\n"))
+			lines = append(lines, p.Paint(format.Cyan, "fix: ")+strings.Join(text.Lines(f.Fix), "\n"))
 		}
 		detail := strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n"+strings.Repeat(" ", width+8))
 		fmt.Fprintf(&b, "%s  %-*s  %s\n", p.Paint(tones[f.Verdict].Style(), fmt.Sprintf("%-4s", f.Verdict)), width, text.Line(f.Name, width), detail)

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"strings"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // clipAt is the most characters in a bulky field of --json.
@@ -54,16 +54,16 @@ func (v *jsonView) prints(b event.Body) bool {
 	case *event.Plan:
 		return false
 	}
-	return v.mode != event.ModeExec && !state.ResumeOnly(b)
+	return v.mode != event.ModeExec && !display.ResumeOnly(b)
 }
 
 func (v *jsonView) scrub(body event.Body) (_ event.Body, clipped bool) {
-	whole := text.Scrubber{Redact: v.redact}
+	whole := format.Scrubber{Redact: v.redact}
 	switch b := body.(type) {
 	case *event.Result:
 		return redactResult(b, v.mode, v.redact), false
 	case *event.Output:
-		if !state.WritesCells(v.mode) {
+		if !display.WritesCells(v.mode) {
 			return b, false
 		}
 	case *event.Meta, *event.Text, *event.Thinking, *event.Notice, *event.Error:
@@ -71,16 +71,16 @@ func (v *jsonView) scrub(body event.Body) (_ event.Body, clipped bool) {
 	case *event.ToolStarted, *event.ToolFinished, *event.CommandFinished:
 		// Any file may turn up here, and many JSON parsers refuse the lone surrogate that stands for a stray byte.
 		valid := func(s string) string { return strings.ToValidUTF8(v.redact(s), "\uFFFD") }
-		return text.Scrubber{Redact: valid, Limit: clipAt}.Body(b)
+		return format.Scrubber{Redact: valid, Limit: clipAt}.Body(b)
 	}
-	return text.Scrubber{Redact: v.redact, Limit: clipAt}.Body(body)
+	return format.Scrubber{Redact: v.redact, Limit: clipAt}.Body(body)
 }
 
 // redactResult spares a plan's final value. The answer of `swarm exec` is an agent's account of its work.
 func redactResult(r *event.Result, mode event.Mode, redact func(string) string) *event.Result {
 	rest := *r
 	rest.Answer = ""
-	body, _ := text.Scrubber{Redact: redact}.Body(&rest)
+	body, _ := format.Scrubber{Redact: redact}.Body(&rest)
 	safe := body.(*event.Result)
 	if safe.Answer = r.Answer; mode == event.ModeExec {
 		safe.Answer = redact(r.Answer)

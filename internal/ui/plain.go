@@ -5,22 +5,23 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // plainView passes on what the plan prints, and reports in lines on stderr.
 type plainView struct {
 	*console
-	run      *state.Run
+	run      *display.Run
 	quiet    bool
 	progress *progress // nil if there are to be no such lines
 }
 
-func newPlainView(o Options, out *console, keep state.Options) *plainView {
+func newPlainView(o Options, out *console, keep display.Options) *plainView {
 	keep.Redact = out.redact
-	v := &plainView{console: out, quiet: o.Quiet, run: state.New(keep)}
+	v := &plainView{console: out, quiet: o.Quiet, run: display.New(keep)}
 	for _, e := range o.Earlier {
 		v.run.Add(e)
 	}
@@ -47,7 +48,7 @@ func (v *plainView) Handle(e event.Event) {
 
 func (v *plainView) passOn(b *event.Output) {
 	switch {
-	case state.WritesCells(v.run.Meta.Mode):
+	case display.WritesCells(v.run.Meta.Mode):
 	case b.Stream == "stderr":
 		v.stderr.write(b.Text)
 	default:
@@ -58,7 +59,7 @@ func (v *plainView) passOn(b *event.Output) {
 func (v *plainView) answer(r *event.Result) {
 	switch {
 	case !r.HasAnswer && r.Answer == "":
-	case v.stdout.terminal && state.WritesCells(v.run.Meta.Mode):
+	case v.stdout.terminal && display.WritesCells(v.run.Meta.Mode):
 		v.stdout.line(text.Block(r.Answer))
 	default:
 		v.stdout.line(r.Answer)
@@ -74,14 +75,14 @@ func (v *plainView) conclude() {
 	v.say("%s\n%s", headline(v.run, v.paint, v.run.Updated), facts(v.run.Summary(10), v.paint))
 }
 
-func headline(run *state.Run, p text.Painter, now time.Time) string {
+func headline(run *display.Run, p format.Painter, now time.Time) string {
 	status := run.Status()
-	return fmt.Sprintf("%s %s (%s)", p.Paint(text.Bold, "Run "+run.ID()+":"),
-		p.Paint(state.ToneOf(status).Style(), string(status)), text.Duration(run.Took(now)))
+	return fmt.Sprintf("%s %s (%s)", p.Paint(format.Bold, "Run "+run.ID()+":"),
+		p.Paint(display.ToneOf(status).Style(), string(status)), format.Duration(run.Took(now)))
 }
 
 // facts lays out labelled lines in two columns.
-func facts(all []state.Fact, p text.Painter) string {
+func facts(all []display.Fact, p format.Painter) string {
 	width := 0
 	for _, f := range all {
 		width = max(width, len(f.Label)+1)

@@ -4,9 +4,10 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 // progress prints a line for each thing that matters, and counts what comes in crowds.
 type progress struct {
 	*console
-	run     *state.Run
+	run     *display.Run
 	greeted bool
 	counted time.Time
 	behind  bool // something has ended that no line has counted yet
@@ -51,7 +52,7 @@ func (p *progress) handle(e event.Event) {
 		}
 	case *event.QueryFinished:
 		if b.Error != "" && tally.QueriesFailed <= fewFailures {
-			p.say("a query %s: %s", p.paint.Paint(text.Red, "failed"), text.Line(b.Error, 300))
+			p.say("a query %s: %s", p.paint.Paint(format.Red, "failed"), text.Line(b.Error, 300))
 		}
 		p.tick(e.Time)
 	case *event.CellFinished:
@@ -65,13 +66,13 @@ func (p *progress) handle(e event.Event) {
 	case *event.MergeFinished:
 		p.merged(b)
 	case *event.VerifyStarted:
-		p.say("verifying %s: %s", text.Commit(b.Commit), text.Line(b.Command, 100))
+		p.say("verifying %s: %s", format.Commit(b.Commit), text.Line(b.Command, 100))
 	case *event.VerifyFinished:
 		p.verified(b)
 	}
 }
 
-func (p *progress) threadEnded(t *state.Thread) {
+func (p *progress) threadEnded(t *display.Thread) {
 	word, tone := t.State()
 	outcome := p.paint.Paint(tone.Style(), word) + strings.TrimPrefix(t.Problem(), word)
 	var details []string
@@ -87,10 +88,10 @@ func (p *progress) threadEnded(t *state.Thread) {
 	case t.Start.IsZero():
 		details = append(details, "not started")
 	default:
-		details = append(details, text.Duration(t.Took(t.End)))
+		details = append(details, format.Duration(t.Took(t.End)))
 	}
-	if text.Used(t.Usage) {
-		details = append(details, "cost "+text.Cost(t.Usage))
+	if format.Used(t.Usage) {
+		details = append(details, "cost "+format.Cost(t.Usage))
 	}
 	tally := p.run.Progress
 	p.say("[%d/%d] %s: %s (%s)", tally.ThreadsEnded, tally.Threads, t.Label(), outcome, strings.Join(details, ", "))
@@ -99,9 +100,9 @@ func (p *progress) threadEnded(t *state.Thread) {
 func (p *progress) cellEnded(b *event.CellFinished) {
 	outcome := "ran"
 	if b.Failure != "" {
-		outcome = p.paint.Paint(text.Yellow, b.Failure) + ": " + text.Line(b.Error, 120)
+		outcome = p.paint.Paint(format.Yellow, b.Failure) + ": " + text.Line(b.Error, 120)
 	}
-	p.say("turn %d, cell %d: %s (%s, cost so far %s)", b.Turn, b.Cell, outcome, text.Duration(time.Duration(b.DurationMS)*time.Millisecond), text.Cost(p.run.Usage))
+	p.say("turn %d, cell %d: %s (%s, cost so far %s)", b.Turn, b.Cell, outcome, format.Duration(time.Duration(b.DurationMS)*time.Millisecond), format.Cost(p.run.Usage))
 }
 
 func (p *progress) tick(now time.Time) {
@@ -120,7 +121,7 @@ func (p *progress) count(now time.Time) {
 
 func (p *progress) merged(b *event.MergeFinished) {
 	for _, r := range b.Rejected[:min(len(b.Rejected), fewFailures)] {
-		p.say("%s: %s: %s", p.run.Thread(r.ID).Label(), p.paint.Paint(text.Red, "rejected"), state.Rejected(r))
+		p.say("%s: %s: %s", p.run.Thread(r.ID).Label(), p.paint.Paint(format.Red, "rejected"), display.Rejected(r))
 	}
 	if len(b.Rejected) > 0 {
 		p.say("merged %s, rejected %s", text.Count(len(b.Merged), "thread"), text.Number(len(b.Rejected)))
@@ -130,12 +131,12 @@ func (p *progress) merged(b *event.MergeFinished) {
 }
 
 func (p *progress) verified(b *event.VerifyFinished) {
-	took := text.Duration(time.Duration(b.DurationMS) * time.Millisecond)
+	took := format.Duration(time.Duration(b.DurationMS) * time.Millisecond)
 	if b.OK {
-		p.say("verify %s on %s (%s)", p.paint.Paint(text.Green, "passed"), text.Commit(b.Commit), took)
+		p.say("verify %s on %s (%s)", p.paint.Paint(format.Green, "passed"), format.Commit(b.Commit), took)
 		return
 	}
-	p.say("verify %s on %s (%s)", p.paint.Paint(text.Red, "failed"), text.Commit(b.Commit), took)
+	p.say("verify %s on %s (%s)", p.paint.Paint(format.Red, "failed"), format.Commit(b.Commit), took)
 	lines := text.Lines(b.Output)
 	for _, line := range lines[max(0, len(lines)-5):] {
 		p.say("  | %s", line)

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"swarm/internal/doctor"
-	"swarm/internal/event"
 	"swarm/internal/runlog"
-	"swarm/internal/ui/state"
+	"swarm/internal/ui/display"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // Unreadable is the status in a list of a run whose log is damaged.
@@ -32,7 +32,7 @@ type Listed struct {
 
 // Summarize reads what a list shows of a run.
 func Summarize(run runlog.Run, now time.Time) Listed {
-	r, err := Read(run, state.Options{Limit: 300, Brief: true})
+	r, err := Read(run, display.Options{Limit: 300, Brief: true})
 	if err != nil {
 		return Listed{Run: run.ID, Status: Unreadable, Started: run.Started, Error: "to see why: swarm show " + run.ID}
 	}
@@ -72,11 +72,11 @@ type ThreadRecord struct {
 	Request    *protocol.Task      `json:"request,omitzero"`
 	Output     string              `json:"output,omitzero"`
 	Rejection  *protocol.Rejection `json:"rejection,omitzero"`
-	Transcript []*state.Entry      `json:"transcript,omitzero"`
+	Transcript []*display.Entry    `json:"transcript,omitzero"`
 }
 
 // Describe returns where a run stands.
-func Describe(run *state.Run, now time.Time) Record {
+func Describe(run *display.Run, now time.Time) Record {
 	r := Record{
 		Mode: run.Meta.Mode, Title: run.Title(), Started: run.Started(), DurationMS: run.Took(now).Milliseconds(),
 		Attempts: len(run.Attempts), Undone: run.Undone != nil,
@@ -94,13 +94,13 @@ func Describe(run *state.Run, now time.Time) Record {
 }
 
 // DescribeThread returns all that is known of a thread.
-func DescribeThread(t *state.Thread, now time.Time) ThreadRecord {
+func DescribeThread(t *display.Thread, now time.Time) ThreadRecord {
 	r := describeThread(t, now)
 	r.Request, r.Output, r.Rejection, r.Transcript = &t.Task, t.Output, t.Rejection, t.Transcript
 	return r
 }
 
-func describeThread(t *state.Thread, now time.Time) ThreadRecord {
+func describeThread(t *display.Thread, now time.Time) ThreadRecord {
 	r := ThreadRecord{
 		ThreadReport: event.ThreadReport{
 			ID: t.ID, Name: t.Task.Name, Status: t.Status, Merged: t.Merged, Branch: t.Branch, FilesChanged: t.Files,

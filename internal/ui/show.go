@@ -8,20 +8,21 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/redact"
 	"swarm/internal/runlog"
 	"swarm/internal/suggest"
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // Read folds a log that is on disk, whether or not its run is still going.
-func Read(run runlog.Run, keep state.Options) (*state.Run, error) {
+func Read(run runlog.Run, keep display.Options) (*display.Run, error) {
 	// Asked first: a run that ends while its log is read then has its result in it, or is still taken to be running.
 	active := run.Active()
 	keep.Redact = redact.New(os.Environ()).String
-	r := state.New(keep)
+	r := display.New(keep)
 	for e, err := range run.All() {
 		if err != nil {
 			return nil, err
@@ -36,26 +37,26 @@ func Read(run runlog.Run, keep state.Options) (*state.Run, error) {
 }
 
 // Show prints where a run stands: its summary, its threads, each verify and the answer.
-func Show(out *os.File, run *state.Run, now time.Time) error {
+func Show(out *os.File, run *display.Run, now time.Time) error {
 	p := painter(out, os.Getenv)
 	var b strings.Builder
 	started := run.Started().Local().Format("2006-01-02 15:04:05")
 	if n := len(run.Attempts); n > 1 {
 		started += fmt.Sprintf(" (%d attempts)", n)
 	}
-	about := []state.Fact{{Label: "Plan", Text: text.Line(run.Meta.Plan, 500)}, {Label: "Started", Text: started}}
+	about := []display.Fact{{Label: "Plan", Text: text.Line(run.Meta.Plan, 500)}, {Label: "Started", Text: started}}
 	if run.Meta.Task != "" || run.Meta.Plan == "" {
-		about[0] = state.Fact{Label: "Task", Text: run.Title()}
+		about[0] = display.Fact{Label: "Task", Text: run.Title()}
 	}
 	fmt.Fprintf(&b, "%s\n%s", headline(run, p, now), facts(append(about, run.Summary(len(run.Threads)+1)...), p))
 
-	section := func(title string, lines []text.Styled) {
+	section := func(title string, lines []format.Styled) {
 		if len(lines) > 0 {
-			fmt.Fprintf(&b, "\n%s\n%s", p.Paint(text.Bold, title), joinLines(lines, p))
+			fmt.Fprintf(&b, "\n%s\n%s", p.Paint(format.Bold, title), joinLines(lines, p))
 		}
 	}
 	if run.Result != nil {
-		section("Error", text.Indented(text.Red, "", run.Result.Error))
+		section("Error", format.Indented(format.Red, "", run.Result.Error))
 	}
 	if len(run.Threads) > 0 {
 		b.WriteString("\n" + threadTable(run, p, now))
@@ -63,35 +64,35 @@ func Show(out *os.File, run *state.Run, now time.Time) error {
 	section("Verify", verifyLines(run))
 	section("Transcript", run.Own.Lines())
 	if run.Result != nil {
-		section("Answer", text.Indented(text.Plain, "", run.Result.Answer))
+		section("Answer", format.Indented(format.Plain, "", run.Result.Answer))
 	}
 	_, err := out.WriteString(b.String())
 	return err
 }
 
-func threadTable(run *state.Run, p text.Painter, now time.Time) string {
+func threadTable(run *display.Run, p format.Painter, now time.Time) string {
 	t := table{header: []string{"ID", "STATE", "FILES", "COST", "TIME", "NAME"}}
 	for _, thread := range run.Threads {
 		word, tone := thread.State()
-		t.add(tone, thread.ID, word, text.Number(len(thread.Files)), text.Cost(thread.Usage), text.Duration(thread.Took(now)), thread.Name())
+		t.add(tone, thread.ID, word, text.Number(len(thread.Files)), format.Cost(thread.Usage), format.Duration(thread.Took(now)), thread.Name())
 	}
 	return t.String(p)
 }
 
 // verifyLines list each verify, with the end of the output of the last that failed.
-func verifyLines(run *state.Run) []text.Styled {
-	var lines, output []text.Styled
+func verifyLines(run *display.Run) []format.Styled {
+	var lines, output []format.Styled
 	for _, v := range run.Verifies {
-		lines = append(lines, text.Styled{Style: v.Tone().Style(), Text: fmt.Sprintf("%s %s: %s", text.Commit(v.Commit), v.Verdict(), text.Line(v.Command, 200))})
+		lines = append(lines, format.Styled{Style: v.Tone().Style(), Text: fmt.Sprintf("%s %s: %s", format.Commit(v.Commit), v.Verdict(), text.Line(v.Command, 200))})
 		if v.Finished && !v.OK {
-			output = text.Indented(text.Faint, "  │ ", v.Output)
+			output = format.Indented(format.Faint, "  │ ", v.Output)
 		}
 	}
 	return append(lines, output[max(0, len(output)-20):]...)
 }
 
 // FindThread returns the thread that has this ID or name.
-func FindThread(run *state.Run, name string) (*state.Thread, error) {
+func FindThread(run *display.Run, name string) (*display.Thread, error) {
 	if t := run.Thread(name); t != nil {
 		return t, nil
 	}
@@ -106,17 +107,17 @@ func FindThread(run *state.Run, name string) (*state.Thread, error) {
 }
 
 // ShowThread prints a thread's task, transcript and outcome.
-func ShowThread(out *os.File, t *state.Thread, now time.Time) error {
+func ShowThread(out *os.File, t *display.Thread, now time.Time) error {
 	p := painter(out, os.Getenv)
 	word, tone := t.State()
-	about := []state.Fact{{Label: "Time", Text: text.Duration(t.Took(now))}, {Label: "Cost", Text: text.Spend(t.Usage)}}
+	about := []display.Fact{{Label: "Time", Text: format.Duration(t.Took(now))}, {Label: "Cost", Text: format.Spend(t.Usage)}}
 	if len(t.Files) > 0 {
-		about = append(about, state.Fact{Label: "Commit", Text: text.Commit(t.Commit)})
+		about = append(about, display.Fact{Label: "Commit", Text: format.Commit(t.Commit)})
 	}
 	if len(t.Files) > 0 && !t.Merged {
-		about = append(about, state.Fact{Label: "Branch", Text: text.Line(t.Branch, 500)})
+		about = append(about, display.Fact{Label: "Branch", Text: text.Line(t.Branch, 500)})
 	}
-	_, err := fmt.Fprintf(out, "%s %s\n%s\n%s", p.Paint(text.Bold, "Thread "+t.Label()+":"), p.Paint(tone.Style(), word), facts(about, p), joinLines(t.Lines(), p))
+	_, err := fmt.Fprintf(out, "%s %s\n%s\n%s", p.Paint(format.Bold, "Thread "+t.Label()+":"), p.Paint(tone.Style(), word), facts(about, p), joinLines(t.Lines(), p))
 	return err
 }
 
@@ -130,8 +131,8 @@ func List(out *os.File, runs []Listed, now time.Time) error {
 		} else if r.Undone {
 			landed = "undone"
 		}
-		t.add(state.ToneOf(r.Status), r.Run, string(r.Status), ago(r.Started, now), text.Duration(time.Duration(r.DurationMS)*time.Millisecond),
-			fmt.Sprintf("%d/%d", r.Merged, r.Threads), landed, text.Cost(event.Usage(r.Usage)), text.Line(cmp.Or(r.Title, r.Error), 60))
+		t.add(display.ToneOf(r.Status), r.Run, string(r.Status), ago(r.Started, now), format.Duration(time.Duration(r.DurationMS)*time.Millisecond),
+			fmt.Sprintf("%d/%d", r.Merged, r.Threads), landed, format.Cost(event.Usage(r.Usage)), text.Line(cmp.Or(r.Title, r.Error), 60))
 	}
 	_, err := out.WriteString(t.String(painter(out, os.Getenv)))
 	return err
@@ -151,7 +152,7 @@ func ago(then, now time.Time) string {
 	return then.Local().Format(time.DateOnly)
 }
 
-func joinLines(lines []text.Styled, p text.Painter) string {
+func joinLines(lines []format.Styled, p format.Painter) string {
 	var b strings.Builder
 	for _, line := range lines {
 		b.WriteString(p.Paint(line.Style, line.Text) + "\n")
@@ -163,14 +164,14 @@ func joinLines(lines []text.Styled, p text.Painter) string {
 type table struct {
 	header []string
 	rows   [][]string
-	tones  []state.Tone
+	tones  []display.Tone
 }
 
-func (t *table) add(tone state.Tone, cells ...string) {
+func (t *table) add(tone display.Tone, cells ...string) {
 	t.rows, t.tones = append(t.rows, cells), append(t.tones, tone)
 }
 
-func (t *table) String(p text.Painter) string {
+func (t *table) String(p format.Painter) string {
 	var aligned strings.Builder
 	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range append([][]string{t.header}, t.rows...) {
@@ -179,7 +180,7 @@ func (t *table) String(p text.Painter) string {
 	_ = w.Flush() // a Builder takes all
 
 	lines := text.Lines(aligned.String())
-	lines[0] = p.Paint(text.Faint, lines[0])
+	lines[0] = p.Paint(format.Faint, lines[0])
 	for i, row := range t.rows {
 		lines[i+1] = strings.Replace(lines[i+1], " "+row[1], " "+p.Paint(t.tones[i].Style(), row[1]), 1)
 	}

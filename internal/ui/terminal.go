@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"swarm/internal/ui/text"
+	"swarm/internal/ui/format"
 )
 
 // holds asks about f's descriptor. Unlike f.Fd, it leaves the blocking mode alone.
@@ -31,6 +31,6 @@ func isPipe(f *os.File) bool {
 	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
 }
 
-func painter(f *os.File, getenv func(string) string) text.Painter {
-	return text.Painter(getenv("NO_COLOR") == "" && getenv("TERM") != "dumb" && isTerminal(f))
+func painter(f *os.File, getenv func(string) string) format.Painter {
+	return format.Painter(getenv("NO_COLOR") == "" && getenv("TERM") != "dumb" && isTerminal(f))
 }

@@ -16,9 +16,9 @@ import (
 	"sync"
 	"syscall"
 
-	"swarm/internal/event"
 	"swarm/internal/policy"
-	"swarm/internal/ui/state"
+	"swarm/internal/ui/display"
+	"swarm/protocol/event"
 )
 
 // Options say where a run is shown, and how.
@@ -85,10 +85,10 @@ func New(o Options) View {
 		v.print = (&jsonView{console: v.console, thinking: o.IncludeThinking}).Handle
 	// What reads a pipe may write to this terminal, where the live view would wipe it out.
 	case attended && !o.Quiet && o.Getenv("TERM") != "dumb" && !isPipe(o.Stdout):
-		plain := newPlainView(o, v.console, state.Options{Limit: 4000})
+		plain := newPlainView(o, v.console, display.Options{Limit: 4000})
 		v.print, v.screen = plain.Handle, newScreen(o, plain, &v.mu)
 	default:
-		plain := newPlainView(o, v.console, state.Options{Limit: 1000, Brief: true})
+		plain := newPlainView(o, v.console, display.Options{Limit: 1000, Brief: true})
 		if v.print = plain.Handle; !o.Quiet {
 			plain.showProgress()
 		}

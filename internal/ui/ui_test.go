@@ -9,9 +9,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"swarm/internal/event"
 	"swarm/internal/ui/uitest"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // capture returns what write puts in a file.

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"swarm/internal/policy"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/format"
 )
 
 // Ask is a question on the screen. Its text is already redacted.
@@ -31,8 +32,8 @@ func (a *Ask) title() string {
 }
 
 // lines are the whole action, and why it needs the grant.
-func (a *Ask) lines() []text.Styled {
-	return append(text.Indented(text.Bold, "  ", a.Command), text.Indented(text.Faint, "  ", a.Reason)...)
+func (a *Ask) lines() []format.Styled {
+	return append(format.Indented(format.Bold, "  ", a.Command), format.Indented(format.Faint, "  ", a.Reason)...)
 }
 
 // readingTime keeps a key that was pressed twice from answering the next ask too.
@@ -74,9 +75,9 @@ func (m *model) askPane() []string {
 	}
 	if room := max(2, m.height/4); len(body) > room {
 		more := fmt.Sprintf("  … and %s more: press v to read it all", text.Count(len(body)-room+1, "line"))
-		body = append(body[:room-1], m.Paint.Paint(text.Yellow, more))
+		body = append(body[:room-1], m.Paint.Paint(format.Yellow, more))
 	}
-	return slices.Concat([]string{m.rule(text.Yellow, title)}, body, []string{m.hints("y", "allow once", "r", "allow for this run", "n", "deny")})
+	return slices.Concat([]string{m.rule(format.Yellow, title)}, body, []string{m.hints("y", "allow once", "r", "allow for this run", "n", "deny")})
 }
 
 func (m *model) isAsking(thread string) bool {

@@ -7,8 +7,9 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
 )
 
 // frame is the whole screen: never more lines than it has, nor a line too wide.
@@ -32,19 +33,19 @@ func (m *model) frame() string {
 
 func (m *model) header() []string {
 	run := m.Run
-	right := text.Duration(run.Took(m.now()).Truncate(frameEvery))
-	if text.Used(run.Usage) {
+	right := format.Duration(run.Took(m.now()).Truncate(frameEvery))
+	if format.Used(run.Usage) {
 		right += "  " + m.spend()
 	}
-	lines := []string{m.spread(m.Paint.Paint(text.Bold, "swarm "+run.ID())+"  "+run.Title(), right)}
+	lines := []string{m.spread(m.Paint.Paint(format.Bold, "swarm "+run.ID())+"  "+run.Title(), right)}
 	if run.Own.Doing != "" {
-		lines = append(lines, fmt.Sprintf("turn %d: %s", run.Own.Step, m.Paint.Paint(text.Cyan, run.Own.Doing)))
+		lines = append(lines, fmt.Sprintf("turn %d: %s", run.Own.Step, m.Paint.Paint(format.Cyan, run.Own.Doing)))
 	}
 	if p := run.Progress; p.Threads > 0 {
 		lines = append(lines, m.meter(p.ThreadsEnded, p.Threads, "threads", m.threadCounts()...))
 	}
 	if p := run.Progress; p.Queries > 0 {
-		lines = append(lines, m.meter(p.QueriesEnded, p.Queries, "queries", m.some(text.Red, p.QueriesFailed, "failed")))
+		lines = append(lines, m.meter(p.QueriesEnded, p.Queries, "queries", m.some(format.Red, p.QueriesFailed, "failed")))
 	}
 	return lines
 }
@@ -58,35 +59,35 @@ func (m *model) spend() string {
 		}
 		return fmt.Sprintf("cost unknown, %s tokens", used)
 	}
-	style := text.Plain
+	style := format.Plain
 	if usage.CostUSD >= 0.8*budget {
-		style = text.Yellow
+		style = format.Yellow
 	}
-	return m.Paint.Paint(style, text.Cost(usage)) + " of " + text.Dollars(budget)
+	return m.Paint.Paint(style, format.Cost(usage)) + " of " + format.Dollars(budget)
 }
 
 func (m *model) threadCounts() []string {
 	var running, queued int
 	for _, t := range m.Run.Threads {
 		switch t.Status {
-		case state.Working:
+		case display.Working:
 			running++
-		case state.Queued:
+		case display.Queued:
 			queued++
 		}
 	}
-	return []string{m.some(text.Cyan, running, "running"), m.some(text.Red, m.Run.Progress.ThreadsFailed, "not done"), m.some(text.Faint, queued, "queued")}
+	return []string{m.some(format.Cyan, running, "running"), m.some(format.Red, m.Run.Progress.ThreadsFailed, "not done"), m.some(format.Faint, queued, "queued")}
 }
 
 func (m *model) meter(ended, all int, noun string, counts ...string) string {
 	width := min(m.width/5, 30)
 	full := width * min(ended, all) / all
-	bar := m.Paint.Paint(text.Green, strings.Repeat("█", full)) + m.Paint.Paint(text.Faint, strings.Repeat("░", width-full))
+	bar := m.Paint.Paint(format.Green, strings.Repeat("█", full)) + m.Paint.Paint(format.Faint, strings.Repeat("░", width-full))
 	return bar + " " + dotted(append([]string{fmt.Sprintf("%s/%s %s", text.Number(ended), text.Number(all), noun)}, counts...))
 }
 
 // some is "3 queued", or "" for none.
-func (m *model) some(style text.Style, n int, what string) string {
+func (m *model) some(style format.Style, n int, what string) string {
 	if n == 0 {
 		return ""
 	}
@@ -100,9 +101,9 @@ func dotted(parts []string) string {
 func (m *model) footer() string {
 	switch {
 	case m.interrupts > 0:
-		return m.Paint.Paint(text.Yellow, "Stopping, and saving the threads' work. Ctrl-C again quits at once.")
+		return m.Paint.Paint(format.Yellow, "Stopping, and saving the threads' work. Ctrl-C again quits at once.")
 	case m.cancelling != "":
-		return m.Paint.Paint(text.Yellow, "Press c again to cancel "+m.Run.Thread(m.cancelling).Label())
+		return m.Paint.Paint(format.Yellow, "Press c again to cancel "+m.Run.Thread(m.cancelling).Label())
 	}
 	var keys []string
 	t := m.thread()
@@ -126,13 +127,13 @@ func (m *model) footer() string {
 func (m *model) hints(pairs ...string) string {
 	var out []string
 	for pair := range slices.Chunk(pairs, 2) {
-		out = append(out, m.Paint.Paint(text.Bold, pair[0])+" "+m.Paint.Paint(text.Faint, pair[1]))
+		out = append(out, m.Paint.Paint(format.Bold, pair[0])+" "+m.Paint.Paint(format.Faint, pair[1]))
 	}
 	return strings.Join(out, "  ")
 }
 
 // rule is a line across the screen with a title in it.
-func (m *model) rule(style text.Style, title string) string {
+func (m *model) rule(style format.Style, title string) string {
 	title = "── " + title + " "
 	return m.Paint.Paint(style, title+strings.Repeat("─", max(0, m.width-ansi.StringWidth(title))))
 }
@@ -154,7 +155,7 @@ func fill(lines []string, height int) []string {
 }
 
 // wrap paints lines, and breaks those that are too wide.
-func (m *model) wrap(lines []text.Styled) []string {
+func (m *model) wrap(lines []format.Styled) []string {
 	var out []string
 	for _, line := range lines {
 		for part := range strings.SplitSeq(ansi.Wrap(strings.ReplaceAll(line.Text, "\t", "    "), m.width, ""), "\n") {

@@ -6,7 +6,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"swarm/internal/policy"
-	"swarm/internal/ui/state"
+	"swarm/internal/ui/display"
 )
 
 func (m *model) press(key string) tea.Cmd {
@@ -76,7 +76,7 @@ func do(f func()) tea.Cmd {
 }
 
 // thread is the one that keys act on, or nil.
-func (m *model) thread() *state.Thread {
+func (m *model) thread() *display.Thread {
 	if m.page != nil {
 		return m.page.thread
 	}
@@ -99,7 +99,7 @@ func (m *model) open(to tab) {
 		if t.ID != m.selected {
 			m.choose(t)
 		}
-		m.page = &page{tab: to, thread: t, follow: to == transcriptTab && t.Status == state.Working}
+		m.page = &page{tab: to, thread: t, follow: to == transcriptTab && t.Status == display.Working}
 	}
 }
 
@@ -114,6 +114,6 @@ func (m *model) cancel(confirming string) tea.Cmd {
 	return nil
 }
 
-func (m *model) canCancel(t *state.Thread) bool {
-	return m.CancelThread != nil && t != nil && (t.Status == state.Working || t.Status == state.Queued)
+func (m *model) canCancel(t *display.Thread) bool {
+	return m.CancelThread != nil && t != nil && (t.Status == display.Working || t.Status == display.Queued)
 }

@@ -1,6 +1,6 @@
 // Package live is the full-screen view of a run that is under way.
 //
-// It draws a state.Run that someone else keeps up to date, ten times a second
+// It draws a display.Run that someone else keeps up to date, ten times a second
 // and after each key, so a flood of events never becomes a flood of frames.
 // All that it keeps for itself is where the user is looking.
 package live
@@ -14,8 +14,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
 )
 
 const frameEvery = 100 * time.Millisecond
@@ -23,12 +23,12 @@ const frameEvery = 100 * time.Millisecond
 // Config is what the view shows and what it can do.
 type Config struct {
 	In, Out *os.File
-	Paint   text.Painter
+	Paint   format.Painter
 	Redact  func(string) string
 
 	// Lock guards Run and Asks.
 	Lock sync.Locker
-	Run  *state.Run
+	Run  *display.Run
 	Asks *[]*Ask
 
 	// These are called without the lock. CancelThread and Diff may be nil.
@@ -53,11 +53,11 @@ type model struct {
 	now           func() time.Time
 	width, height int
 
-	selected   string        // a thread's ID; "" is the first row
-	watched    *state.Thread // the selected thread, if it had not ended when it was selected
-	top        int           // the first row on the screen
-	page       *page         // nil for the list of threads
-	cancelling string        // the thread that one more c cancels
+	selected   string          // a thread's ID; "" is the first row
+	watched    *display.Thread // the selected thread, if it had not ended when it was selected
+	top        int             // the first row on the screen
+	page       *page           // nil for the list of threads
+	cancelling string          // the thread that one more c cancels
 	interrupts int
 	// shown is the ask on the screen. Keys answer no other.
 	shown      *Ask

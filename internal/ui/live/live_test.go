@@ -11,10 +11,10 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"swarm/internal/event"
 	"swarm/internal/policy"
 	"swarm/internal/ui/uitest"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // user sits in front of the view.

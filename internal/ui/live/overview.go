@@ -8,9 +8,10 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // overview is the threads, then the merge queue and the latest output as far as there is room.
@@ -34,48 +35,48 @@ func (m *model) overview(room int) []string {
 }
 
 // rows are in the plan's order while they fit on the screen. Past that, those that need an eye come first.
-func (m *model) rows() []*state.Thread {
+func (m *model) rows() []*display.Thread {
 	rows := m.Run.Current()
 	if !m.ranks(rows) {
 		return rows
 	}
-	rank := func(t *state.Thread) int {
+	rank := func(t *display.Thread) int {
 		switch _, tone := t.State(); {
-		case t.Status == state.Working:
+		case t.Status == display.Working:
 			return 0
-		case tone == state.Bad || tone == state.Warn:
+		case tone == display.Bad || tone == display.Warn:
 			return 1
-		case t.Status == state.Queued:
+		case t.Status == display.Queued:
 			return 2
 		}
 		return 3
 	}
-	slices.SortStableFunc(rows, func(a, b *state.Thread) int { return rank(a) - rank(b) })
+	slices.SortStableFunc(rows, func(a, b *display.Thread) int { return rank(a) - rank(b) })
 	return rows
 }
 
-func (m *model) ranks(rows []*state.Thread) bool { return len(rows) > m.height-12 }
+func (m *model) ranks(rows []*display.Thread) bool { return len(rows) > m.height-12 }
 
-func (m *model) choose(t *state.Thread) {
+func (m *model) choose(t *display.Thread) {
 	m.selected, m.watched = t.ID, nil
-	if t.Status == state.Working || t.Status == state.Queued {
+	if t.Status == display.Working || t.Status == display.Queued {
 		m.watched = t
 	}
 }
 
 // letGo returns the cursor to the top when its thread has succeeded and sunk to
 // the end of the list. To follow it would take the running threads off the screen.
-func (m *model) letGo(rows []*state.Thread) {
-	if m.watched != nil && state.Succeeded(m.watched.Status) && m.ranks(rows) {
+func (m *model) letGo(rows []*display.Thread) {
+	if m.watched != nil && display.Succeeded(m.watched.Status) && m.ranks(rows) {
 		m.selected, m.watched = "", nil
 	}
 }
 
-func (m *model) cursor(rows []*state.Thread) int {
-	return max(0, slices.IndexFunc(rows, func(t *state.Thread) bool { return t.ID == m.selected }))
+func (m *model) cursor(rows []*display.Thread) int {
+	return max(0, slices.IndexFunc(rows, func(t *display.Thread) bool { return t.ID == m.selected }))
 }
 
-func (m *model) table(rows []*state.Thread, height int) []string {
+func (m *model) table(rows []*display.Thread, height int) []string {
 	cursor, visible := m.cursor(rows), max(1, height-2)
 	m.top = max(0, min(max(m.top, cursor-visible+1), cursor, len(rows)-visible))
 	shown := rows[m.top:min(len(rows), m.top+visible)]
@@ -86,8 +87,8 @@ func (m *model) table(rows []*state.Thread, height int) []string {
 		place = fmt.Sprintf("%s-%s of %s", text.Number(m.top+1), text.Number(m.top+len(shown)), text.Number(len(rows)))
 	}
 	lines := []string{
-		m.spread("", m.Paint.Paint(text.Faint, place)),
-		m.Paint.Paint(text.Faint, "  "+cols.row("ID", "STATE", "NAME", "STEP", "FILES", "COST", "TIME")),
+		m.spread("", m.Paint.Paint(format.Faint, place)),
+		m.Paint.Paint(format.Faint, "  "+cols.row("ID", "STATE", "NAME", "STEP", "FILES", "COST", "TIME")),
 	}
 	for i, t := range shown {
 		lines = append(lines, m.row(cols, t, m.top+i == cursor))
@@ -98,12 +99,12 @@ func (m *model) table(rows []*state.Thread, height int) []string {
 // columns are widths. A column of width zero is left out.
 type columns struct{ id, state, name, step, files, cost, time int }
 
-func (m *model) columns(rows []*state.Thread) columns {
+func (m *model) columns(rows []*display.Thread) columns {
 	c := columns{id: 2, state: 9, files: 5, time: 6}
 	for _, t := range rows {
 		c.id = max(c.id, len(t.ID))
 	}
-	if text.Used(m.Run.Usage) {
+	if format.Used(m.Run.Usage) {
 		c.cost = 8
 	}
 	if m.width < 60 {
@@ -128,30 +129,30 @@ func (c columns) row(id, status, name, step, files, cost, took string) string {
 	return line
 }
 
-func (m *model) row(cols columns, t *state.Thread, selected bool) string {
+func (m *model) row(cols columns, t *display.Thread, selected bool) string {
 	word, tone := t.State()
 	if m.isAsking(t.ID) {
-		word, tone = "asking", state.Warn
+		word, tone = "asking", display.Warn
 	}
 	var files, cost, took string
 	if n := cmp.Or(len(t.Files), len(t.Written)); n > 0 {
 		files = text.Number(n)
 	}
-	if text.Used(t.Usage) {
-		cost = text.Cost(t.Usage)
+	if format.Used(t.Usage) {
+		cost = format.Cost(t.Usage)
 	}
-	if t.Status != state.Queued && !t.Start.IsZero() {
-		took = text.Duration(t.Took(m.now()).Truncate(frameEvery))
+	if t.Status != display.Queued && !t.Start.IsZero() {
+		took = format.Duration(t.Took(m.now()).Truncate(frameEvery))
 	}
-	mark, nameStyle := "  ", text.Plain
+	mark, nameStyle := "  ", format.Plain
 	if selected {
-		mark, nameStyle = m.Paint.Paint(text.Cyan, "▸ "), text.Bold
+		mark, nameStyle = m.Paint.Paint(format.Cyan, "▸ "), format.Bold
 	}
 	return mark + cols.row(m.Paint.Paint(nameStyle, t.ID), m.Paint.Paint(tone.Style(), word), m.Paint.Paint(nameStyle, fitName(t, cols.name)), step(t), files, cost, took)
 }
 
 // fitName cuts a path at its start, since the threads of a plan differ at its end.
-func fitName(t *state.Thread, width int) string {
+func fitName(t *display.Thread, width int) string {
 	name := t.Task.Name
 	if !strings.Contains(name, "/") || strings.Contains(name, " ") {
 		return t.Name()
@@ -163,13 +164,13 @@ func fitName(t *state.Thread, width int) string {
 	return name
 }
 
-func step(t *state.Thread) string {
+func step(t *display.Thread) string {
 	switch {
-	case t.Status == state.Working && t.Step > 0:
+	case t.Status == display.Working && t.Step > 0:
 		return fmt.Sprintf("%d %s", t.Step, t.Doing)
-	case t.Status == state.Working && t.Task.Command != "":
+	case t.Status == display.Working && t.Task.Command != "":
 		return text.Line("$ "+t.Task.Command, 200)
-	case t.Status == state.Working:
+	case t.Status == display.Working:
 		return t.Doing
 	case t.Unchanged():
 		return "changed nothing"
@@ -192,41 +193,41 @@ func (m *model) mergeQueue() []string {
 		}
 	}
 	counts := dotted([]string{
-		m.some(text.Plain, waiting, "waiting"), m.some(text.Cyan, merging, "merging"),
-		m.some(text.Green, merged, "merged"), m.some(text.Red, rejected, "rejected"),
+		m.some(format.Plain, waiting, "waiting"), m.some(format.Cyan, merging, "merging"),
+		m.some(format.Green, merged, "merged"), m.some(format.Red, rejected, "rejected"),
 	})
 	if n := len(m.Run.Verifies); n > 0 {
 		v := m.Run.Verifies[n-1]
 		verdict := m.Paint.Paint(v.Tone().Style(), "verify "+v.Verdict())
-		counts = dotted([]string{counts, fmt.Sprintf("%s (%s): %s", verdict, text.Duration(v.Took(m.now()).Truncate(frameEvery)), text.Line(v.Command, 200))})
+		counts = dotted([]string{counts, fmt.Sprintf("%s (%s): %s", verdict, format.Duration(v.Took(m.now()).Truncate(frameEvery)), text.Line(v.Command, 200))})
 	}
 	if counts == "" {
 		return nil
 	}
-	return []string{m.rule(text.Faint, "Merge queue"), counts}
+	return []string{m.rule(format.Faint, "Merge queue"), counts}
 }
 
 func (m *model) latestOutput(height int) []string {
 	const enough = 8 << 10 // for any screen
 	output := m.Run.LatestOutput(enough)
 	own := m.Run.Own.Transcript
-	recent := state.Activity{Transcript: own[max(0, len(own)-height/2):]} // each takes two lines or more
+	recent := display.Activity{Transcript: own[max(0, len(own)-height/2):]} // each takes two lines or more
 	all := m.outputLines(&recent, output)
 	if len(all) == 0 || height < 2 {
 		return nil
 	}
 	lines := m.wrap(all[max(0, len(all)-height):])
-	return append([]string{m.rule(text.Faint, "Output")}, lines[max(0, len(lines)-height+1):]...)
+	return append([]string{m.rule(format.Faint, "Output")}, lines[max(0, len(lines)-height+1):]...)
 }
 
 // outputLines are the notices, then the cells if a model writes them, or else what the plan has printed.
-func (m *model) outputLines(own *state.Activity, printed string) []text.Styled {
-	var lines []text.Styled
+func (m *model) outputLines(own *display.Activity, printed string) []format.Styled {
+	var lines []format.Styled
 	for _, notice := range m.Run.Notices {
-		lines = append(lines, text.Indented(text.Yellow, "", notice)...)
+		lines = append(lines, format.Indented(format.Yellow, "", notice)...)
 	}
-	if lines = append(lines, own.Lines()...); state.WritesCells(m.Run.Meta.Mode) {
+	if lines = append(lines, own.Lines()...); display.WritesCells(m.Run.Meta.Mode) {
 		return lines
 	}
-	return append(lines, text.Indented(text.Plain, "", printed)...)
+	return append(lines, format.Indented(format.Plain, "", printed)...)
 }

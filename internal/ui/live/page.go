@@ -6,9 +6,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
 	"swarm/internal/ui/patch"
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
 )
 
 // diffLimit is the most bytes of a diff that the view holds.
@@ -26,7 +26,7 @@ const (
 // page is text that scrolls.
 type page struct {
 	tab    tab
-	thread *state.Thread // nil for the output and for an ask
+	thread *display.Thread // nil for the output and for an ask
 	top    int
 	follow bool // stay at the end as it grows
 
@@ -46,7 +46,7 @@ type version struct {
 
 type loadedDiff struct {
 	page  *page
-	lines []text.Styled
+	lines []format.Styled
 }
 
 // loadDiff asks git for the diff on the screen, once its thread has a commit.
@@ -61,11 +61,11 @@ func (m *model) loadDiff() tea.Cmd {
 	return func() tea.Msg {
 		diff, truncated, err := m.Diff(m.ctx, from, to, diffLimit)
 		if err != nil {
-			return loadedDiff{p, text.Indented(text.Red, "", m.Redact(err.Error()))}
+			return loadedDiff{p, format.Indented(format.Red, "", m.Redact(err.Error()))}
 		}
 		lines := patch.Styled(m.Redact(diff))
 		if truncated {
-			note := text.Indented(text.Yellow, "", "This diff is cut at 1 MB. For all of it, run: "+whole)
+			note := format.Indented(format.Yellow, "", "This diff is cut at 1 MB. For all of it, run: "+whole)
 			lines = slices.Concat(note, lines, note)
 		}
 		return loadedDiff{p, lines}
@@ -96,26 +96,26 @@ func (m *model) pageLines(room int) []string {
 	if last > 0 {
 		place = fmt.Sprintf("lines %d-%d of %d", p.top+1, end, len(p.lines))
 	}
-	return append(append(head, fill(p.lines[p.top:end], room)...), m.spread("", m.Paint.Paint(text.Faint, place)))
+	return append(append(head, fill(p.lines[p.top:end], room)...), m.spread("", m.Paint.Paint(format.Faint, place)))
 }
 
 func (m *model) pageHead(p *page) []string {
 	switch p.tab {
 	case outputTab:
-		return []string{m.rule(text.Faint, "Output")}
+		return []string{m.rule(format.Faint, "Output")}
 	case askTab:
-		return []string{m.rule(text.Faint, "The whole action")}
+		return []string{m.rule(format.Faint, "The whole action")}
 	}
-	tabs := m.Paint.Paint(text.Bold, "[transcript]") + m.Paint.Paint(text.Faint, "  diff ")
+	tabs := m.Paint.Paint(format.Bold, "[transcript]") + m.Paint.Paint(format.Faint, "  diff ")
 	if p.tab == diffTab {
-		tabs = m.Paint.Paint(text.Faint, " transcript  ") + m.Paint.Paint(text.Bold, "[diff]")
+		tabs = m.Paint.Paint(format.Faint, " transcript  ") + m.Paint.Paint(format.Bold, "[diff]")
 	}
 	word, tone := p.thread.State()
-	return []string{m.rule(text.Faint, p.thread.Label()), m.spread(tabs, m.Paint.Paint(tone.Style(), word))}
+	return []string{m.rule(format.Faint, p.thread.Label()), m.spread(tabs, m.Paint.Paint(tone.Style(), word))}
 }
 
-func (m *model) content(p *page) []text.Styled {
-	note := func(s string) []text.Styled { return text.Indented(text.Faint, "", s) }
+func (m *model) content(p *page) []format.Styled {
+	note := func(s string) []format.Styled { return format.Indented(format.Faint, "", s) }
 	switch {
 	case p.tab == outputTab:
 		return m.outputLines(&m.Run.Own, m.Run.Output())
@@ -125,10 +125,10 @@ func (m *model) content(p *page) []text.Styled {
 		return p.thread.Lines()
 	case p.diff != nil:
 		return p.diff.lines
-	case p.thread.Status == state.Working || p.thread.Status == state.Queued:
+	case p.thread.Status == display.Working || p.thread.Status == display.Queued:
 		lines := note("The diff appears when the thread ends.")
 		for _, path := range p.thread.Written {
-			lines = append(lines, text.Styled{Text: "written so far: " + path})
+			lines = append(lines, format.Styled{Text: "written so far: " + path})
 		}
 		return lines
 	case len(p.thread.Files) == 0:

@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/format"
 )
 
 // Kind is what a line of a diff is.
@@ -114,16 +115,16 @@ func hunkStart(header string) (oldLine, newLine int) {
 }
 
 // Styled is a diff for a terminal.
-func Styled(diff string) []text.Styled {
-	styles := map[Kind]text.Style{Info: text.Faint, Hunk: text.Cyan, Added: text.Green, Deleted: text.Red}
-	var out []text.Styled
+func Styled(diff string) []format.Styled {
+	styles := map[Kind]format.Style{Info: format.Faint, Hunk: format.Cyan, Added: format.Green, Deleted: format.Red}
+	var out []format.Styled
 	for i, f := range Parse(diff) {
 		if i > 0 {
-			out = append(out, text.Styled{})
+			out = append(out, format.Styled{})
 		}
-		out = append(out, text.Styled{Style: text.Bold, Text: fmt.Sprintf("%s  +%d -%d", f.Name, f.Added, f.Deleted)})
+		out = append(out, format.Styled{Style: format.Bold, Text: fmt.Sprintf("%s  +%d -%d", f.Name, f.Added, f.Deleted)})
 		for _, l := range f.Lines {
-			out = append(out, text.Styled{Style: styles[l.Kind], Text: l.Mark() + l.Text})
+			out = append(out, format.Styled{Style: styles[l.Kind], Text: l.Mark() + l.Text})
 		}
 	}
 	return out

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"swarm/internal/text"
 	"swarm/internal/ui/patch"
-	"swarm/internal/ui/text"
 )
 
 // piece is text in one style. A highlighting library would set up all its

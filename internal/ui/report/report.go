@@ -19,14 +19,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // What keeps the page small enough for a browser. The page says where it has left something out.
 const (
-	// TextLimit is for state.Options.Limit.
+	// TextLimit is for display.Options.Limit.
 	TextLimit    = 20_000
 	threadDiff   = 200 << 10
 	allDiffs     = 8 << 20
@@ -46,21 +47,21 @@ type Options struct {
 }
 
 type page struct {
-	*state.Run
+	*display.Run
 	Now         time.Time
-	Facts       []state.Fact
+	Facts       []display.Fact
 	Timeline    timeline
 	Threads     []*thread
-	Queries     []*state.Query
+	Queries     []*display.Query
 	QueriesLeft int
 	ThreadCosts []cost
 	ModelCosts  []cost
 }
 
 type thread struct {
-	*state.Thread
+	*display.Thread
 	Word     string
-	Tone     state.Tone
+	Tone     display.Tone
 	Unfolded bool
 	Diff     []diffFile
 	// DiffNote says why the diff is missing or cut short.
@@ -74,7 +75,7 @@ type cost struct {
 }
 
 // Write writes the page.
-func Write(ctx context.Context, w io.Writer, run *state.Run, o Options) error {
+func Write(ctx context.Context, w io.Writer, run *display.Run, o Options) error {
 	p := &page{Run: run, Now: o.Now, Facts: run.Summary(10), Timeline: newTimeline(run, o.Now)}
 	for _, t := range run.Threads {
 		word, tone := t.State()
@@ -87,9 +88,9 @@ func Write(ctx context.Context, w io.Writer, run *state.Run, o Options) error {
 	p.addCosts()
 
 	tmpl, err := template.New("page.html").Funcs(template.FuncMap{
-		"text": text.Block, "line": text.Line, "count": text.Count, "number": text.Number, "duration": text.Duration,
-		"cost": text.Cost, "used": text.Used, "commit": text.Commit, "tokens": func(n int64) string { return text.Number(int(n)) },
-		"tone": state.ToneOf, "rejected": state.Rejected, "source": highlightGo, "diff": highlightDiff,
+		"text": text.Block, "line": text.Line, "count": text.Count, "number": text.Number, "duration": format.Duration,
+		"cost": format.Cost, "used": format.Used, "commit": format.Commit, "tokens": func(n int64) string { return text.Number(int(n)) },
+		"tone": display.ToneOf, "rejected": display.Rejected, "source": highlightGo, "diff": highlightDiff,
 	}).ParseFS(files, "*")
 	if err != nil {
 		return err
@@ -106,7 +107,7 @@ func (p *page) readDiffs(ctx context.Context, o Options) error {
 			continue
 		}
 		group.Go(func() error {
-			whole := fmt.Sprintf("git diff %s %s", text.Commit(t.Base), text.Commit(t.Commit))
+			whole := fmt.Sprintf("git diff %s %s", format.Commit(t.Base), format.Commit(t.Commit))
 			if o.Diff == nil || total.Load() > allDiffs {
 				t.DiffNote = "The diff is not on this page. In the repository, run: " + whole
 				return nil
@@ -126,7 +127,7 @@ func (p *page) readDiffs(ctx context.Context, o Options) error {
 
 // pickQueries prefers the failed.
 func (p *page) pickQueries() {
-	var failed, answered []*state.Query
+	var failed, answered []*display.Query
 	for _, q := range p.Run.Queries {
 		if q.Error != "" {
 			failed = append(failed, q)
@@ -141,11 +142,11 @@ func (p *page) pickQueries() {
 
 func (p *page) addCosts() {
 	for _, t := range p.Run.Threads {
-		if text.Used(t.Usage) {
+		if format.Used(t.Usage) {
 			p.ThreadCosts = append(p.ThreadCosts, cost{Name: t.Label(), Anchor: t.ID, Usage: t.Usage})
 		}
 	}
-	if text.Used(p.Own.Usage) {
+	if format.Used(p.Own.Usage) {
 		p.ThreadCosts = append(p.ThreadCosts, cost{Name: "outside threads", Usage: p.Own.Usage})
 	}
 	for _, model := range slices.Sorted(maps.Keys(p.ByModel)) {

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/net/html"
 
-	"swarm/internal/event"
 	"swarm/internal/ui/uitest"
+	"swarm/protocol/event"
 )
 
 var keep = flag.String("keep", "", "a `folder` to leave the pages in")

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"swarm/internal/ui/state"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
 )
 
 // ownRows is how many threads get a row each. More share rows, as they shared the -j slots.
@@ -19,7 +20,7 @@ type timeline struct {
 	Ticks   []mark
 	Resumes []mark
 
-	attempts []*state.Attempt
+	attempts []*display.Attempt
 	now      time.Time
 	length   time.Duration
 }
@@ -33,7 +34,7 @@ type row struct {
 // bar and mark are placed in percent of the timeline's width.
 type bar struct {
 	Left, Width   float64
-	Tone          state.Tone
+	Tone          display.Tone
 	Title, Anchor string
 }
 
@@ -44,7 +45,7 @@ type mark struct {
 
 func percent(fraction float64) float64 { return math.Round(fraction*1e5) / 1e3 }
 
-func newTimeline(run *state.Run, now time.Time) timeline {
+func newTimeline(run *display.Run, now time.Time) timeline {
 	tl := timeline{attempts: run.Attempts, now: now, length: max(run.Took(now), time.Millisecond)}
 	var threads, queries, merges, verifies []bar
 	for _, t := range run.Threads {
@@ -60,14 +61,14 @@ func newTimeline(run *state.Run, now time.Time) timeline {
 		}
 	}
 	for _, q := range run.Queries {
-		queries = append(queries, tl.bar(q.Span, toneUnless(q.Error != "", state.Bad), text.Line(q.Instruction, 40), ""))
+		queries = append(queries, tl.bar(q.Span, toneUnless(q.Error != "", display.Bad), text.Line(q.Instruction, 40), ""))
 	}
 	for _, m := range run.Merges {
 		title := fmt.Sprintf("%d merged, %d rejected", len(m.Merged), len(m.Rejected))
-		merges = append(merges, tl.bar(m.Span, toneUnless(len(m.Rejected) > 0 || !m.Finished, state.Warn), title, "merges"))
+		merges = append(merges, tl.bar(m.Span, toneUnless(len(m.Rejected) > 0 || !m.Finished, display.Warn), title, "merges"))
 	}
 	for _, v := range run.Verifies {
-		verifies = append(verifies, tl.bar(v.Span, v.Tone(), text.Commit(v.Commit)+" "+v.Verdict(), "verify"))
+		verifies = append(verifies, tl.bar(v.Span, v.Tone(), format.Commit(v.Commit)+" "+v.Verdict(), "verify"))
 	}
 	tl.pack("threads", threads)
 	tl.pack("queries", queries)
@@ -77,11 +78,11 @@ func newTimeline(run *state.Run, now time.Time) timeline {
 	return tl
 }
 
-func toneUnless(trouble bool, tone state.Tone) state.Tone {
+func toneUnless(trouble bool, tone display.Tone) display.Tone {
 	if trouble {
 		return tone
 	}
-	return state.Active
+	return display.Active
 }
 
 func (tl *timeline) at(t time.Time) float64 {
@@ -92,10 +93,10 @@ func (tl *timeline) at(t time.Time) float64 {
 	return percent(float64(offset) / float64(tl.length))
 }
 
-func (tl *timeline) bar(s state.Span, tone state.Tone, title, anchor string) bar {
+func (tl *timeline) bar(s display.Span, tone display.Tone, title, anchor string) bar {
 	took := s.Took(tl.now)
 	left, right := tl.at(s.Start), tl.at(s.Start.Add(took))
-	return bar{left, percent((right - left) / 100), tone, fmt.Sprintf("%s (%s)", title, text.Duration(took)), anchor}
+	return bar{left, percent((right - left) / 100), tone, fmt.Sprintf("%s (%s)", title, format.Duration(took)), anchor}
 }
 
 // pack puts each bar in the first row where it overlaps no other.
@@ -131,7 +132,7 @@ func (tl *timeline) addMarks() {
 		}
 	}
 	for d := step; d < tl.length*24/25; d += step {
-		tl.Ticks = append(tl.Ticks, mark{percent(float64(d) / float64(tl.length)), text.Duration(d)})
+		tl.Ticks = append(tl.Ticks, mark{percent(float64(d) / float64(tl.length)), format.Duration(d)})
 	}
 	for i, a := range tl.attempts {
 		if i > 0 {

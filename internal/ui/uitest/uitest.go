@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/internal/redact"
-	"swarm/internal/ui/state"
+	"swarm/internal/ui/display"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -73,8 +73,8 @@ func (l *Log) Wait(seconds float64) *Log {
 }
 
 // State folds the log.
-func (l *Log) State() *state.Run {
-	run := state.New(state.Options{Redact: Redact, Limit: 4000})
+func (l *Log) State() *display.Run {
+	run := display.New(display.Options{Redact: Redact, Limit: 4000})
 	for _, e := range l.Events {
 		run.Add(e)
 	}

@@ -1,13 +1,13 @@
-package state
+package display
 
 import (
 	"cmp"
 	"strings"
 	"time"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // The statuses of a thread that has no outcome.

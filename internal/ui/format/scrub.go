@@ -1,11 +1,12 @@
-package text
+package format
 
 import (
 	"fmt"
 	"reflect"
 	"unicode/utf8"
 
-	"swarm/internal/event"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 )
 
 // SecretRoom is the length of the longest secret, a private key. So much past
@@ -26,17 +27,17 @@ func (c Scrubber) String(s string) (_ string, clipped bool) {
 	if c.Limit == 0 {
 		return c.Redact(s), false
 	}
-	start := head(s, c.Limit+SecretRoom)
+	start := text.First(s, c.Limit+SecretRoom)
 	safe := c.Redact(start)
 	if len(start) == len(s) && utf8.RuneCountInString(safe) <= c.Limit {
 		return safe, false
 	}
-	mark := fmt.Sprintf("… [clipped: all %s characters are in the run's log]", Number(utf8.RuneCountInString(s)))
+	mark := fmt.Sprintf("… [clipped: all %s characters are in the run's log]", text.Number(utf8.RuneCountInString(s)))
 	room := max(0, c.Limit-utf8.RuneCountInString(mark))
 	if !c.KeepEnd {
-		return head(safe, room) + mark, true
+		return text.First(safe, room) + mark, true
 	}
-	return head(safe, room/2-1) + mark + "\n" + tail(c.Redact(tail(s, c.Limit+SecretRoom)), room/2), true
+	return text.First(safe, room/2-1) + mark + "\n" + text.Last(c.Redact(text.Last(s, c.Limit+SecretRoom)), room/2), true
 }
 
 // Body returns a copy of b in which every string, however deep, has been through String.

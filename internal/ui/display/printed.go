@@ -1,10 +1,10 @@
-package state
+package display
 
 import (
 	"strings"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/text"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // keptOutput is the most bytes that are shown of what a plan printed.
@@ -26,12 +26,12 @@ func (p *printed) add(out *event.Output) {
 	}
 	more := *word + out.Text
 	end := strings.LastIndexAny(more, " \t\r\n") + 1
-	if len(more)-end > text.SecretRoom {
-		end = len(more) - text.SecretRoom
+	if len(more)-end > format.SecretRoom {
+		end = len(more) - format.SecretRoom
 	}
 	p.text, *word, p.size = p.text+more[:end], more[end:], p.size+len(out.Text)
 	if len(p.text) > 2*keptOutput {
-		p.text = p.text[len(p.text)-keptOutput-2*text.SecretRoom:]
+		p.text = p.text[len(p.text)-keptOutput-2*format.SecretRoom:]
 	}
 }
 
@@ -45,12 +45,12 @@ func (r *Run) LatestOutput(n int) string {
 	if r.Status() != Running {
 		s += r.printed.stdout + r.printed.stderr
 	}
-	cut := len(s) - n - text.SecretRoom
+	cut := len(s) - n - format.SecretRoom
 	if cut <= 0 {
 		return r.scrubber.Redact(s)
 	}
 	s = r.scrubber.Redact(s[cut:])
-	return "…" + strings.ToValidUTF8(s[min(len(s), text.SecretRoom):], "") // the cut may have halved a secret
+	return "…" + strings.ToValidUTF8(s[min(len(s), format.SecretRoom):], "") // the cut may have halved a secret
 }
 
 // OutputSize grows whenever the plan prints.

@@ -1,4 +1,4 @@
-package state
+package display
 
 import (
 	"fmt"
@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"swarm/internal/event"
+	"swarm/protocol/event"
 )
 
 // addLoop records the turns and cells of a model that writes the plan, and of its child loops.

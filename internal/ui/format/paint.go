@@ -1,4 +1,6 @@
-package text
+package format
+
+import "swarm/internal/text"
 
 // Style is the parameters of an ANSI colour sequence. Only the 16 colours of
 // the user's own theme are used, so that light and dark terminals both work.
@@ -36,7 +38,7 @@ type Styled struct {
 // Indented makes lines of s, each after a prefix.
 func Indented(style Style, prefix, s string) []Styled {
 	var out []Styled
-	for _, line := range Lines(s) {
+	for _, line := range text.Lines(s) {
 		out = append(out, Styled{style, prefix + line})
 	}
 	return out

@@ -1,41 +1,14 @@
-package text
+// Package format puts costs, times and colours into the forms that every view
+// uses, and takes the secrets and the bulk out of events.
+package format
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
-	"swarm/internal/event"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 )
-
-// Number writes n with commas.
-func Number(n int) string {
-	s := strconv.Itoa(n)
-	for i := len(s) - 3; i > 0; i -= 3 {
-		s = s[:i] + "," + s[i:]
-	}
-	return s
-}
-
-// Count writes "1 file" or "2 files".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	if stem, ok := strings.CutSuffix(noun, "y"); ok {
-		noun = stem + "ie"
-	}
-	return Number(n) + " " + noun + "s"
-}
-
-// List joins the first few items, and counts the rest.
-func List(items []string, few int) string {
-	if len(items) <= few {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %s more", strings.Join(items[:few], ", "), Number(len(items)-few))
-}
 
 // Duration writes d to two or three figures.
 func Duration(d time.Duration) string {
@@ -86,7 +59,7 @@ func Spend(u event.Usage) string {
 	if u.Unpriced && u.CostUSD > 0 {
 		s += ", at least " + Dollars(u.CostUSD)
 	}
-	s += fmt.Sprintf(" (%s tokens in, %s out", Number(int(u.InputTokens)), Number(int(u.OutputTokens)))
+	s += fmt.Sprintf(" (%s tokens in, %s out", text.Number(int(u.InputTokens)), text.Number(int(u.OutputTokens)))
 	if u.Estimated {
 		s += "; estimated"
 	}
@@ -102,4 +75,4 @@ func Used(u event.Usage) bool {
 }
 
 // Commit shortens a commit's hash.
-func Commit(hash string) string { return head(hash, 7) }
+func Commit(hash string) string { return text.First(hash, 7) }

@@ -1,11 +1,11 @@
-package state
+package display
 
 import (
 	"slices"
 	"time"
 
-	"swarm/internal/event"
 	"swarm/protocol"
+	"swarm/protocol/event"
 )
 
 // Query is a question to a model.

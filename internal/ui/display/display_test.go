@@ -1,12 +1,12 @@
-package state_test
+package display_test
 
 import (
 	"strings"
 	"testing"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/state"
+	"swarm/internal/ui/display"
 	"swarm/internal/ui/uitest"
+	"swarm/protocol/event"
 )
 
 func TestAKeyInSeveralOutputEventsIsRedacted(t *testing.T) {
@@ -56,7 +56,7 @@ func TestACommandThatChangesFilesIsShownOnce(t *testing.T) {
 
 func TestTitleTellsPlansApart(t *testing.T) {
 	for plan, want := range map[string]string{"/repo/plans/slog/plan.go": "plans/slog/plan.go", "/elsewhere/plan.go": "plan.go"} {
-		run := state.Run{Meta: event.Meta{Folder: "/repo", Plan: plan}}
+		run := display.Run{Meta: event.Meta{Folder: "/repo", Plan: plan}}
 		if got := run.Title(); got != want {
 			t.Errorf("%s: %q, want %q", plan, got, want)
 		}

@@ -1,4 +1,4 @@
-package state
+package display
 
 import (
 	"cmp"
@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/protocol/event"
 )
 
 // Activity is what an agent or a command has done.

@@ -1,9 +1,3 @@
-// Package text makes what users, commands and models wrote fit to show, and
-// puts numbers into the words that every view uses.
-//
-// Two steps keep foreign text harmless. A Scrubber takes the secrets out of an
-// event and bounds its size. Block and Line then spell out whatever a terminal
-// would obey instead of showing.
 package text
 
 import (
@@ -40,7 +34,7 @@ func Block(s string) string {
 func Line(s string, limit int) string {
 	s = strings.Join(strings.Fields(Block(s)), " ")
 	if utf8.RuneCountInString(s) > limit {
-		return head(s, limit-1) + "…"
+		return First(s, limit-1) + "…"
 	}
 	return s
 }
@@ -51,24 +45,4 @@ func Lines(s string) []string {
 		return nil
 	}
 	return strings.Split(s, "\n")
-}
-
-// head returns the first n characters of s.
-func head(s string, n int) string {
-	for i := range s {
-		if n--; n < 0 {
-			return s[:i]
-		}
-	}
-	return s
-}
-
-// tail returns the last n characters of s.
-func tail(s string, n int) string {
-	start := len(s)
-	for ; n > 0 && start > 0; n-- {
-		_, size := utf8.DecodeLastRuneInString(s[:start])
-		start -= size
-	}
-	return s[start:]
 }

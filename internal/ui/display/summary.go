@@ -1,12 +1,13 @@
-package state
+package display
 
 import (
 	"cmp"
 	"fmt"
 	"strings"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // Fact is one line of a summary. A Fact with no Label goes on from the one before.
@@ -37,7 +38,7 @@ func (r *Run) Summary(few int) []Fact {
 	case r.Undone != nil && r.Undone.Remaining > 0:
 		add("Undone", Warn, "in part; not taken back: "+text.Count(r.Undone.Remaining, "landing"))
 	case r.Undone != nil && r.Undone.Reverted:
-		add("Undone", Warn, "reverted by commit "+text.Commit(r.Undone.Commit))
+		add("Undone", Warn, "reverted by commit "+format.Commit(r.Undone.Commit))
 	case r.Undone != nil:
 		add("Undone", Warn, "the run's changes were taken back")
 	case result.Landed || r.Result == nil && r.Landed != nil:
@@ -70,7 +71,7 @@ func (r *Run) Summary(few int) []Fact {
 	if b := result.BlockedOn; b != nil {
 		add("Blocked", Warn, fmt.Sprintf("the %s grant is needed for: %s", b.Grant, text.Line(b.Command, 200)), b.Reason)
 	}
-	add("Cost", Idle, text.Spend(r.Spent()))
+	add("Cost", Idle, format.Spend(r.Spent()))
 	add("Next", Active, r.Next())
 	return facts
 }
@@ -91,15 +92,15 @@ func (r *Run) Counts() string {
 	p := r.Progress
 	part("thread", p.Threads, p.ThreadsEnded, p.ThreadsFailed)
 	part("query", p.Queries, p.QueriesEnded, p.QueriesFailed)
-	if text.Used(r.Usage) {
-		parts = append(parts, "cost "+text.Cost(r.Usage))
+	if format.Used(r.Usage) {
+		parts = append(parts, "cost "+format.Cost(r.Usage))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "no thread or query")
 }
 
 // Spent is the usage of the whole run.
 func (r *Run) Spent() event.Usage {
-	if r.Result != nil && !text.Used(r.Usage) {
+	if r.Result != nil && !format.Used(r.Usage) {
 		return event.Usage(r.Result.Usage)
 	}
 	return r.Usage
@@ -183,6 +184,6 @@ func (r *Run) landedWhere() string {
 	case l.Uncommitted:
 		return " as uncommitted edits"
 	default:
-		return fmt.Sprintf(" on %s, at %s", cmp.Or(strings.TrimPrefix(l.Branch, "refs/heads/"), "the detached HEAD"), text.Commit(l.To))
+		return fmt.Sprintf(" on %s, at %s", cmp.Or(strings.TrimPrefix(l.Branch, "refs/heads/"), "the detached HEAD"), format.Commit(l.To))
 	}
 }

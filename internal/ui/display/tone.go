@@ -1,8 +1,8 @@
-package state
+package display
 
 import (
-	"swarm/internal/event"
-	"swarm/internal/ui/text"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // Tone is how a view colours a state.
@@ -32,17 +32,17 @@ func ToneOf(s event.Status) Tone {
 }
 
 // Style is the tone on a terminal.
-func (t Tone) Style() text.Style {
+func (t Tone) Style() format.Style {
 	switch t {
 	case Active:
-		return text.Cyan
+		return format.Cyan
 	case Good:
-		return text.Green
+		return format.Green
 	case Warn:
-		return text.Yellow
+		return format.Yellow
 	case Bad:
-		return text.Red
+		return format.Red
 	default:
-		return text.Faint
+		return format.Faint
 	}
 }

@@ -1,9 +1,9 @@
-// Package state folds a run's events into what every view shows.
+// Package display folds a run's events into what every view shows.
 //
 // The plain lines, the summary, `swarm show`, the live view and the report all
 // read one Run, so they cannot disagree. Its text is already redacted and
 // bounded, but may hold control characters: see package text.
-package state
+package display
 
 import (
 	"cmp"
@@ -11,8 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/event"
-	"swarm/internal/ui/text"
+	"swarm/internal/text"
+	"swarm/internal/ui/format"
+	"swarm/protocol/event"
 )
 
 // The statuses of a run whose last attempt has no result.
@@ -88,7 +89,7 @@ type Run struct {
 	// Progress counts the calls of the last attempt.
 	Progress Progress
 
-	scrubber text.Scrubber
+	scrubber format.Scrubber
 	brief    bool
 	printed  printed
 	threads  map[string]*Thread
@@ -104,7 +105,7 @@ type Progress struct {
 // New returns the state of a run with no events.
 func New(o Options) *Run {
 	return &Run{
-		scrubber: text.Scrubber{Redact: o.Redact, Limit: o.Limit, KeepEnd: true},
+		scrubber: format.Scrubber{Redact: o.Redact, Limit: o.Limit, KeepEnd: true},
 		brief:    o.Brief,
 		ByModel:  map[string]event.Usage{},
 		threads:  map[string]*Thread{},
@@ -268,5 +269,5 @@ func WritesCells(mode event.Mode) bool { return mode == event.ModeDo || mode == 
 
 // Busy reports whether the run has asked for any thread or model.
 func (r *Run) Busy() bool {
-	return len(r.Threads) > 0 || len(r.Queries) > 0 || len(r.Verifies) > 0 || text.Used(r.Usage) || r.Own.Step > 0
+	return len(r.Threads) > 0 || len(r.Queries) > 0 || len(r.Verifies) > 0 || format.Used(r.Usage) || r.Own.Step > 0
 }
