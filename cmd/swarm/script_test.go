@@ -59,6 +59,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
 		"exits":       exitsCommand,
 		"repo":        repoCommand,
+		"restore":     restoreCommand,
 		"capture":     captureCommand,
 		"await":       awaitCommand,
 		"terminal":    terminalCommand,
