@@ -150,7 +150,7 @@ func (c *loopCalls) ask(q question) work {
 		if err != nil && ctx.Err() == nil {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			c.failed = append(c.failed, event.FailedQuery{Key: key, Error: err.Error(), Excused: requestAtFault(err)})
+			c.failed = append(c.failed, event.FailedQuery{Key: key, Error: err.Error(), NonFatal: requestAtFault(err)})
 			c.failedAll = append(c.failedAll, key)
 		}
 		return answer, err
@@ -294,7 +294,7 @@ func (c *loopCalls) told(failed []event.FailedQuery) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, f := range failed {
-		if f.Excused {
+		if f.NonFatal {
 			delete(r.failedQueries, f.Key)
 		}
 	}

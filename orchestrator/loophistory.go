@@ -87,7 +87,7 @@ func (h *history) tryAgain(result *event.Result, threads map[string]*pastThread)
 	}
 	for key, failures := range h.failures {
 		if _, answered := h.answers[key]; !answered {
-			h.failures[key] = slices.DeleteFunc(failures, func(f event.FailedQuery) bool { return !f.Excused })
+			h.failures[key] = slices.DeleteFunc(failures, func(f event.FailedQuery) bool { return !f.NonFatal })
 		}
 	}
 	if root := h.loops[""]; root != nil {

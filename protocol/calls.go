@@ -1,84 +1,209 @@
 package protocol
 
 import (
-	"errors"
-	"strconv"
-	"sync"
+	"encoding/json"
+	"slices"
 )
 
-// ErrClosed is the error of a call whose answer can no longer come.
-var ErrClosed = errors.New("the host has closed the connection")
+// Effect is what a call does with the repository. A host refuses calls by it.
+type Effect int
 
-// Calls matches answers to the requests that are waiting for them.
-type Calls struct {
-	conn *Conn
+// The effects.
+const (
+	Asks    Effect = iota // it only asks a model
+	Reads                 // it reads the run's result so far
+	Changes               // it may change the run's result
+)
 
-	mu      sync.Mutex
-	last    int
-	waiting map[string]chan Response
-	closed  bool
+// A CallKind is one row of Calls.
+type CallKind struct {
+	Request  Request
+	Response Response
+	Effect   Effect
 }
 
-// NewCalls makes calls on conn. Whoever reads conn hands each Response to Deliver.
-func NewCalls(conn *Conn) *Calls {
-	return &Calls{conn: conn, waiting: map[string]chan Response{}}
-}
-
-// Start gives req an id and sends it. The channel yields the answer, or is
-// closed without one once the connection has ended.
-func (c *Calls) Start(req Request) (<-chan Response, error) {
-	answer := make(chan Response, 1)
-	c.mu.Lock()
-	if c.closed {
-		c.mu.Unlock()
-		return nil, ErrClosed
-	}
-	c.last++
-	id := strconv.Itoa(c.last)
-	c.waiting[id] = answer
-	c.mu.Unlock()
-
-	req.call().ID = id
-	if err := c.conn.Send(req); err != nil {
-		c.take(id)
-		return nil, err
-	}
-	return answer, nil
-}
-
-// Deliver hands r to its call. An answer that nothing waits for is dropped.
-func (c *Calls) Deliver(r Response) {
-	if answer := c.take(r.answer().ID); answer != nil {
-		answer <- r
+// Calls declares every call that a plan can make. The messages are new and empty.
+func Calls() []CallKind {
+	return []CallKind{
+		{&LLMQuery{}, &LLMResult{}, Asks},
+		{&RLMQuery{}, &LLMResult{}, Asks},
+		{&FilesRequest{}, &FilesResult{}, Reads},
+		{&ReadRequest{}, &ReadResult{}, Reads},
+		{&GrepRequest{}, &GrepResult{}, Reads},
+		{&ThreadRequest{}, &ThreadResult{}, Changes},
+		{&MergeRequest{}, &MergeResult{}, Changes},
+		{&DiscardRequest{}, &DiscardResult{}, Changes},
 	}
 }
 
-// Close fails every waiting call, and all later ones.
-func (c *Calls) Close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closed = true
-	for _, answer := range c.waiting {
-		close(answer)
-	}
-	clear(c.waiting)
+// KindOf returns a request's row of Calls.
+func KindOf(r Request) CallKind {
+	calls := Calls()
+	return calls[slices.IndexFunc(calls, func(c CallKind) bool { return c.Request.Type() == r.Type() })]
 }
 
-func (c *Calls) take(id string) chan Response {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	answer := c.waiting[id]
-	delete(c.waiting, id)
-	return answer
+// Fail returns the answer that fails a request.
+func Fail(r Request, err error) Response {
+	response := KindOf(r).Response
+	*response.answer() = AnswerOf(err)
+	return response
 }
 
-// ErrorOf returns the error that an answer carries, or nil.
-func ErrorOf(r Response) error {
-	if message := r.answer().Error; message != "" {
-		return errors.New(message)
-	}
-	return nil
+// Feature names a part of the protocol that a host can announce in Hello.
+type Feature string
+
+// The features, and what each switches on.
+const (
+	FeatureTask        Feature = "task"         // the fields of Task past the base five
+	FeatureFiles       Feature = "files"        // FilesRequest, ReadRequest, GrepRequest
+	FeatureSchema      Feature = "schema"       // LLMQuery.Schema
+	FeatureRLM         Feature = "rlm"          // RLMQuery
+	FeatureSelect      Feature = "select"       // MergeRequest.Only, DiscardRequest
+	FeatureStream      Feature = "stream"       // Output
+	FeatureContextFile Feature = "context_file" // Hello.ContextFD
+	FeatureIdle        Feature = "idle"         // Idle
+)
+
+// Features returns every feature.
+func Features() []Feature {
+	return []Feature{FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile, FeatureIdle}
 }
 
-// Address makes r the answer to request.
-func Address(r Response, request Request) { r.answer().ID = request.call().ID }
+func (*LLMQuery) Type() string       { return "llm_query" }
+func (*RLMQuery) Type() string       { return "rlm_query" }
+func (*LLMResult) Type() string      { return "llm_result" }
+func (*ThreadRequest) Type() string  { return "thread_request" }
+func (*ThreadResult) Type() string   { return "thread_result" }
+func (*MergeRequest) Type() string   { return "merge_request" }
+func (*MergeResult) Type() string    { return "merge_result" }
+func (*DiscardRequest) Type() string { return "discard_request" }
+func (*DiscardResult) Type() string  { return "discard_result" }
+func (*FilesRequest) Type() string   { return "files_request" }
+func (*FilesResult) Type() string    { return "files_result" }
+func (*ReadRequest) Type() string    { return "read_request" }
+func (*ReadResult) Type() string     { return "read_result" }
+func (*GrepRequest) Type() string    { return "grep_request" }
+func (*GrepResult) Type() string     { return "grep_result" }
+
+// LLMQuery asks a model one question.
+type LLMQuery struct {
+	Call
+	SubContext  string `json:"sub_context"`
+	Instruction string `json:"instruction"`
+	// Schema, if set, is a JSON Schema that the answer must satisfy.
+	Schema json.RawMessage `json:"schema,omitzero"`
+}
+
+// RLMQuery starts a child model loop. An LLMResult answers it.
+type RLMQuery struct {
+	Call
+	SubContext string `json:"sub_context"`
+	Task       string `json:"task"`
+}
+
+// LLMResult answers LLMQuery and RLMQuery.
+type LLMResult struct {
+	Answer
+	Result string `json:"result"`
+}
+
+// ThreadRequest starts a thread.
+type ThreadRequest struct {
+	Call
+	Task
+}
+
+// ThreadResult answers ThreadRequest. A base host sends only the first four fields.
+type ThreadResult struct {
+	Answer
+	Result       string   `json:"result"` // the summary
+	Success      bool     `json:"success"`
+	FilesChanged []string `json:"files_changed"`
+	DurationMS   int64    `json:"duration_ms"`
+
+	Thread    string  `json:"thread,omitzero"` // the thread's ID
+	Status    string  `json:"status,omitzero"`
+	Output    string  `json:"output,omitzero"`
+	Truncated bool    `json:"truncated,omitzero"`
+	Branch    string  `json:"branch,omitzero"`
+	CostUSD   float64 `json:"cost_usd,omitzero"`
+}
+
+// MergeRequest merges every done thread or, with Only, exactly Threads.
+type MergeRequest struct {
+	Call
+	Only    bool     `json:"only,omitzero"`
+	Threads []string `json:"threads,omitzero"`
+}
+
+// Rejection is a thread that a merge left out.
+type Rejection struct {
+	ID     string   `json:"id"`
+	Reason string   `json:"reason"` // "conflict" or "verify"
+	Files  []string `json:"files"`
+	Detail string   `json:"detail"`
+}
+
+// MergeResult answers MergeRequest. A base host sends only the first two fields.
+type MergeResult struct {
+	Answer
+	Result  string `json:"result"` // the summary
+	Success bool   `json:"success"`
+
+	Merged   []string    `json:"merged,omitzero"`
+	Rejected []Rejection `json:"rejected,omitzero"`
+	Commit   string      `json:"commit,omitzero"`
+}
+
+// DiscardRequest takes threads out of the run's result for good.
+type DiscardRequest struct {
+	Call
+	Threads []string `json:"threads"`
+}
+
+// DiscardResult answers DiscardRequest.
+type DiscardResult struct{ Answer }
+
+// FilesRequest lists the paths that match any of Globs, or all paths.
+type FilesRequest struct {
+	Call
+	Globs []string `json:"globs"`
+}
+
+// FilesResult answers FilesRequest.
+type FilesResult struct {
+	Answer
+	Files []string `json:"files"`
+}
+
+// ReadRequest reads one file.
+type ReadRequest struct {
+	Call
+	Path string `json:"path"`
+}
+
+// ReadResult answers ReadRequest.
+type ReadResult struct {
+	Answer
+	Content string `json:"content"`
+}
+
+// GrepRequest searches the files that match Globs for a Go regular expression.
+type GrepRequest struct {
+	Call
+	Pattern string   `json:"pattern"`
+	Globs   []string `json:"globs"`
+}
+
+// Match is one line that a GrepRequest found.
+type Match struct {
+	Path string `json:"path"`
+	Line int    `json:"line"`
+	Text string `json:"text"`
+}
+
+// GrepResult answers GrepRequest.
+type GrepResult struct {
+	Answer
+	Matches []Match `json:"matches"`
+}

@@ -56,7 +56,7 @@ func TestMistypedAnswerFailsItsCall(t *testing.T) {
 }
 
 func TestAnswersComeInAnyOrder(t *testing.T) {
-	calls := NewCalls(NewConn(nil, io.Discard))
+	calls := NewPending(NewConn(nil, io.Discard))
 	requests := []*LLMQuery{{}, {}, {}}
 	var answers []<-chan Response
 	for _, req := range requests {

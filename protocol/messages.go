@@ -8,8 +8,6 @@
 // switches on more.
 package protocol
 
-import "encoding/json"
-
 // Message is one line of the protocol.
 type Message interface {
 	// Type is the line's "type" field.
@@ -41,25 +39,6 @@ func (a *Answer) answer() *Answer { return a }
 type Response interface {
 	Message
 	answer() *Answer
-}
-
-// Feature names a part of the protocol that a host can announce in Hello.
-type Feature string
-
-// The features, and what each switches on.
-const (
-	FeatureTask        Feature = "task"         // the fields of Task past the base five
-	FeatureFiles       Feature = "files"        // FilesRequest, ReadRequest, GrepRequest
-	FeatureSchema      Feature = "schema"       // LLMQuery.Schema
-	FeatureRLM         Feature = "rlm"          // RLMQuery
-	FeatureSelect      Feature = "select"       // MergeRequest.Only, DiscardRequest
-	FeatureStream      Feature = "stream"       // Output
-	FeatureContextFile Feature = "context_file" // Hello.ContextFD
-)
-
-// Features returns every feature.
-func Features() []Feature {
-	return []Feature{FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile}
 }
 
 // Ready is the runtime's first line.
@@ -141,141 +120,33 @@ type Output struct {
 // Shutdown asks the runtime to exit with status 0.
 type Shutdown struct{}
 
-// LLMQuery asks a model one question.
-type LLMQuery struct {
-	Call
-	SubContext  string `json:"sub_context"`
-	Instruction string `json:"instruction"`
-	// Schema, if set, is a JSON Schema that the answer must satisfy.
-	Schema json.RawMessage `json:"schema,omitzero"`
+// Idle says that the runtime has calls open, and has lately made none and had no answer.
+type Idle struct {
+	Open int `json:"open"`
+	// Blocked is set if only an answer can make the code go on. If not, it computes or waits for a timer.
+	Blocked bool `json:"blocked"`
 }
 
-// RLMQuery starts a child model loop. An LLMResult answers it.
-type RLMQuery struct {
-	Call
-	SubContext string `json:"sub_context"`
-	Task       string `json:"task"`
-}
+func (*Ready) Type() string      { return "ready" }
+func (*Hello) Type() string      { return "hello" }
+func (*SetContext) Type() string { return "set_context" }
+func (*ContextSet) Type() string { return "context_set" }
+func (*ResetFinal) Type() string { return "reset_final" }
+func (*FinalReset) Type() string { return "final_reset" }
+func (*Exec) Type() string       { return "exec" }
+func (*ExecDone) Type() string   { return "exec_done" }
+func (*Output) Type() string     { return "output" }
+func (*Shutdown) Type() string   { return "shutdown" }
+func (*Idle) Type() string       { return "idle" }
 
-// LLMResult answers LLMQuery and RLMQuery.
-type LLMResult struct {
-	Answer
-	Result string `json:"result"`
-}
-
-// Task is the work of one thread.
-type Task struct {
-	Prompt  string   `json:"task"`
-	Context string   `json:"context"`
-	Agent   string   `json:"agent_backend"`
-	Model   string   `json:"model"`
-	Files   []string `json:"files"`
-
-	Name      string `json:"name,omitzero"`
-	Command   string `json:"command,omitzero"`
-	Verify    string `json:"verify,omitzero"`
-	From      string `json:"from,omitzero"`
-	ReadOnly  bool   `json:"read_only,omitzero"`
-	TimeoutMS int64  `json:"timeout_ms,omitzero"`
-}
-
-// ThreadRequest starts a thread.
-type ThreadRequest struct {
-	Call
-	Task
-}
-
-// ThreadResult answers ThreadRequest. A base host sends only the first four fields.
-type ThreadResult struct {
-	Answer
-	Result       string   `json:"result"` // the summary
-	Success      bool     `json:"success"`
-	FilesChanged []string `json:"files_changed"`
-	DurationMS   int64    `json:"duration_ms"`
-
-	Thread    string  `json:"thread,omitzero"` // the thread's ID
-	Status    string  `json:"status,omitzero"`
-	Output    string  `json:"output,omitzero"`
-	Truncated bool    `json:"truncated,omitzero"`
-	Branch    string  `json:"branch,omitzero"`
-	CostUSD   float64 `json:"cost_usd,omitzero"`
-}
-
-// MergeRequest merges every done thread or, with Only, exactly Threads.
-type MergeRequest struct {
-	Call
-	Only    bool     `json:"only,omitzero"`
-	Threads []string `json:"threads,omitzero"`
-}
-
-// Rejection is a thread that a merge left out.
-type Rejection struct {
-	ID     string   `json:"id"`
-	Reason string   `json:"reason"` // "conflict" or "verify"
-	Files  []string `json:"files"`
-	Detail string   `json:"detail"`
-}
-
-// MergeResult answers MergeRequest. A base host sends only the first two fields.
-type MergeResult struct {
-	Answer
-	Result  string `json:"result"` // the summary
-	Success bool   `json:"success"`
-
-	Merged   []string    `json:"merged,omitzero"`
-	Rejected []Rejection `json:"rejected,omitzero"`
-	Commit   string      `json:"commit,omitzero"`
-}
-
-// DiscardRequest takes threads out of the run's result for good.
-type DiscardRequest struct {
-	Call
-	Threads []string `json:"threads"`
-}
-
-// DiscardResult answers DiscardRequest.
-type DiscardResult struct{ Answer }
-
-// FilesRequest lists the paths that match any of Globs, or all paths.
-type FilesRequest struct {
-	Call
-	Globs []string `json:"globs"`
-}
-
-// FilesResult answers FilesRequest.
-type FilesResult struct {
-	Answer
-	Files []string `json:"files"`
-}
-
-// ReadRequest reads one file.
-type ReadRequest struct {
-	Call
-	Path string `json:"path"`
-}
-
-// ReadResult answers ReadRequest.
-type ReadResult struct {
-	Answer
-	Content string `json:"content"`
-}
-
-// GrepRequest searches the files that match Globs for a Go regular expression.
-type GrepRequest struct {
-	Call
-	Pattern string   `json:"pattern"`
-	Globs   []string `json:"globs"`
-}
-
-// Match is one line that a GrepRequest found.
-type Match struct {
-	Path string `json:"path"`
-	Line int    `json:"line"`
-	Text string `json:"text"`
-}
-
-// GrepResult answers GrepRequest.
-type GrepResult struct {
-	Answer
-	Matches []Match `json:"matches"`
+// messageTypes lists every message, for decoding.
+func messageTypes() Types[Message] {
+	all := []Message{
+		&Ready{}, &Hello{}, &SetContext{}, &ContextSet{}, &ResetFinal{},
+		&FinalReset{}, &Exec{}, &ExecDone{}, &Output{}, &Shutdown{}, &Idle{},
+	}
+	for _, call := range Calls() {
+		all = append(all, call.Request, call.Response)
+	}
+	return TypesOf(all...)
 }

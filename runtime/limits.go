@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"swarm/protocol"
 	"swarm/runtime/confine"
 	"swarm/runtime/machine"
 )
@@ -23,6 +24,8 @@ const (
 	watchPeriod = 50 * time.Millisecond
 	// deadlockPeriods is how many looks in a row must find the plan stuck.
 	deadlockPeriods = 20
+	// idlePeriods is how many looks pass between two reports of a plan that is quiet, but not blocked.
+	idlePeriods = 20
 )
 
 // limits is what the watchdog holds a plan to.
@@ -101,7 +104,8 @@ func (s *server) watch() {
 		if cpu = confine.CPUTime(); s.limits.charge(cpu-before) > limit {
 			die(&Death{Cause: CPU, Detail: fmt.Sprintf("the plan computed for over %v, its CPU limit; look for a loop that never ends", limit)})
 		}
-		if stuckFor++; watched == nil || !s.isStuck() {
+		s.reportIdle()
+		if stuckFor++; watched == nil || s.onHost.Load() > 0 || !s.isBlocked() {
 			stuckFor = 0
 		} else if stuckFor >= deadlockPeriods {
 			s.endDeadlock(watched, stuckFor >= 2*deadlockPeriods)
@@ -120,11 +124,23 @@ func (s *server) endDeadlock(run *machine.Run, still bool) {
 	run.Fail(death)
 }
 
-// isStuck reports whether none of the plan can run, and neither the host nor the
-// clock is going to change that. Go's own detector cannot tell, because
-// this process is always reading from its host.
-func (s *server) isStuck() bool {
-	if s.onHost.Load() > 0 || s.session.Machine.Timers.Pending() {
+// reportIdle tells a host that holds answers back that the plan is waiting for them.
+func (s *server) reportIdle() {
+	quiet := s.quiet.Add(1)
+	if !s.has(protocol.FeatureIdle) || quiet == 1 {
+		return
+	}
+	// The count comes first: an answer that arrives meanwhile then makes it too high, which a host ignores.
+	if idle := (&protocol.Idle{Open: s.calls.Len(), Blocked: s.isBlocked()}); idle.Open > 0 && (idle.Blocked || quiet%idlePeriods == 0) {
+		s.send(idle)
+	}
+}
+
+// isBlocked reports whether none of the plan can run, and the clock is not going
+// to change that. Go's own detector cannot tell, because this process is always
+// reading from its host.
+func (s *server) isBlocked() bool {
+	if s.session.Machine.Timers.Pending() {
 		return false
 	}
 	goroutines := readMetrics("/sched/goroutines/running:goroutines", "/sched/goroutines/runnable:goroutines")

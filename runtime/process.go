@@ -27,6 +27,8 @@ type Options struct {
 	// protocol.Request and each *protocol.Output. It must not block, or call Close.
 	// reply answers a request, and fills in the ID; it may be called later, from any goroutine.
 	Handle func(m protocol.Message, reply func(protocol.Message))
+	// Idle, if set, is called like Handle while the plan only waits.
+	Idle func(protocol.Idle)
 }
 
 // Process is a running "swarm runtime".
@@ -77,7 +79,7 @@ func (p *Process) start(ctx context.Context, o Options) error {
 
 	started := make(chan error)
 	var reading sync.WaitGroup
-	reading.Go(func() { p.read(o.Handle) })
+	reading.Go(func() { p.read(o) })
 	go func() {
 		defer close(p.gone)
 		p.death = supervise(cmd, started, reading.Wait)
@@ -97,7 +99,7 @@ func (p *Process) start(ctx context.Context, o Options) error {
 // send ignores failure: then the process is dying, and Exec reports why.
 func (p *Process) send(m protocol.Message) { _ = p.conn.Send(m) }
 
-func (p *Process) read(handle func(protocol.Message, func(protocol.Message))) {
+func (p *Process) read(o Options) {
 	for {
 		m, err := p.conn.Receive()
 		if err != nil {
@@ -109,10 +111,14 @@ func (p *Process) read(handle func(protocol.Message, func(protocol.Message))) {
 			case p.finished <- m:
 			default: // one that nothing asked for
 			}
+		case *protocol.Idle:
+			if o.Idle != nil {
+				o.Idle(*m)
+			}
 		case *protocol.Output:
-			handle(m, func(protocol.Message) {})
+			o.Handle(m, func(protocol.Message) {})
 		case protocol.Request:
-			handle(m, func(answer protocol.Message) {
+			o.Handle(m, func(answer protocol.Message) {
 				if response, ok := answer.(protocol.Response); ok {
 					protocol.Address(response, m)
 				}

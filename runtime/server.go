@@ -24,7 +24,7 @@ const farewell = 3 * time.Second
 // A server is the plan's side of the protocol.
 type server struct {
 	conn    *protocol.Conn
-	calls   *protocol.Calls
+	calls   *protocol.Pending
 	session *eval.Session
 	limits  *limits
 	execs   int
@@ -36,6 +36,8 @@ type server struct {
 	isProgram atomic.Bool
 	// onHost counts the goroutines that are waiting for the host to read or to answer.
 	onHost atomic.Int64
+	// quiet counts the watchdog's looks since the last call or answer.
+	quiet atomic.Int64
 
 	// mu puts a plan's output, its calls and the end of its run in one order.
 	mu     sync.Mutex
@@ -45,7 +47,7 @@ type server struct {
 
 func serveConfined(noSandbox bool) error {
 	s := &server{conn: protocol.NewConn(os.Stdin, os.Stdout)}
-	s.calls = protocol.NewCalls(s.conn)
+	s.calls = protocol.NewPending(s.conn)
 	s.session = eval.NewSession(stream{s, "stdout"}, stream{s, "stderr"})
 	s.hello.Store(&protocol.Hello{})
 	s.context.Store(new(""))
@@ -91,6 +93,7 @@ func (s *server) serve() {
 			break
 		}
 		if answer, ok := m.(protocol.Response); ok {
+			s.quiet.Store(0)
 			s.calls.Deliver(answer)
 			continue
 		}

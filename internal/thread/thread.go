@@ -18,7 +18,7 @@ import (
 // The agents that are part of swarm.
 const (
 	Builtin   = "builtin"
-	DirectLLM = "direct-llm"
+	DirectLLM = protocol.DirectLLM
 )
 
 // Runner runs jobs, from any number of goroutines.

@@ -19,9 +19,6 @@ func (*TurnFinished) Type() string { return "turn.finished" }
 func (*Error) Type() string        { return "error" }
 func (*AgentStep) Type() string    { return "agent.step" }
 
-// ResumeOnly keeps the event out of --json.
-func (*AgentStep) ResumeOnly() {}
-
 // TurnStarted is an agent about to ask its model for the next step.
 type TurnStarted struct {
 	Step int `json:"step"`

@@ -11,6 +11,7 @@ package event
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"swarm/protocol"
@@ -38,6 +39,15 @@ type Sink interface {
 	Emit(Body)
 	// Sync returns once all events so far are on disk, or says why one is not.
 	Sync() error
+}
+
+// LogOnly reports whether b is in the log for the sake of resume and undo alone, so that no view shows it.
+func LogOnly(b Body) bool {
+	switch b.(type) {
+	case *AgentStep, *Landing, *QueryReplayed, *Mistake, *BatchCall, *RemoteQueued, *RemoteState, *RemoteEnded:
+		return true
+	}
+	return false
 }
 
 type header struct {
@@ -77,13 +87,5 @@ func (d *Decoder) Decode(line []byte) (Event, error) {
 }
 
 func allBodies() []Body {
-	var all []Body
-	all = append(all, runBodies()...)
-	all = append(all, threadBodies()...)
-	all = append(all, agentBodies()...)
-	all = append(all, execBodies()...)
-	all = append(all, policyBodies()...)
-	all = append(all, loopBodies()...)
-	all = append(all, remoteBodies()...)
-	return all
+	return slices.Concat(runBodies(), threadBodies(), agentBodies(), execBodies(), policyBodies(), loopBodies(), remoteBodies())
 }

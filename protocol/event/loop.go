@@ -55,8 +55,8 @@ type LoopReply struct {
 type FailedQuery struct {
 	Key   string `json:"key"`
 	Error string `json:"error"`
-	// Excused is set if the fault was in the request, so that only another request can mend it.
-	Excused bool `json:"excused,omitzero"`
+	// NonFatal is set if the fault was in the request. Once the model knows, it does not make the run partial.
+	NonFatal bool `json:"excused,omitzero"`
 }
 
 // CellStarted is a cell about to run.
@@ -79,6 +79,8 @@ type CellFinished struct {
 	Cell int `json:"cell"`
 	// Output is what it printed, without the middle if that was much.
 	Output string `json:"output"`
+	// Repeats stands for Output in the log, if the cell printed the same before.
+	Repeats bool `json:"repeats,omitzero"`
 	// Failure is "refused", "panic", "fail" or "died", or "" if the cell ran to its end.
 	Failure string `json:"failure,omitzero"`
 	Error   string `json:"error,omitzero"`
@@ -94,4 +96,6 @@ type LoopFinished struct {
 	Turns int `json:"turns"`
 	// Provisional is set if a resume may come to a better answer: a query had failed, or turns had run out.
 	Provisional bool `json:"provisional,omitzero"`
+	// OutOfTurns is set if the loop met --max-iterations. It says so, for the run's result.
+	OutOfTurns string `json:"out_of_turns,omitzero"`
 }

@@ -6,15 +6,6 @@ func (*RemoteQueued) Type() string { return "remote.queued" }
 func (*RemoteState) Type() string  { return "remote.state" }
 func (*RemoteEnded) Type() string  { return "remote.ended" }
 
-// ResumeOnly keeps the event out of --json.
-func (*RemoteQueued) ResumeOnly() {}
-
-// ResumeOnly keeps the event out of --json.
-func (*RemoteState) ResumeOnly() {}
-
-// ResumeOnly keeps the event out of --json.
-func (*RemoteEnded) ResumeOnly() {}
-
 // RemoteQueued is a thread or a verify run on its way to a worker.
 type RemoteQueued struct {
 	Job  string `json:"job"`

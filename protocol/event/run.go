@@ -1,9 +1,11 @@
 package event
 
+import "swarm/protocol"
+
 func runBodies() []Body {
 	return []Body{
-		&Meta{}, &Plan{}, &Notice{}, &Output{}, &Usage{}, &QueryStarted{}, &QueryFinished{},
-		&Origin{}, &Landing{}, &Landed{}, &Undone{}, &Result{},
+		&Meta{}, &Plan{}, &Notice{}, &Output{}, &Usage{}, &QueryStarted{}, &QueryFinished{}, &QueryReplayed{},
+		&Mistake{}, &BatchCall{}, &Origin{}, &Landing{}, &Landed{}, &Undone{}, &Result{},
 	}
 }
 
@@ -14,6 +16,9 @@ func (*Output) Type() string        { return "output" }
 func (*Usage) Type() string         { return "usage" }
 func (*QueryStarted) Type() string  { return "query.started" }
 func (*QueryFinished) Type() string { return "query.finished" }
+func (*QueryReplayed) Type() string { return "query.replayed" }
+func (*Mistake) Type() string       { return "mistake" }
+func (*BatchCall) Type() string     { return "batch.call" }
 func (*Origin) Type() string        { return "origin" }
 func (*Landing) Type() string       { return "landing" }
 func (*Landed) Type() string        { return "landed" }
@@ -82,6 +87,8 @@ type Notice struct {
 type Output struct {
 	Stream string `json:"stream"` // "stdout" or "stderr"
 	Text   string `json:"text"`
+	// Repeats stands for Text in the log, if an earlier attempt printed the same there. It counts bytes.
+	Repeats int `json:"repeats,omitzero"`
 }
 
 // Usage is what model calls consumed. As an event it is one call.
@@ -124,6 +131,28 @@ type QueryFinished struct {
 	Key    string `json:"key"`
 	Answer string `json:"answer"`
 	Error  string `json:"error,omitzero"`
+	// Loop names the child loop that asked.
+	Loop string `json:"loop,omitzero"`
+	// Cancelled is set on a failure that came because nothing waited for the answer any longer.
+	Cancelled bool `json:"cancelled,omitzero"`
+}
+
+// QueryReplayed is a query that got an earlier attempt's answer or, with Error, its failure.
+type QueryReplayed struct {
+	Key   string `json:"key"`
+	Error string `json:"error,omitzero"`
+	Loop  string `json:"loop,omitzero"`
+}
+
+// Mistake is a request that could not be met, such as merging a thread that does not exist.
+type Mistake struct {
+	Text string `json:"text"`
+}
+
+// BatchCall is a call of a run that has no plan: a thread or, without Task, the merge that ends the run.
+type BatchCall struct {
+	Task    *protocol.Task `json:"request,omitzero"`
+	Discard []string       `json:"discard,omitzero"`
 }
 
 // Origin is where the user stood when the run began.

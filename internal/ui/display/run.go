@@ -144,11 +144,7 @@ func (r *Run) Add(e event.Event) event.Body {
 
 // ResumeOnly reports whether b is in the log for the sake of resume alone.
 func ResumeOnly(b event.Body) bool {
-	switch b.(type) {
-	case *event.Landing, interface{ ResumeOnly() }:
-		return true
-	}
-	return false
+	return event.LogOnly(b)
 }
 
 func (r *Run) addRun(e event.Event) {

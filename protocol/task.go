@@ -1,0 +1,81 @@
+package protocol
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Task is the work of one thread. A new field needs the tag omitzero, or omitempty for a list: see Key.
+type Task struct {
+	Prompt  string   `json:"task"`
+	Context string   `json:"context"`
+	Agent   string   `json:"agent_backend"`
+	Model   string   `json:"model"`
+	Files   []string `json:"files"`
+
+	Name      string `json:"name,omitzero"`
+	Command   string `json:"command,omitzero"`
+	Verify    string `json:"verify,omitzero"`
+	From      string `json:"from,omitzero"`
+	ReadOnly  bool   `json:"read_only,omitzero"`
+	TimeoutMS int64  `json:"timeout_ms,omitzero"`
+}
+
+// DirectLLM is the agent that only asks a model, and has no worktree.
+const DirectLLM = "direct-llm"
+
+// UsesWorktree reports whether the task needs a repository. Its Agent must be filled in.
+func (t Task) UsesWorktree() bool { return t.Command != "" || t.Agent != DirectLLM }
+
+// Check returns what is wrong with the task, or nil.
+func (t Task) Check() error {
+	switch prompt, command := strings.TrimSpace(t.Prompt) != "", strings.TrimSpace(t.Command) != ""; {
+	case prompt && t.Command != "":
+		return errors.New("a task has a Prompt or a Command, not both")
+	case !prompt && !command:
+		return errors.New("a task needs a Prompt or a Command")
+	case t.TimeoutMS < 0:
+		return errors.New("a task's Timeout cannot be negative")
+	}
+	return nil
+}
+
+// Key is a digest of the task, by which a resume finds a thread that it has paid for.
+//
+// A field that format swarm/1 did not have joins the key only when it is set.
+// Otherwise adding one would make every stored run pay again.
+func (t Task) Key() string {
+	later := t
+	later.Prompt, later.Context, later.Agent, later.Model, later.Files = "", "", "", "", nil
+	later.Name, later.Command, later.Verify, later.From, later.ReadOnly, later.TimeoutMS = "", "", "", "", false, 0
+	set, _ := Marshal(later) // a Task always encodes
+	unset, _ := Marshal(Task{})
+	kind := "thread"
+	if string(set) != string(unset) {
+		kind += string(set)
+	}
+	return Digest(append([]string{
+		kind, t.Name, t.Prompt, t.Command, t.Context, t.Agent, t.Model, t.Verify, t.From,
+		strconv.FormatBool(t.ReadOnly), strconv.FormatInt(t.TimeoutMS, 10),
+	}, t.Files...)...)
+}
+
+// Key is a digest of the query. The model is no part of it: a run may go on with another, and keeps its answers.
+func (q *LLMQuery) Key() string {
+	return Digest("query", q.SubContext, q.Instruction, string(q.Schema))
+}
+
+// Key is a digest of the query.
+func (q *RLMQuery) Key() string { return Digest("loop", q.SubContext, q.Task) }
+
+// Digest hashes a list of strings so that no other list gives the same. Logs store its results.
+func Digest(parts ...string) string {
+	h := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(h, "%d:%s", len(part), part)
+	}
+	return fmt.Sprintf("%x", h.Sum(nil)[:16])
+}
