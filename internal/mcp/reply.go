@@ -10,6 +10,7 @@ import (
 	"swarm/internal/ui"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
+	"swarm/orchestrator/state"
 	"swarm/protocol/event"
 )
 
@@ -139,17 +140,17 @@ func lineOf(t *display.Thread) threadLine {
 func describeThread(run string, t *display.Thread) threadReply {
 	out := threadReply{
 		Run: run, threadLine: lineOf(t), Doing: t.Doing, Summary: t.Summary, Output: t.Output,
-		FilesChanged: append([]string{}, t.Files[:min(len(t.Files), mostFiles)]...), BlockedOn: t.BlockedOn, CostUSD: dollars(t.Usage), Error: t.Error,
+		FilesChanged: append([]string{}, t.FilesChanged[:min(len(t.FilesChanged), mostFiles)]...), BlockedOn: t.BlockedOn, CostUSD: dollars(t.Usage), Error: t.Error,
 	}
-	if more := len(t.Files) - mostFiles; more > 0 {
+	if more := len(t.FilesChanged) - mostFiles; more > 0 {
 		out.FilesChanged = append(out.FilesChanged, fmt.Sprintf("… and %d more", more))
 	}
-	if len(t.Files) > 0 {
+	if len(t.FilesChanged) > 0 {
 		out.Branch = t.Branch
 	}
 	// To a client, a thread that waits for a slot is as unfinished as one that has it.
-	if out.Status == display.Queued {
-		out.Status, out.Doing = display.Working, "waiting for a slot"
+	if out.Status == state.Queued {
+		out.Status, out.Doing = state.Running, "waiting for a slot"
 	}
 	return out
 }

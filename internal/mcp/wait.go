@@ -8,7 +8,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"swarm/internal/text"
-	"swarm/internal/ui/display"
+	"swarm/orchestrator/state"
 )
 
 const (
@@ -62,7 +62,7 @@ func (j *job) progress(thread string) (message string, over bool, changed <-chan
 	defer j.mu.Unlock()
 	message = fmt.Sprintf("run %s: %s", j.run.ID, j.seen.Counts())
 	if t := j.seen.Thread(thread); t != nil {
-		over = t.Status != display.Queued && t.Status != display.Working
+		over = t.Status != state.Queued && t.Status != state.Running
 		message = fmt.Sprintf("run %s, %s: %s", j.run.ID, t.Label(), t.Status)
 		if t.Step > 0 && !over {
 			message += ", step " + text.Number(t.Step)

@@ -54,7 +54,7 @@ func (v *jsonView) prints(b event.Body) bool {
 	case *event.Plan:
 		return false
 	}
-	return v.mode != event.ModeExec && !display.ResumeOnly(b)
+	return v.mode != event.ModeExec && !event.LogOnly(b)
 }
 
 func (v *jsonView) scrub(body event.Body) (_ event.Body, clipped bool) {

@@ -77,8 +77,8 @@ func (p *progress) threadEnded(t *display.Thread) {
 	outcome := p.paint.Paint(tone.Style(), word) + strings.TrimPrefix(t.Problem(), word)
 	var details []string
 	switch {
-	case len(t.Files) > 0:
-		details = append(details, text.Count(len(t.Files), "file"))
+	case len(t.FilesChanged) > 0:
+		details = append(details, text.Count(len(t.FilesChanged), "file"))
 	case t.Status == event.ThreadDone:
 		details = append(details, "changed nothing")
 	}

@@ -84,7 +84,7 @@ func Describe(run *display.Run, now time.Time) Record {
 	if run.Result != nil {
 		r.Result = *run.Result
 	} else {
-		r.Landed, r.Next = run.Landed != nil, run.Next()
+		r.Landed, r.Next = len(run.Landed) > 0 && run.Undone == nil, run.Next()
 	}
 	r.Run, r.Status, r.Usage = run.ID(), run.Status(), event.Total(run.Spent())
 	for _, t := range run.Standing() {
@@ -101,17 +101,7 @@ func DescribeThread(t *display.Thread, now time.Time) ThreadRecord {
 }
 
 func describeThread(t *display.Thread, now time.Time) ThreadRecord {
-	r := ThreadRecord{
-		ThreadReport: event.ThreadReport{
-			ID: t.ID, Name: t.Task.Name, Status: t.Status, Merged: t.Merged, Branch: t.Branch, FilesChanged: t.Files,
-			Discarded: t.Discarded, ReplacedBy: t.ReplacedBy, Error: t.Error,
-		},
-		Commit: t.Commit, Doing: t.Doing, DurationMS: t.Took(now).Milliseconds(), Usage: event.Total(t.Usage),
-	}
-	if t.Rejection != nil {
-		r.Rejected = t.Rejection.Reason
-	}
-	return r
+	return ThreadRecord{ThreadReport: t.Report(), Commit: t.Commit, Doing: t.Doing, DurationMS: t.Took(now).Milliseconds(), Usage: event.Total(t.Usage)}
 }
 
 // WriteJSON prints v on one line.

@@ -74,7 +74,7 @@ func threadTable(run *display.Run, p format.Painter, now time.Time) string {
 	t := table{header: []string{"ID", "STATE", "FILES", "COST", "TIME", "NAME"}}
 	for _, thread := range run.Threads {
 		word, tone := thread.State()
-		t.add(tone, thread.ID, word, text.Number(len(thread.Files)), format.Cost(thread.Usage), format.Duration(thread.Took(now)), thread.Name())
+		t.add(tone, thread.ID, word, text.Number(len(thread.FilesChanged)), format.Cost(thread.Usage), format.Duration(thread.Took(now)), thread.Name())
 	}
 	return t.String(p)
 }
@@ -111,10 +111,10 @@ func ShowThread(out *os.File, t *display.Thread, now time.Time) error {
 	p := painter(out, os.Getenv)
 	word, tone := t.State()
 	about := []display.Fact{{Label: "Time", Text: format.Duration(t.Took(now))}, {Label: "Cost", Text: format.Spend(t.Usage)}}
-	if len(t.Files) > 0 {
+	if len(t.FilesChanged) > 0 {
 		about = append(about, display.Fact{Label: "Commit", Text: format.Commit(t.Commit)})
 	}
-	if len(t.Files) > 0 && !t.Merged {
+	if len(t.FilesChanged) > 0 && !t.Merged {
 		about = append(about, display.Fact{Label: "Branch", Text: text.Line(t.Branch, 500)})
 	}
 	_, err := fmt.Fprintf(out, "%s %s\n%s\n%s", p.Paint(format.Bold, "Thread "+t.Label()+":"), p.Paint(tone.Style(), word), facts(about, p), joinLines(t.Lines(), p))

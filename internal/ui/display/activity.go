@@ -14,8 +14,7 @@ import (
 
 // Activity is what an agent or a command has done.
 type Activity struct {
-	Usage event.Usage
-	Step  int
+	Step int
 	// Doing is the current step, in one line.
 	Doing      string
 	Transcript []*Entry
@@ -70,8 +69,6 @@ func (a *Activity) add(e event.Event) {
 		a.Transcript = append(a.Transcript, &entry)
 	}
 	switch b := e.Body.(type) {
-	case *event.Usage:
-		a.Usage.Add(*b)
 	case *event.TurnStarted:
 		a.Step, a.Doing = b.Step, "thinking"
 	case *event.Text:

@@ -35,7 +35,7 @@ type Verify struct {
 // Verdict is the outcome in a word.
 func (v *Verify) Verdict() string {
 	switch {
-	case v.Open():
+	case v.Running():
 		return "running"
 	case !v.Finished:
 		return "unfinished"
@@ -49,7 +49,7 @@ func (v *Verify) Verdict() string {
 // Tone goes with the verdict.
 func (v *Verify) Tone() Tone {
 	switch {
-	case v.Open():
+	case v.Running():
 		return Active
 	case v.OK:
 		return Good
@@ -64,7 +64,7 @@ func (r *Run) addCall(e event.Event) {
 		r.startQuery(*b, e.Time)
 	case *event.QueryFinished:
 		q := r.queries[b.Key]
-		if q == nil || !q.Open() {
+		if q == nil || !q.Running() {
 			q = r.startQuery(event.QueryStarted{Key: b.Key}, e.Time)
 		}
 		q.End, q.Error = e.Time, b.Error
@@ -77,16 +77,13 @@ func (r *Run) addCall(e event.Event) {
 		}
 	case *event.MergeStarted:
 		r.Merges = append(r.Merges, &Merge{Span: Span{Start: e.Time}, Threads: b.Threads})
-		for _, id := range b.Threads {
-			r.thread(id).merging = true
-		}
 	case *event.MergeFinished:
 		r.finishMerge(b, e.Time)
 	case *event.VerifyStarted:
 		started := event.VerifyFinished{Command: b.Command, Commit: b.Commit, Tree: b.Tree}
 		r.Verifies = append(r.Verifies, &Verify{Span: Span{Start: e.Time}, VerifyFinished: started})
 	case *event.VerifyFinished:
-		r.Verifies = slices.DeleteFunc(r.Verifies, func(v *Verify) bool { return v.Open() && v.Tree == b.Tree })
+		r.Verifies = slices.DeleteFunc(r.Verifies, func(v *Verify) bool { return v.Running() && v.Tree == b.Tree })
 		took := time.Duration(b.DurationMS) * time.Millisecond
 		r.Verifies = append(r.Verifies, &Verify{Span: Span{e.Time.Add(-took), e.Time}, VerifyFinished: *b, Finished: true})
 	}
@@ -100,20 +97,10 @@ func (r *Run) startQuery(started event.QueryStarted, at time.Time) *Query {
 }
 
 func (r *Run) finishMerge(b *event.MergeFinished, at time.Time) {
-	i := slices.IndexFunc(r.Merges, func(m *Merge) bool { return m.Open() })
+	i := slices.IndexFunc(r.Merges, func(m *Merge) bool { return m.Running() })
 	if i < 0 {
 		i, r.Merges = len(r.Merges), append(r.Merges, &Merge{Span: Span{Start: at}})
 	}
 	m := r.Merges[i]
 	m.End, m.Finished, m.Merged, m.Rejected, m.Commit = at, true, b.Merged, b.Rejected, b.Commit
-	for _, id := range m.Threads {
-		r.thread(id).merging = false
-	}
-	for _, id := range b.Merged {
-		t := r.thread(id)
-		t.Merged, t.Rejection = true, nil
-	}
-	for _, rejection := range b.Rejected {
-		r.thread(rejection.ID).Rejection = &rejection
-	}
 }

@@ -56,7 +56,8 @@ func TestACommandThatChangesFilesIsShownOnce(t *testing.T) {
 
 func TestTitleTellsPlansApart(t *testing.T) {
 	for plan, want := range map[string]string{"/repo/plans/slog/plan.go": "plans/slog/plan.go", "/elsewhere/plan.go": "plan.go"} {
-		run := display.Run{Meta: event.Meta{Folder: "/repo", Plan: plan}}
+		run := display.New(display.Options{})
+		run.Meta = event.Meta{Folder: "/repo", Plan: plan}
 		if got := run.Title(); got != want {
 			t.Errorf("%s: %q, want %q", plan, got, want)
 		}

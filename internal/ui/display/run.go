@@ -1,18 +1,19 @@
-// Package display folds a run's events into what every view shows.
+// Package display is a run as the views show it: its state, with times,
+// transcripts and words for what happened.
 //
 // The plain lines, the summary, `swarm show`, the live view and the report all
-// read one Run, so they cannot disagree. Its text is already redacted and
-// bounded, but may hold control characters: see package text.
+// read one Run. Its text is already redacted and bounded, but may hold control
+// characters: see text.Block.
 package display
 
 import (
 	"cmp"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"swarm/internal/text"
 	"swarm/internal/ui/format"
+	"swarm/orchestrator/state"
 	"swarm/protocol/event"
 )
 
@@ -36,15 +37,15 @@ type Span struct {
 	Start, End time.Time
 }
 
-// Open reports whether it has started and not ended.
-func (s Span) Open() bool { return !s.Start.IsZero() && s.End.IsZero() }
+// Running reports whether it has started and not ended.
+func (s Span) Running() bool { return !s.Start.IsZero() && s.End.IsZero() }
 
 // Took is how long it ran, or has been running at now.
 func (s Span) Took(now time.Time) time.Duration {
 	switch {
 	case s.Start.IsZero():
 		return 0
-	case s.Open():
+	case s.Running():
 		return now.Sub(s.Start)
 	default:
 		return s.End.Sub(s.Start)
@@ -52,7 +53,7 @@ func (s Span) Took(now time.Time) time.Duration {
 }
 
 func (s *Span) close(at time.Time) {
-	if s.Open() {
+	if s.Running() {
 		s.End = at
 	}
 }
@@ -63,15 +64,11 @@ type Attempt struct {
 	Status event.Status
 }
 
-// Run is all that is known of a run so far.
+// Run is all that is known of a run so far. What it says of outcomes comes from its state.
 type Run struct {
-	Meta     event.Meta // of the last attempt
-	Plan     event.Plan
+	*state.Run
+	// Attempts has the times of those that the state counts.
 	Attempts []*Attempt
-	// Result is the last attempt's, brought up to date by a later land or undo. It is nil if there is none.
-	Result *event.Result
-	Landed *event.Landed
-	Undone *event.Undone
 	// ChangesUndone counts the changes of `swarm exec` that were taken back.
 	ChangesUndone int
 	Updated       time.Time
@@ -81,10 +78,10 @@ type Run struct {
 	Merges   []*Merge
 	Verifies []*Verify
 	// Own is what happened outside any thread: the agent of `swarm exec`, or the model that writes cells.
-	Own     Activity
-	Notices []string
+	Own      Activity
+	OwnUsage event.Usage
+	Notices  []string
 
-	Usage   event.Usage
 	ByModel map[string]event.Usage
 	// Progress counts the calls of the last attempt.
 	Progress Progress
@@ -105,6 +102,7 @@ type Progress struct {
 // New returns the state of a run with no events.
 func New(o Options) *Run {
 	return &Run{
+		Run:      state.New(),
 		scrubber: format.Scrubber{Redact: o.Redact, Limit: o.Limit, KeepEnd: true},
 		brief:    o.Brief,
 		ByModel:  map[string]event.Usage{},
@@ -116,7 +114,7 @@ func New(o Options) *Run {
 // Add folds in the next event. It returns the event as it may be shown, or nil if no view shows it by itself.
 func (r *Run) Add(e event.Event) event.Body {
 	defer func() { r.Updated = e.Time }()
-	if ResumeOnly(e.Body) || r.brief && isTranscript(e.Body) {
+	if event.LogOnly(e.Body) || r.brief && isTranscript(e.Body) {
 		return nil
 	}
 	scrubber := r.scrubber
@@ -132,6 +130,7 @@ func (r *Run) Add(e event.Event) event.Body {
 		e.Body, scrubber.Limit = &short, 0
 	}
 	e.Body, _ = scrubber.Body(e.Body)
+	r.Apply(e)
 	r.addRun(e)
 	r.addCall(e)
 	if e.Thread == "" {
@@ -142,52 +141,33 @@ func (r *Run) Add(e event.Event) event.Body {
 	return e.Body
 }
 
-// ResumeOnly reports whether b is in the log for the sake of resume alone.
-func ResumeOnly(b event.Body) bool {
-	return event.LogOnly(b)
-}
-
 func (r *Run) addRun(e event.Event) {
 	switch b := e.Body.(type) {
 	case *event.Meta:
-		r.Stop()
-		r.Meta, r.Result, r.Progress, r.printed, r.Notices = *b, nil, Progress{}, printed{}, nil
+		r.end(r.Updated, Killed)
+		r.Progress, r.printed, r.Notices = Progress{}, printed{}, nil
 		r.Attempts = append(r.Attempts, &Attempt{Span: Span{Start: e.Time}, Status: Running})
-	case *event.Plan:
-		r.Plan = *b
 	case *event.Notice:
 		r.Notices = append(r.Notices, b.Text)
 	case *event.Usage:
-		r.Usage.Add(*b)
+		if e.Thread == "" {
+			r.OwnUsage.Add(*b)
+		}
 		sum := r.ByModel[b.Model]
 		sum.Add(*b)
 		r.ByModel[b.Model] = sum
-	case *event.Landed:
-		r.Landed, r.Undone = b, nil
-		if r.Result != nil {
-			r.Result.Landed, r.Result.NotLanded = true, ""
-			if strings.Contains(r.Result.Next, " land ") {
-				r.Result.Next = ""
-			}
-		}
-	case *event.Undone:
-		r.Landed, r.Undone = nil, b
-		if r.Result != nil {
-			r.Result.Landed, r.Result.Next = b.Remaining > 0, ""
-		}
 	case *event.ChangesUndone:
 		r.ChangesUndone += len(b.Changes)
 	case *event.Result:
-		r.Result = b
 		r.end(e.Time, b.Status)
-		for _, report := range b.Threads {
-			r.thread(report.ID).settle(report)
-		}
 	}
 }
 
 // Stop records that no process is working on the run, so that an attempt with no result was killed.
-func (r *Run) Stop() { r.end(r.Updated, Killed) }
+func (r *Run) Stop() {
+	r.Run.Stop()
+	r.end(r.Updated, Killed)
+}
 
 func (r *Run) end(at time.Time, status event.Status) {
 	if r.Status() != Running {
@@ -196,13 +176,10 @@ func (r *Run) end(at time.Time, status event.Status) {
 	last := r.Attempts[len(r.Attempts)-1]
 	last.End, last.Status = at, status
 	for _, t := range r.Threads {
-		if t.merging = false; t.Status == Queued || t.Status == Working {
-			t.Status = Unfinished
-			t.close(at)
-		}
+		t.close(at)
 	}
 	for _, q := range r.Queries {
-		if q.Open() {
+		if q.Running() {
 			q.End, q.Error = at, "unfinished"
 		}
 	}
@@ -251,8 +228,13 @@ func (r *Run) Took(now time.Time) (d time.Duration) {
 
 // Title is the task, or the name of the plan: its path if it is in the repository, where many are called plan.go.
 func (r *Run) Title() string {
-	if r.Meta.Plan == "" || r.Meta.Task != "" {
-		return text.Line(cmp.Or(r.Meta.Task, r.Plan.Name), 200)
+	switch {
+	case r.Meta.Task != "":
+		return text.Line(r.Meta.Task, 200)
+	case r.Meta.Plan == "" && r.Plan != nil:
+		return text.Line(r.Plan.Name, 200)
+	case r.Meta.Plan == "":
+		return "threads from " + text.Line(cmp.Or(r.Meta.Originator, "a client"), 60)
 	}
 	if path, err := filepath.Rel(r.Meta.Folder, r.Meta.Plan); err == nil && filepath.IsLocal(path) {
 		return text.Line(path, 200)

@@ -31,8 +31,8 @@ func (r *Run) Summary(few int) []Fact {
 	threads := r.fates()
 	merged, left := threads.merged, threads.left
 
-	if r.Landed != nil {
-		merged = cmp.Or(merged, len(r.Landed.Threads))
+	if landed := r.LastLanded(); landed != nil {
+		merged = cmp.Or(merged, len(landed.Threads))
 	}
 	switch work := describeWork(merged, result); {
 	case r.Undone != nil && r.Undone.Remaining > 0:
@@ -41,7 +41,7 @@ func (r *Run) Summary(few int) []Fact {
 		add("Undone", Warn, "reverted by commit "+format.Commit(r.Undone.Commit))
 	case r.Undone != nil:
 		add("Undone", Warn, "the run's changes were taken back")
-	case result.Landed || r.Result == nil && r.Landed != nil:
+	case result.Landed || r.Result == nil && len(r.Landed) > 0:
 		add("Landed", Good, work+r.landedWhere())
 	case r.Meta.Mode == event.ModeExec:
 		add("Changed", Good, text.List(result.Evidence.FilesChanged, few))
@@ -112,7 +112,7 @@ func (r *Run) Next() string {
 	case r.Status() == Running:
 		return ""
 	case r.Result == nil:
-		return "swarm resume " + r.ID()
+		return r.Run.Next(nil).Command(r.ID())
 	case r.Result.Next == "" && r.Result.Landed:
 		return "swarm diff " + r.ID()
 	case r.Result.Next == "" && r.Undone == nil && len(r.Threads) > 0:
@@ -126,9 +126,11 @@ func (r *Run) Standing() []*Thread {
 	if r.Result == nil || len(r.Result.Threads) == 0 {
 		return r.Current()
 	}
-	threads := make([]*Thread, len(r.Result.Threads))
-	for i, report := range r.Result.Threads {
-		threads[i] = r.thread(report.ID)
+	var threads []*Thread
+	for _, report := range r.Result.Threads { // a landing has asked for none itself
+		if t := r.Thread(report.ID); t != nil {
+			threads = append(threads, t)
+		}
 	}
 	return threads
 }
@@ -146,13 +148,13 @@ func (r *Run) fates() (f fates) {
 	var unmerged []string
 	for _, t := range r.Standing() {
 		branch := ""
-		if len(t.Files) > 0 && t.Branch != "" {
+		if len(t.FilesChanged) > 0 && t.Branch != "" {
 			branch = "; its work is on " + t.Branch
 		}
 		switch why := t.Problem(); {
 		case t.Unchanged():
 			f.unchanged = append(f.unchanged, t.Label())
-		case t.Merged && t.Repairs != "": // it counts as the thread that it mended
+		case t.Merged && t.Repairs != nil: // it counts as the thread that it mended
 		case t.Merged:
 			f.merged++
 		case t.Discarded:
@@ -161,7 +163,7 @@ func (r *Run) fates() (f fates) {
 			f.skipped = append(f.skipped, t.Label())
 		case why != "":
 			f.left = append(f.left, t.Label()+": "+why+branch)
-		case t.Status == event.ThreadDone && t.ReplacedBy == "" && r.Status() != Running:
+		case t.Status == event.ThreadDone && t.ReplacedBy() == nil && r.Status() != Running:
 			unmerged = append(unmerged, t.Label()+": done, but left unmerged"+branch)
 		}
 	}
@@ -178,7 +180,7 @@ func describeWork(merged int, result *event.Result) string {
 }
 
 func (r *Run) landedWhere() string {
-	switch l := r.Landed; {
+	switch l := r.LastLanded(); {
 	case l == nil:
 		return ""
 	case l.Uncommitted:

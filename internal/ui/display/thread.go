@@ -2,50 +2,22 @@ package display
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	"swarm/internal/text"
+	"swarm/orchestrator/state"
 	"swarm/protocol"
 	"swarm/protocol/event"
 )
 
-// The statuses of a thread that has no outcome.
-const (
-	Queued     event.ThreadStatus = "queued"
-	Working    event.ThreadStatus = "running"
-	Unfinished event.ThreadStatus = "unfinished" // its attempt ended first
-)
-
-// Succeeded reports whether a thread ended as the plan hoped.
-func Succeeded(s event.ThreadStatus) bool { return s == event.ThreadDone || s == event.ThreadPlanned }
-
-// Thread is where one thread stands.
+// Thread is a thread's state, with when it ran and what it did.
 type Thread struct {
-	ID string
+	*state.Thread
 	Span
 	Activity
-	Task    protocol.Task
-	Branch  string
-	Repairs string
-	Worker  string
-	// Attempt is the last that asked for the thread, from 1.
-	Attempt int
-
-	Status       event.ThreadStatus
-	Base, Commit string
-	Files        []string
-	Summary      string
-	Output       string
-	Error        string
-	BlockedOn    *event.BlockedOn
-	Replayed     bool
-
-	Merged     bool
-	Discarded  bool
-	ReplacedBy string
-	Rejection  *protocol.Rejection
-	merging    bool
+	Worker string
 }
 
 // Thread returns the thread with this ID, or nil.
@@ -53,69 +25,36 @@ func (r *Run) Thread(id string) *Thread { return r.threads[id] }
 
 // Current returns the threads that the last attempt has asked for.
 func (r *Run) Current() []*Thread {
-	threads := make([]*Thread, 0, r.Progress.Threads)
-	for _, t := range r.Threads {
-		if t.Attempt == len(r.Attempts) {
-			threads = append(threads, t)
-		}
-	}
-	return threads
-}
-
-func (r *Run) thread(id string) *Thread {
-	t := r.threads[id]
-	if t == nil {
-		t = &Thread{ID: id, Status: Unfinished}
-		r.Threads, r.threads[id] = append(r.Threads, t), t
-	}
-	return t
+	return slices.DeleteFunc(slices.Clone(r.Threads), func(t *Thread) bool { return r.Asked(t.ID) == nil })
 }
 
 func (r *Run) addThread(e event.Event) {
-	t := r.thread(e.Thread)
+	t := r.threads[e.Thread]
+	if t == nil {
+		if t = (&Thread{Thread: r.Run.Thread(e.Thread)}); t.Thread == nil {
+			return
+		}
+		r.Threads, r.threads[t.ID] = append(r.Threads, t), t
+	}
 	t.add(e)
 	switch b := e.Body.(type) {
 	case *event.ThreadQueued:
-		*t = Thread{
-			ID: t.ID, Span: t.Span, Activity: t.Activity, Attempt: len(r.Attempts),
-			Task: b.Task, Branch: b.Branch, Repairs: b.Repairs, Base: b.Base, Status: Queued,
-		}
+		t.Worker = ""
 		r.Progress.Threads++
 	case *event.ThreadStarted:
-		t.Span, t.Status, t.Worker = Span{Start: e.Time}, Working, b.Worker
+		t.Span, t.Worker = Span{Start: e.Time}, b.Worker
 		if b.Fresh {
-			t.Activity = Activity{Usage: t.Usage, Events: t.Events}
+			t.Activity = Activity{Events: t.Events}
 		}
 	case *event.ThreadFinished:
-		t.finish(b, e.Time)
-		r.Progress.ThreadsEnded++
-		if !Succeeded(b.Status) {
+		if t.Running() && b.DurationMS > 0 {
+			e.Time = t.Start.Add(time.Duration(b.DurationMS) * time.Millisecond) // its slot was free before the event was logged
+		}
+		t.close(e.Time)
+		t.Doing = ""
+		if r.Progress.ThreadsEnded++; !t.Done() {
 			r.Progress.ThreadsFailed++
 		}
-	case *event.ThreadDiscarded:
-		t.Discarded = true
-	}
-}
-
-func (t *Thread) finish(b *event.ThreadFinished, at time.Time) {
-	if t.Open() && b.DurationMS > 0 {
-		at = t.Start.Add(time.Duration(b.DurationMS) * time.Millisecond) // its slot was free before the event was logged
-	}
-	t.close(at)
-	t.Summary = b.Summary
-	t.Status, t.Base, t.Commit, t.Files = b.Status, b.Base, b.Commit, b.FilesChanged
-	t.Output, t.Error, t.BlockedOn, t.Replayed, t.Doing = b.Output, b.Error, b.BlockedOn, b.Replayed, ""
-}
-
-// settle takes the result's word over what the events suggested.
-func (t *Thread) settle(report event.ThreadReport) {
-	t.Status, t.Task.Name = cmp.Or(report.Status, t.Status), cmp.Or(t.Task.Name, report.Name)
-	t.Merged, t.Discarded, t.ReplacedBy, t.merging = report.Merged, report.Discarded, report.ReplacedBy, false
-	t.Branch, t.Files, t.Error = report.Branch, report.FilesChanged, cmp.Or(report.Error, t.Error)
-	if report.Rejected == "" {
-		t.Rejection = nil
-	} else if t.Rejection == nil {
-		t.Rejection = &protocol.Rejection{ID: t.ID, Reason: report.Rejected}
 	}
 }
 
@@ -139,18 +78,18 @@ func (t *Thread) State() (string, Tone) {
 		return "merged", Good
 	case t.Discarded:
 		return "discarded", Idle
-	case t.ReplacedBy != "":
+	case t.ReplacedBy() != nil:
 		return "replaced", Idle
 	case t.Rejection != nil:
 		return "rejected", Bad
-	case t.merging:
+	case t.Merging:
 		return "merging", Active
 	}
 	tone := Warn
 	switch t.Status {
-	case Queued, event.ThreadPlanned:
+	case state.Queued, event.ThreadPlanned:
 		tone = Idle
-	case Working:
+	case state.Running:
 		tone = Active
 	case event.ThreadDone:
 		tone = Good
@@ -162,22 +101,22 @@ func (t *Thread) State() (string, Tone) {
 
 // Skipped reports whether the thread ended with the run, or with its budget, before it had a slot.
 func (t *Thread) Skipped() bool {
-	return t.Start.IsZero() && (t.Status == event.ThreadCancelled || t.Status == event.ThreadBudget || t.Status == Unfinished)
+	return t.Start.IsZero() && (t.Status == event.ThreadCancelled || t.Status == event.ThreadBudget || t.Status == state.Unfinished)
 }
 
 // Unchanged reports whether the thread succeeded and changed no file.
 func (t *Thread) Unchanged() bool {
-	return t.Status == event.ThreadDone && len(t.Files) == 0 && !t.Discarded && t.ReplacedBy == ""
+	return t.Status == event.ThreadDone && len(t.FilesChanged) == 0 && !t.Discarded && t.ReplacedBy() == nil
 }
 
 // Problem says in one line what went wrong with the thread, or is "".
 func (t *Thread) Problem() string {
 	switch {
-	case t.Merged || t.Discarded || t.ReplacedBy != "":
+	case t.Merged || t.Discarded || t.ReplacedBy() != nil:
 		return ""
 	case t.Rejection != nil:
 		return Rejected(*t.Rejection)
-	case Succeeded(t.Status) || t.Status == Queued || t.Status == Working:
+	case t.Done() || !t.Ended():
 		return ""
 	case t.BlockedOn != nil:
 		return text.Line("blocked: needs the "+t.BlockedOn.Grant+" grant for: "+t.BlockedOn.Command, 200)
@@ -190,8 +129,8 @@ func (t *Thread) Problem() string {
 // Detail is Problem without the status, for a view that has a column for that.
 func (t *Thread) Detail() string {
 	switch {
-	case t.ReplacedBy != "":
-		return "by " + t.ReplacedBy
+	case t.ReplacedBy() != nil:
+		return "by " + t.ReplacedBy().ID
 	case t.Problem() == string(t.Status):
 		return ""
 	}

@@ -57,7 +57,7 @@ func (t *Thread) Lines() []format.Styled {
 	if r := t.Rejection; r != nil {
 		section("Rejected", format.Red, plain(Rejected(*r)+"\n"+r.Detail))
 	}
-	section("Files", format.Bold, plain(strings.Join(t.Files, "\n")))
+	section("Files", format.Bold, plain(strings.Join(t.FilesChanged, "\n")))
 	return out
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"swarm/internal/text"
-	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
+	"swarm/orchestrator/state"
 )
 
 // frame is the whole screen: never more lines than it has, nor a line too wide.
@@ -70,9 +70,9 @@ func (m *model) threadCounts() []string {
 	var running, queued int
 	for _, t := range m.Run.Threads {
 		switch t.Status {
-		case display.Working:
+		case state.Running:
 			running++
-		case display.Queued:
+		case state.Queued:
 			queued++
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"swarm/internal/policy"
 	"swarm/internal/ui/display"
+	"swarm/orchestrator/state"
 )
 
 func (m *model) press(key string) tea.Cmd {
@@ -99,7 +100,7 @@ func (m *model) open(to tab) {
 		if t.ID != m.selected {
 			m.choose(t)
 		}
-		m.page = &page{tab: to, thread: t, follow: to == transcriptTab && t.Status == display.Working}
+		m.page = &page{tab: to, thread: t, follow: to == transcriptTab && t.Status == state.Running}
 	}
 }
 
@@ -115,5 +116,5 @@ func (m *model) cancel(confirming string) tea.Cmd {
 }
 
 func (m *model) canCancel(t *display.Thread) bool {
-	return m.CancelThread != nil && t != nil && (t.Status == display.Working || t.Status == display.Queued)
+	return m.CancelThread != nil && t != nil && (t.Status == state.Running || t.Status == state.Queued)
 }

@@ -11,6 +11,7 @@ import (
 	"swarm/internal/text"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
+	"swarm/orchestrator/state"
 	"swarm/protocol/event"
 )
 
@@ -42,11 +43,11 @@ func (m *model) rows() []*display.Thread {
 	}
 	rank := func(t *display.Thread) int {
 		switch _, tone := t.State(); {
-		case t.Status == display.Working:
+		case t.Status == state.Running:
 			return 0
 		case tone == display.Bad || tone == display.Warn:
 			return 1
-		case t.Status == display.Queued:
+		case t.Status == state.Queued:
 			return 2
 		}
 		return 3
@@ -59,7 +60,7 @@ func (m *model) ranks(rows []*display.Thread) bool { return len(rows) > m.height
 
 func (m *model) choose(t *display.Thread) {
 	m.selected, m.watched = t.ID, nil
-	if t.Status == display.Working || t.Status == display.Queued {
+	if t.Status == state.Running || t.Status == state.Queued {
 		m.watched = t
 	}
 }
@@ -67,7 +68,7 @@ func (m *model) choose(t *display.Thread) {
 // letGo returns the cursor to the top when its thread has succeeded and sunk to
 // the end of the list. To follow it would take the running threads off the screen.
 func (m *model) letGo(rows []*display.Thread) {
-	if m.watched != nil && display.Succeeded(m.watched.Status) && m.ranks(rows) {
+	if m.watched != nil && m.watched.Done() && m.ranks(rows) {
 		m.selected, m.watched = "", nil
 	}
 }
@@ -135,13 +136,13 @@ func (m *model) row(cols columns, t *display.Thread, selected bool) string {
 		word, tone = "asking", display.Warn
 	}
 	var files, cost, took string
-	if n := cmp.Or(len(t.Files), len(t.Written)); n > 0 {
+	if n := cmp.Or(len(t.FilesChanged), len(t.Written)); n > 0 {
 		files = text.Number(n)
 	}
 	if format.Used(t.Usage) {
 		cost = format.Cost(t.Usage)
 	}
-	if t.Status != display.Queued && !t.Start.IsZero() {
+	if t.Status != state.Queued && !t.Start.IsZero() {
 		took = format.Duration(t.Took(m.now()).Truncate(frameEvery))
 	}
 	mark, nameStyle := "  ", format.Plain
@@ -166,11 +167,11 @@ func fitName(t *display.Thread, width int) string {
 
 func step(t *display.Thread) string {
 	switch {
-	case t.Status == display.Working && t.Step > 0:
+	case t.Status == state.Running && t.Step > 0:
 		return fmt.Sprintf("%d %s", t.Step, t.Doing)
-	case t.Status == display.Working && t.Task.Command != "":
+	case t.Status == state.Running && t.Task.Command != "":
 		return text.Line("$ "+t.Task.Command, 200)
-	case t.Status == display.Working:
+	case t.Status == state.Running:
 		return t.Doing
 	case t.Unchanged():
 		return "changed nothing"
@@ -188,7 +189,7 @@ func (m *model) mergeQueue() []string {
 			merged++
 		case word == "rejected":
 			rejected++
-		case word == string(event.ThreadDone) && len(t.Files) > 0:
+		case word == string(event.ThreadDone) && len(t.FilesChanged) > 0:
 			waiting++
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
 	"swarm/internal/ui/patch"
+	"swarm/orchestrator/state"
 )
 
 // diffLimit is the most bytes of a diff that the view holds.
@@ -52,7 +53,7 @@ type loadedDiff struct {
 // loadDiff asks git for the diff on the screen, once its thread has a commit.
 func (m *model) loadDiff() tea.Cmd {
 	p := m.page
-	if p == nil || p.tab != diffTab || p.loading || m.Diff == nil || len(p.thread.Files) == 0 {
+	if p == nil || p.tab != diffTab || p.loading || m.Diff == nil || len(p.thread.FilesChanged) == 0 {
 		return nil
 	}
 	p.loading = true
@@ -125,13 +126,13 @@ func (m *model) content(p *page) []format.Styled {
 		return p.thread.Lines()
 	case p.diff != nil:
 		return p.diff.lines
-	case p.thread.Status == display.Working || p.thread.Status == display.Queued:
+	case p.thread.Status == state.Running || p.thread.Status == state.Queued:
 		lines := note("The diff appears when the thread ends.")
 		for _, path := range p.thread.Written {
 			lines = append(lines, format.Styled{Text: "written so far: " + path})
 		}
 		return lines
-	case len(p.thread.Files) == 0:
+	case len(p.thread.FilesChanged) == 0:
 		return note("The thread changed nothing.")
 	case m.Diff == nil:
 		return note("See it with: git show " + p.thread.Commit)

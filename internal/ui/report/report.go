@@ -103,7 +103,7 @@ func (p *page) readDiffs(ctx context.Context, o Options) error {
 	group.SetLimit(4)
 	var total atomic.Int64
 	for _, t := range p.Threads {
-		if len(t.Files) == 0 || t.Commit == "" {
+		if len(t.FilesChanged) == 0 || t.Commit == "" {
 			continue
 		}
 		group.Go(func() error {
@@ -146,8 +146,8 @@ func (p *page) addCosts() {
 			p.ThreadCosts = append(p.ThreadCosts, cost{Name: t.Label(), Anchor: t.ID, Usage: t.Usage})
 		}
 	}
-	if format.Used(p.Own.Usage) {
-		p.ThreadCosts = append(p.ThreadCosts, cost{Name: "outside threads", Usage: p.Own.Usage})
+	if format.Used(p.OwnUsage) {
+		p.ThreadCosts = append(p.ThreadCosts, cost{Name: "outside threads", Usage: p.OwnUsage})
 	}
 	for _, model := range slices.Sorted(maps.Keys(p.ByModel)) {
 		p.ModelCosts = append(p.ModelCosts, cost{Name: text.Line(cmp.Or(model, "unnamed"), 100), Usage: p.ByModel[model]})

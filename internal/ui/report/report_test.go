@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/html"
 
 	"swarm/internal/ui/uitest"
+	"swarm/protocol"
 	"swarm/protocol/event"
 )
 
@@ -64,8 +65,8 @@ func TestALargeRunMakesASmallPage(t *testing.T) {
 }
 
 func TestTimelineSkipsThePauseBeforeAResume(t *testing.T) {
-	log := uitest.Start(event.ModeRun).Add("t1", &event.ThreadStarted{}).Wait(10).Done("t1")
-	log.Wait(3600).Add("", &event.Meta{}).Add("t2", &event.ThreadStarted{}).Wait(30).Done("t2")
+	log := uitest.Start(event.ModeRun).Queue("t1", protocol.Task{}).Add("t1", &event.ThreadStarted{}).Wait(10).Done("t1")
+	log.Wait(3600).Add("", &event.Meta{}).Queue("t2", protocol.Task{}).Add("t2", &event.ThreadStarted{}).Wait(30).Done("t2")
 	tl := newTimeline(log.State(), log.Now)
 	if b := tl.Rows[1].Bars[0]; b.Left != 25 || b.Width != 75 || tl.Resumes[0].Left != 25 {
 		t.Errorf("%+v", tl)

@@ -136,11 +136,7 @@ func Partial() *Log {
 	}
 	run := l.State()
 	for _, t := range run.Threads {
-		report := event.ThreadReport{ID: t.ID, Name: t.Task.Name, Status: t.Status, Merged: t.Merged, Branch: t.Branch, FilesChanged: t.Files, Discarded: t.Discarded, Error: t.Error}
-		if t.Rejection != nil {
-			report.Rejected = t.Rejection.Reason
-		}
-		result.Threads = append(result.Threads, report)
+		result.Threads = append(result.Threads, t.Report())
 	}
 	result.Usage = event.Total(run.Usage)
 	return l.Add("", &event.Landed{Branch: "main", From: Hash("a"), To: Hash("d")}, result)

@@ -1,0 +1,133 @@
+package state
+
+// This file decides what a resume may reuse of a thread.
+//
+// A success is reused, and a failure runs again. But a failure stands, and is
+// replayed like a success, once something has been built on it: were the thread
+// to succeed now, what the plan or its model did instead would be wasted.
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"swarm/protocol/event"
+)
+
+// History is the part of a thread that lasts from one attempt to the next.
+type History struct {
+	Usage event.Usage
+	// Answer is the failure to give the plan in place of the thread's latest, or
+	// nil. A thread that fails again does so in other words, if only a duration,
+	// and paid work that was asked for with the old words would no longer be found.
+	Answer *event.ThreadFinished
+
+	saved   Saved
+	askedAt int
+	// failure is the failure that the plan was given, and failedAt and failedIn say when.
+	failure  *event.ThreadFinished
+	failedAt int
+	failedIn *event.Meta
+}
+
+// Saved is what earlier attempts have left of a thread.
+type Saved struct {
+	// Base is "" if the thread never started.
+	Base string
+	// Outcome is a success, a failure that stands, or nil.
+	Outcome *event.ThreadFinished
+	// Steps are the events of a thread that has not succeeded.
+	Steps []event.Event
+	// RepairFailed is set on a repair that was done, but did not get its thread merged.
+	RepairFailed bool
+	// Blocked is the outcome of a thread that waits for a grant, and BlockedIn the attempt that found so.
+	Blocked   *event.ThreadFinished
+	BlockedIn *event.Meta
+}
+
+// Saved returns what a thread that has just been queued may reuse.
+func (r *Run) Saved(t *Thread) Saved {
+	saved := t.saved
+	if saved.Outcome == nil && !t.ByAgent() && t.failure != nil && sameAccess(t.failedIn, &r.Meta) && slices.ContainsFunc(r.Threads, t.quotedBy) {
+		saved.Outcome = t.failure
+	}
+	return saved
+}
+
+// quotedBy reports whether an agent was handed t's failure, and finished.
+func (t *Thread) quotedBy(agent *Thread) bool {
+	if agent.askedAt < t.failedAt || !agent.paid() {
+		return false
+	}
+	return slices.ContainsFunc([]string{t.failure.Error, t.failure.Output, t.failure.Summary}, func(words string) bool {
+		words = strings.TrimSpace(words)
+		return words != "" && (strings.Contains(agent.Task.Prompt, words) || strings.Contains(agent.Task.Context, words))
+	})
+}
+
+// paid reports whether an agent has finished the thread, in any attempt.
+func (t *Thread) paid() bool {
+	return t.ByAgent() && t.saved.Outcome != nil && t.saved.Outcome.Status == event.ThreadDone && !t.saved.RepairFailed
+}
+
+// Displaced returns the finished agents' threads that a new one may be replacing: those that this attempt has not asked for.
+func (r *Run) Displaced(by *Thread) []*Thread {
+	return slices.DeleteFunc(slices.Clone(r.Threads), func(t *Thread) bool { return t.Attempt == r.Attempts || t.Repairs != by.Repairs || !t.paid() })
+}
+
+func (t *Thread) restart(b *event.ThreadStarted) {
+	steps := t.saved.Steps
+	if b.Fresh {
+		steps = nil
+	}
+	t.saved = Saved{Base: b.Base, Steps: steps}
+}
+
+// save notes the outcome that t has just got.
+func (r *Run) save(t *Thread) {
+	// The log holds what a thread printed once.
+	if source := cmp.Or(t.saved.Blocked, t.saved.Outcome, t.failure); t.Replayed && source != nil {
+		t.Output, t.Summary = cmp.Or(t.Output, source.Output), cmp.Or(t.Summary, source.Summary)
+	}
+	outcome := new(t.ThreadFinished)
+	t.Answer = nil
+	switch before := t.failure; {
+	case outcome.Status == event.ThreadDone:
+		t.saved.Base, t.saved.Outcome, t.saved.Steps, t.failure = outcome.Base, outcome, nil, nil
+		if t.ByAgent() {
+			r.lastPaid = max(r.lastPaid, t.askedAt)
+		}
+	case outcome.BlockedOn != nil:
+		t.saved.Blocked, t.saved.BlockedIn = outcome, new(r.Meta)
+	case !failedByItself(outcome.Status):
+	case before != nil && (outcome.Replayed || t.failedAt < r.lastPaid && before.Status == outcome.Status && before.Base == outcome.Base):
+		t.Answer = before
+	default:
+		t.failure, t.failedAt, t.failedIn = outcome, r.clock, new(r.Meta)
+	}
+}
+
+// acceptFailure lets a failure stand, because the plan has gone on from it.
+func (t *Thread) acceptFailure() {
+	if failedByItself(t.Status) {
+		t.stand()
+	}
+}
+
+func (t *Thread) stand() { t.saved.Outcome = new(t.ThreadFinished) }
+
+// retryThreads makes the next attempt try again what a partial one left open.
+func (r *Run) retryThreads() {
+	resolved := func(t *Thread) bool {
+		return t != nil && t.Attempt == r.Attempts && (t.Merged || t.Discarded || t.ReplacedBy() != nil)
+	}
+	for _, t := range r.Threads {
+		switch outcome := t.saved.Outcome; {
+		case outcome == nil:
+		case outcome.Status != event.ThreadDone && !resolved(t) && !resolved(t.Repairs):
+			t.saved.Outcome = nil
+		case t.Repairs != nil && t.Attempt == r.Attempts && t.Done():
+			t.saved.RepairFailed = t.Repairs.Rejection != nil && t.Repairs.Open()
+		}
+	}
+}

@@ -1,0 +1,43 @@
+package state
+
+import "swarm/protocol/event"
+
+// Landings is what the run has done to the user's branch.
+type Landings struct {
+	// Landed are the landings that stand, oldest first.
+	Landed []*event.Landed
+	// Landing is one whose end was not logged, or nil. Git says whether it took place.
+	Landing *event.Landed
+	// Undone is the last undo, or nil if there has been a landing since.
+	Undone *event.Undone
+	// Reverted is set if an undo has left the run's commits in the user's history.
+	Reverted bool
+}
+
+// LastLanded returns the latest landing that stands, or nil.
+func (l *Landings) LastLanded() *event.Landed {
+	if len(l.Landed) == 0 {
+		return nil
+	}
+	return l.Landed[len(l.Landed)-1]
+}
+
+func (r *Run) applyToLanding(body event.Body) {
+	switch b := body.(type) {
+	case *event.Landing:
+		r.Landing = (*event.Landed)(b)
+	case *event.Landed:
+		r.Landings = Landings{Landed: append(r.Landed, b)}
+		if result := r.Result; result != nil {
+			if r.Next(result).Action == Land {
+				result.Next = ""
+			}
+			result.Landed, result.NotLanded = true, ""
+		}
+	case *event.Undone:
+		r.Landings = Landings{Landed: r.Landed[:min(b.Remaining, len(r.Landed))], Undone: b, Reverted: r.Reverted || b.Reverted}
+		if result := r.Result; result != nil {
+			result.Landed, result.Next = b.Remaining > 0, ""
+		}
+	}
+}

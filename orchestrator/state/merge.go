@@ -1,0 +1,143 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	"swarm/protocol"
+	"swarm/protocol/event"
+)
+
+// Merged is a result: a commit, and the plan's threads that it holds. The zero value is none.
+type Merged struct {
+	Commit  string
+	Threads []*Thread
+}
+
+// results is what merges and verify runs have saved.
+type results struct {
+	// Best is the run's result. A replayed merge does not move it backwards,
+	// since the attempt may yet stop short of where an earlier one got.
+	Best Merged
+
+	merges   map[string][]savedMerge // by key
+	commits  map[string]bool
+	verdicts map[verdictKey]*event.VerifyFinished
+}
+
+type savedMerge struct {
+	*event.MergeFinished
+	at int
+}
+
+type verdictKey struct{ command, tree string }
+
+// Head is the commit that threads start from now. The run must have an Origin.
+func (r *Run) Head() string { return cmp.Or(r.Built.Commit, r.Origin.Base) }
+
+// Made reports whether a merge of the run made this commit. Any other on the result branch is the user's.
+func (r *Run) Made(commit string) bool { return r.commits[commit] }
+
+// ResultAt returns the run's result, given the tip of its branch. The log may
+// be a step ahead of the branch, and the user may have committed on the branch.
+func (r *Run) ResultAt(tip string) string {
+	if tip == "" || r.Made(tip) {
+		return r.Best.Commit
+	}
+	return tip
+}
+
+// SavedMerge returns the latest merge with this key, or nil; if it can, one with this
+// number. builtOn is set if that is so, and paid work that was asked for afterwards has finished.
+func (r *Run) SavedMerge(key string, request int) (saved *event.MergeFinished, builtOn bool) {
+	for _, m := range r.merges[key] {
+		if saved = m.MergeFinished; m.Request == request {
+			return saved, m.at < r.lastPaid
+		}
+	}
+	return saved, false
+}
+
+// VerdictOn returns what a verify command said of a tree, or nil.
+func (r *Run) VerdictOn(command, tree string) *event.VerifyFinished {
+	return r.verdicts[verdictKey{command, tree}]
+}
+
+func (r *Run) applyToMerge(body event.Body) {
+	switch b := body.(type) {
+	case *event.VerifyFinished:
+		r.verdicts[verdictKey{b.Command, b.Tree}] = b
+		r.Commands = append(r.Commands, event.CommandRun{Command: b.Command, OK: b.OK})
+	case *event.MergeStarted:
+		r.order(MergeBegun, strconv.Itoa(b.Request))
+		r.mergeBegan = len(r.Current)
+		for _, id := range b.Threads {
+			if t := r.byID[id]; t != nil {
+				t.Merging, r.merging = true, append(r.merging, t)
+			}
+		}
+	case *event.MergeFinished:
+		r.order(MergeAnswered, strconv.Itoa(b.Request))
+		r.saveMerge(b)
+		r.finishMerge(b)
+	}
+}
+
+func (r *Run) saveMerge(b *event.MergeFinished) {
+	saved := r.merges[b.Key]
+	i := slices.IndexFunc(saved, func(m savedMerge) bool { return m.Request == b.Request })
+	switch {
+	case i < 0:
+		r.merges[b.Key] = append(saved, savedMerge{b, r.clock})
+	case saved[i].Commit != b.Commit || !slices.EqualFunc(saved[i].Rejected, b.Rejected, sameWords):
+		saved[i] = savedMerge{b, r.clock}
+	}
+}
+
+func sameWords(a, b protocol.Rejection) bool { return a.ID == b.ID && a.Detail == b.Detail }
+
+func (r *Run) finishMerge(b *event.MergeFinished) {
+	for _, t := range r.merging {
+		t.Merging = false
+	}
+	r.merging = nil
+	for _, id := range b.Merged {
+		t := r.byID[id]
+		// A repair is in the result only if its own merge took it.
+		if t != nil && t.Repair != nil && t.Repair.Number > r.mergeBegan {
+			t.Repair.Merged = true
+		}
+		for ; t != nil && !t.Merged; t = t.From {
+			t.Merged, t.Rejection, r.Built.Threads = true, nil, append(r.Built.Threads, t)
+		}
+	}
+	for _, rejection := range b.Rejected {
+		if t := r.byID[rejection.ID]; t != nil {
+			t.Rejection = &rejection
+		}
+	}
+	if len(b.Merged) == 0 {
+		return
+	}
+	if r.Built.Commit = b.Commit; !r.Made(b.Commit) {
+		r.Best, r.commits[b.Commit] = r.Built, true
+	}
+}
+
+func failed(v *event.VerifyFinished) bool { return !v.OK }
+
+// forgetDoubtfulVerdicts has the next attempt test again what may have failed
+// for another cause. If no tree has ever passed, the machine is the likely one.
+func (r *Run) forgetDoubtfulVerdicts() {
+	somePassed := false
+	for _, v := range r.verdicts {
+		somePassed = somePassed || v.OK
+	}
+	r.forgetVerdicts(func(v *event.VerifyFinished) bool { return v.TimedOut || !somePassed })
+}
+
+func (r *Run) forgetVerdicts(which func(*event.VerifyFinished) bool) {
+	maps.DeleteFunc(r.verdicts, func(_ verdictKey, v *event.VerifyFinished) bool { return which(v) })
+}

@@ -1,0 +1,206 @@
+// Package state is what a run's events add up to.
+//
+// A [Run] changes only through [Run.Apply]. The engine applies each event as it
+// logs it, a resume applies the stored ones first, and the views apply them as
+// they arrive, so all three agree. There is no I/O here, and no lock.
+//
+// # Attempts
+//
+// A run is a series of attempts, each from a Meta to a Result, unless it is
+// killed. Every attempt executes the plan from the top. So there are two kinds
+// of fact: where the latest attempt stands (which threads it has asked for, and
+// what it has merged), which each Meta resets, and what earlier ones have saved
+// (answers, outcomes and verdicts), which a resume reuses.
+//
+// A call finds what was saved for it by its key: a digest of the whole request,
+// and which occurrence of that request it is. Position would not do, because
+// goroutines reorder calls.
+package state
+
+import (
+	"slices"
+
+	"swarm/protocol/event"
+)
+
+// Run is all that is known of a run.
+type Run struct {
+	Attempt
+	// Attempts counts the first and each resume.
+	Attempts int
+	Plan     *event.Plan   // the latest, or nil
+	Origin   *event.Origin // nil until an attempt has looked at the repository
+	// Threads are those of every attempt, by first request.
+	Threads []*Thread
+	// Batch holds the calls of a run that has no plan.
+	Batch []*event.BatchCall
+	// Order is what happened to the plan's calls, each step where it first happened.
+	Order []Step
+
+	Landings
+	Usage    event.Usage
+	Commands []event.CommandRun
+	Refused  []event.Refusal
+	// Granted are the grants that the user gave for the whole run, when asked.
+	Granted []string
+
+	// clock counts events. lastPaid is when the latest paid call that has finished was asked for.
+	clock, lastPaid int
+
+	byID, byKey map[string]*Thread
+	queries     map[string]*query
+	loops       map[string]*Loop // by key; "" for the root
+	ordered     map[Step]bool
+	results
+}
+
+// Attempt is where the latest attempt stands.
+type Attempt struct {
+	Meta event.Meta
+	// Result is nil while the attempt runs, or if it was killed. A later land or undo brings it up to date.
+	Result *event.Result
+	// Current are the threads that it has asked for, in that order.
+	Current []*Thread
+	// Built is what its merges have made.
+	Built Merged
+	// Mistakes are requests that could not be met.
+	Mistakes []string
+	// OutOfTurns is set once a loop has met its cap on turns, and says so.
+	OutOfTurns string
+
+	failedThreads map[string]*Thread // those not tried again, by their task's digest
+	failedQueries map[string]failedQuery
+	failures      map[string]int // how often each query has failed
+	merging       []*Thread
+	mergeBegan    int             // how many threads had been asked for by then
+	started       map[string]bool // loops
+	replaying     bool            // the root loop is in a turn that its model has been told about
+}
+
+// New returns the state that the events lead to.
+func New(events ...event.Event) *Run {
+	r := &Run{
+		byID: map[string]*Thread{}, byKey: map[string]*Thread{}, queries: map[string]*query{}, loops: map[string]*Loop{}, ordered: map[Step]bool{},
+		results: results{merges: map[string][]savedMerge{}, commits: map[string]bool{}, verdicts: map[verdictKey]*event.VerifyFinished{}},
+	}
+	r.reset(event.Meta{})
+	for _, e := range events {
+		r.Apply(e)
+	}
+	return r
+}
+
+// Apply folds in the next event, and keeps it: the caller must not change it.
+func (r *Run) Apply(e event.Event) {
+	r.clock++
+	switch b := e.Body.(type) {
+	case *event.Meta:
+		r.begin(b)
+	case *event.Result:
+		r.end(b)
+	case *event.Plan:
+		r.Plan = b
+	case *event.Origin:
+		r.Origin = b
+	case *event.BatchCall:
+		r.Batch = append(r.Batch, b)
+	case *event.Mistake:
+		if !r.replaying {
+			r.Mistakes = append(r.Mistakes, b.Text)
+		}
+	case *event.Usage:
+		r.Usage.Add(*b)
+	case *event.CommandFinished:
+		r.Commands = append(r.Commands, event.CommandRun{Command: b.Command, OK: b.OK, Thread: e.Thread})
+	case *event.Refused:
+		r.Refused = append(r.Refused, event.Refusal{Command: b.Command, Reason: b.Reason, Thread: e.Thread})
+	case *event.Decision:
+		if b.ForRun && b.Grant != "" {
+			r.Granted = append(r.Granted, b.Grant)
+		}
+	}
+	if e.Thread != "" {
+		r.applyToThread(e)
+	} else {
+		r.applyToQuery(e.Body)
+		r.applyToLoop(e.Body)
+		r.applyToMerge(e.Body)
+		r.applyToLanding(e.Body)
+	}
+}
+
+func (r *Run) begin(meta *event.Meta) {
+	r.Stop()
+	// A tree that failed may pass with other grants.
+	if !sameAccess(&r.Meta, meta) {
+		r.forgetVerdicts(failed)
+	}
+	r.Attempts++
+	r.reset(*meta)
+}
+
+func sameAccess(a, b *event.Meta) bool {
+	return slices.Equal(a.Grants, b.Grants) && a.Sandbox == b.Sandbox
+}
+
+func (r *Run) reset(meta event.Meta) {
+	r.Attempt = Attempt{
+		Meta: meta, failedThreads: map[string]*Thread{}, failedQueries: map[string]failedQuery{}, failures: map[string]int{}, started: map[string]bool{},
+	}
+}
+
+// Stop notes that the attempt was killed, which no event says. The next Meta implies it.
+func (r *Run) Stop() { r.stop(Unfinished) }
+
+func (r *Run) stop(status event.ThreadStatus) {
+	for _, t := range r.Current {
+		if t.Merging = false; !t.Ended() {
+			t.Status = status
+		}
+	}
+}
+
+// end closes an attempt. A resume after that is the user asking to try again.
+func (r *Run) end(result *event.Result) {
+	r.Result = new(*result)
+	r.stop(event.ThreadCancelled)
+	if RanToItsEnd(result.Status) {
+		r.Best = r.Built
+	}
+	r.forgetDoubtfulVerdicts()
+	if result.Status == event.Partial {
+		r.retryThreads()
+		r.retryQueries()
+		if root := r.loops[""]; root != nil {
+			root.Reminded = false
+		}
+	}
+}
+
+// RanToItsEnd reports whether an attempt with this status did all that it could.
+func RanToItsEnd(status event.Status) bool { return status == event.Done || status == event.Partial }
+
+// A Step is one thing that happened to a call, in the same words in every attempt.
+type Step struct {
+	Kind StepKind
+	// Key is the call's or, for a merge, its number.
+	Key string
+}
+
+// StepKind is what happened.
+type StepKind int
+
+// The kinds of step.
+const (
+	ThreadAsked StepKind = iota
+	ThreadAnswered
+	QueryAnswered
+	MergeBegun
+	MergeAnswered
+)
+
+func (r *Run) order(kind StepKind, key string) {
+	if step := (Step{kind, key}); !r.ordered[step] {
+		r.Order, r.ordered[step] = append(r.Order, step), true
+	}
+}

@@ -1,0 +1,170 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"swarm/internal/text"
+	"swarm/protocol/event"
+)
+
+// Names is how many threads or files a summary or an error lists.
+const Names = 20
+
+// ErrWaiting is the error of a driver that stopped because [Run.Waiting] named a thread.
+var ErrWaiting = errors.New("the run stopped before its end, for a thread that needed a grant or a higher cap")
+
+// Ending is how an attempt's driver ended, which the events do not say.
+type Ending struct {
+	Answer *string
+	// Err is why the driver did not reach its end.
+	Err error
+	// Cap is the limit on the whole run that has been met, or nil.
+	Cap error
+	// BlockedOn is the grant that the driver itself needs, or nil.
+	BlockedOn   *event.BlockedOn
+	Interrupted bool
+}
+
+// Verdict is an attempt's status before its result is delivered, and what explains that.
+type Verdict struct {
+	Status    event.Status
+	Error     string
+	BlockedOn *event.BlockedOn
+}
+
+// Unresolved returns the threads that keep the attempt from being done: those
+// that have not succeeded, or whose work is not merged, and that the plan has
+// neither discarded nor replaced.
+func (r *Run) Unresolved() []*Thread {
+	return slices.DeleteFunc(slices.Clone(r.Current), func(t *Thread) bool { return !t.Unresolved() })
+}
+
+// Unresolved reports whether the thread keeps its attempt from being done.
+func (t *Thread) Unresolved() bool {
+	return t.Open() && (!t.Done() || t.Rejection != nil || t.HasWork())
+}
+
+// Waiting returns the unresolved threads, and their repairs, that need a grant or a higher cap.
+func (r *Run) Waiting() (threads []*Thread) {
+	for _, t := range r.Current {
+		if (t.Status == event.ThreadBudget || t.BlockedOn != nil) && !t.Discarded && cmp.Or(t.Repairs, t).Unresolved() {
+			threads = append(threads, t)
+		}
+	}
+	return threads
+}
+
+// Verdict judges the attempt. Every call must have ended.
+func (r *Run) Verdict(end Ending) Verdict {
+	capped, blockedOn := r.OutOfTurns, end.BlockedOn
+	if end.Cap != nil {
+		capped = end.Cap.Error()
+	}
+	waiting := r.Waiting()
+	for _, t := range waiting {
+		if blockedOn = cmp.Or(blockedOn, t.BlockedOn); t.Status == event.ThreadBudget {
+			capped = cmp.Or(capped, t.ID+": "+t.Error)
+		}
+	}
+	failure := ""
+	if end.Err != nil {
+		failure = end.Err.Error()
+	}
+	// A plan that hands a cap's error on to Fail has no error of its own. Only the text comes back from its process.
+	if capped != "" && strings.Contains(failure, capped) || errors.Is(end.Err, ErrWaiting) && len(waiting) > 0 {
+		failure = ""
+	}
+
+	switch shortfall := r.shortfall(); {
+	case end.Interrupted:
+		return Verdict{event.Interrupted, "", blockedOn}
+	case end.BlockedOn != nil:
+		return Verdict{event.Blocked, failure, blockedOn}
+	case failure != "":
+		return Verdict{event.Errored, failure, blockedOn}
+	case capped != "":
+		return Verdict{event.OverBudget, capped, blockedOn}
+	case blockedOn != nil:
+		return Verdict{event.Blocked, "", blockedOn}
+	case shortfall != "":
+		return Verdict{event.Partial, shortfall, nil}
+	}
+	return Verdict{Status: event.Done}
+}
+
+// shortfall says what was asked for and did not happen, or "".
+func (r *Run) shortfall() string {
+	var failed, rejected, unmerged, parts []string
+	for _, t := range r.Unresolved() {
+		switch {
+		case !t.Done():
+			failed = append(failed, t.ID)
+		case t.Rejection != nil:
+			rejected = append(rejected, t.ID)
+		default:
+			unmerged = append(unmerged, t.ID)
+		}
+	}
+	say := func(ids []string, what string) {
+		if len(ids) > 0 {
+			parts = append(parts, text.List(ids, Names)+" "+what)
+		}
+	}
+	say(failed, "did not succeed")
+	say(rejected, "rejected")
+	say(unmerged, "left unmerged (call swarm.MergeThreads or swarm.Discard)")
+	if n := len(r.failedQueries); n > 0 {
+		first := r.failedQueries[slices.Min(slices.Collect(maps.Keys(r.failedQueries)))]
+		parts = append(parts, fmt.Sprintf("%s failed: %s", text.Count(n, "model call"), first.error))
+	}
+	return strings.Join(append(parts, r.Mistakes[:min(len(r.Mistakes), 3)]...), "; ")
+}
+
+// Action is a command that carries on from a result.
+type Action string
+
+// The actions. There may be none.
+const (
+	Resume Action = "resume"
+	Land   Action = "land"
+)
+
+// Next is the step that carries on from a result.
+type Next struct {
+	Action Action
+	// Grant is the one that a resume needs, or "".
+	Grant string
+}
+
+// Next returns the step that carries on from the latest attempt's result, which is nil if that was killed.
+func (r *Run) Next(result *event.Result) Next {
+	switch {
+	case result == nil:
+		return Next{Action: Resume}
+	case result.Status == event.Blocked:
+		return Next{Resume, result.BlockedOn.Grant}
+	case result.Status == event.Errored && r.Meta.Mode != event.ModeExec && len(r.Current) == 0 && r.Usage == event.Usage{}:
+		return Next{} // there is nothing to carry on from
+	case !RanToItsEnd(result.Status) || r.Meta.DryRun || result.Error != "":
+		return Next{Action: Resume}
+	case result.NotLanded != "":
+		return Next{Action: Land}
+	}
+	return Next{}
+}
+
+// Command is what the user would type, or "".
+func (n Next) Command(run string) string {
+	switch {
+	case n.Action == "":
+		return ""
+	case n.Grant != "":
+		return fmt.Sprintf("swarm %s %s --allow %s", n.Action, run, n.Grant)
+	}
+	return fmt.Sprintf("swarm %s %s", n.Action, run)
+}
