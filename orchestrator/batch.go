@@ -55,7 +55,7 @@ func (b *batch) integrate(ctx context.Context, threads []*threadState) error {
 		for i, t := range threads {
 			requests[i] = worktree.MergeRequest{Commit: t.outcome.commit, Message: mergeMessage(t)}
 		}
-		chain, err := b.Repo.MergeAll(ctx, b.head, requests)
+		chain, err := b.Repo.Merger.MergeAll(ctx, b.head, requests)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"swarm/internal/runlog"
 	"swarm/protocol/event"
 	"swarm/worktree"
+	"swarm/worktree/checkout"
 )
 
 // CleanOptions say what Clean may remove.
@@ -49,13 +50,13 @@ func Clean(ctx context.Context, repo *worktree.Repo, run runlog.Run, o CleanOpti
 		return c, log.Close()
 	}
 	if repo != nil && past.origin != nil {
-		err = repo.Forget(ctx, startOf(past.origin))
+		err = checkout.Of(repo).Forget(ctx, startOf(past.origin))
 	}
 	return c, errors.Join(err, log.Remove())
 }
 
 func cleanBranches(ctx context.Context, repo *worktree.Repo, run string, past *history, force bool) (c Cleaned, err error) {
-	branches, err := repo.Branches(ctx, BranchPrefix(run))
+	branches, err := repo.Refs.Branches(ctx, BranchPrefix(run))
 	if len(branches) == 0 || err != nil {
 		return c, err
 	}
@@ -64,11 +65,11 @@ func cleanBranches(ctx context.Context, repo *worktree.Repo, run string, past *h
 		return c, err
 	}
 	if user != "" || force {
-		if c.Deleted, err = repo.DeleteBranches(ctx, branchNames(branches), user, force); err != nil {
+		if c.Deleted, err = repo.Refs.DeleteBranches(ctx, branchNames(branches), user, force); err != nil {
 			return c, err
 		}
 	}
-	branches, err = repo.Branches(ctx, BranchPrefix(run))
+	branches, err = repo.Refs.Branches(ctx, BranchPrefix(run))
 	c.Kept = branchNames(branches)
 	return c, err
 }
@@ -78,11 +79,11 @@ func cleanBranches(ctx context.Context, repo *worktree.Repo, run string, past *h
 // it does not count. "" means that there is none.
 func usersCommit(ctx context.Context, repo *worktree.Repo, past *history) (string, error) {
 	if past.origin != nil && past.origin.Branch != "" {
-		if tip, err := repo.Resolve(ctx, "refs/heads/"+past.origin.Branch); tip != "" || err != nil {
+		if tip, err := repo.Refs.Resolve(ctx, "refs/heads/"+past.origin.Branch); tip != "" || err != nil {
 			return tip, err
 		}
 	}
-	branch, tip, err := repo.Head(ctx)
+	branch, tip, err := repo.Refs.Head(ctx)
 	if (branch == "" || strings.HasPrefix(branch, "swarm/")) && past.lastLanding() == nil {
 		return "", err
 	}

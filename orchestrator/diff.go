@@ -18,7 +18,7 @@ func Span(ctx context.Context, repo *worktree.Repo, run string, events []event.E
 	if past.origin == nil {
 		return "", "", nil
 	}
-	tip, err := repo.Resolve(ctx, "refs/heads/"+resultBranch(run))
+	tip, err := repo.Refs.Resolve(ctx, "refs/heads/"+resultBranch(run))
 	if to = past.resultAt(tip); to == "" {
 		return "", "", err
 	}
@@ -46,7 +46,7 @@ func threadSpan(ctx context.Context, repo *worktree.Repo, run string, events []e
 		return "", "", fmt.Errorf("run %[1]s has no thread %[2]q. List them with: swarm show %[1]s", run, id)
 	}
 	if to == "" { // it is running, or was killed
-		to, err = repo.Resolve(ctx, "refs/heads/"+branch)
+		to, err = repo.Refs.Resolve(ctx, "refs/heads/"+branch)
 	}
 	if from == "" || to == "" {
 		return "", "", err

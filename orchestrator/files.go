@@ -17,21 +17,21 @@ func (r *Run) reading(read func(ctx context.Context, commit string) protocol.Res
 
 func (r *Run) acceptFiles(m *protocol.FilesRequest) work {
 	return r.reading(func(ctx context.Context, commit string) protocol.Response {
-		files, err := r.Repo.Files(ctx, commit, m.Globs)
+		files, err := r.Repo.Objects.Files(ctx, commit, m.Globs)
 		return &protocol.FilesResult{Answer: failure(err), Files: files}
 	})
 }
 
 func (r *Run) acceptRead(m *protocol.ReadRequest) work {
 	return r.reading(func(ctx context.Context, commit string) protocol.Response {
-		content, err := r.Repo.ReadFile(ctx, commit, m.Path)
+		content, err := r.Repo.Objects.ReadFile(ctx, commit, m.Path)
 		return &protocol.ReadResult{Answer: failure(err), Content: string(content)}
 	})
 }
 
 func (r *Run) acceptGrep(m *protocol.GrepRequest) work {
 	return r.reading(func(ctx context.Context, commit string) protocol.Response {
-		found, err := r.Repo.Grep(ctx, commit, m.Pattern, m.Globs)
+		found, err := r.Repo.Search.Grep(ctx, commit, m.Pattern, m.Globs)
 		matches := make([]protocol.Match, len(found))
 		for i, match := range found {
 			matches[i] = protocol.Match(match)

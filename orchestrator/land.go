@@ -10,6 +10,7 @@ import (
 
 	"swarm/protocol/event"
 	"swarm/worktree"
+	"swarm/worktree/checkout"
 )
 
 // landTries bounds how often landing starts over because the user committed again.
@@ -52,7 +53,7 @@ func (r *Run) deliver(ctx context.Context, result *event.Result) error {
 
 // refused notes a refusal in the result, and passes on any other error.
 func refused(result *event.Result, err error) error {
-	if notLanded, ok := errors.AsType[*worktree.NotLanded](err); ok {
+	if notLanded, ok := errors.AsType[*checkout.NotLanded](err); ok {
 		err = refusal(notLanded.Error() + ". " + notLanded.Advice() + ", then run: swarm land " + result.Run)
 	}
 	if why, ok := errors.AsType[refusal](err); ok {
@@ -69,7 +70,7 @@ func (r *Run) reportCommit(ctx context.Context, result *event.Result, commit str
 		return false, err
 	}
 	result.Branch, result.Commit = resultBranch(r.Log.ID), commit
-	result.Evidence.FilesChanged, err = r.Repo.ChangedFiles(ctx, base, commit)
+	result.Evidence.FilesChanged, err = r.Repo.Diffs.ChangedFiles(ctx, base, commit)
 	return len(result.Evidence.FilesChanged) > 0, err
 }
 
@@ -131,7 +132,7 @@ func (r *Run) land(ctx context.Context, result *event.Result, threads []string) 
 	var landed *event.Landed
 	for range landTries {
 		landed, err = r.tryLanding(ctx, o.Start, result.Commit, threads)
-		if notLanded, ok := errors.AsType[*worktree.NotLanded](err); !ok || notLanded.Reason != worktree.Moved {
+		if notLanded, ok := errors.AsType[*checkout.NotLanded](err); !ok || notLanded.Reason != checkout.Moved {
 			break
 		}
 	}
@@ -145,8 +146,8 @@ func (r *Run) land(ctx context.Context, result *event.Result, threads []string) 
 	return nil
 }
 
-func (r *Run) tryLanding(ctx context.Context, start worktree.Start, commit string, threads []string) (*event.Landed, error) {
-	user, err := r.Repo.Position(ctx, start)
+func (r *Run) tryLanding(ctx context.Context, start checkout.Start, commit string, threads []string) (*event.Landed, error) {
+	user, err := checkout.Of(r.Repo).Position(ctx, start)
 	if err != nil {
 		return nil, err
 	}
@@ -169,16 +170,16 @@ func (r *Run) tryLanding(ctx context.Context, start worktree.Start, commit strin
 	if err := r.record(r.Log, (*event.Landing)(landed)); err != nil {
 		return nil, err
 	}
-	request := worktree.LandRequest{Start: start, Expect: user.Commit, Commit: landed.To, Since: since, Reflog: "swarm: land " + r.Log.ID}
+	request := checkout.LandRequest{Start: start, Expect: user.Commit, Commit: landed.To, Since: since, Reflog: "swarm: land " + r.Log.ID}
 	// Git cannot say whether uncommitted edits were kept. Asked to land again, make them all, unless they clash.
 	if start.Dirty && r.landingAgain && since != "" {
 		whole := request
 		whole.Since = ""
-		if err = r.Repo.Land(ctx, whole); errors.As(err, new(*worktree.NotLanded)) {
-			err = r.Repo.Land(ctx, request)
+		if err = checkout.Of(r.Repo).Land(ctx, whole); errors.As(err, new(*checkout.NotLanded)) {
+			err = checkout.Of(r.Repo).Land(ctx, request)
 		}
 	} else {
-		err = r.Repo.Land(ctx, request)
+		err = checkout.Of(r.Repo).Land(ctx, request)
 	}
 	if err != nil {
 		return nil, err
@@ -189,7 +190,7 @@ func (r *Run) tryLanding(ctx context.Context, start worktree.Start, commit strin
 }
 
 // verifyLanding tests what the user will have once commit has landed.
-func (r *Run) verifyLanding(ctx context.Context, start worktree.Start, user worktree.Position, commit string) error {
+func (r *Run) verifyLanding(ctx context.Context, start checkout.Start, user checkout.Position, commit string) error {
 	if !user.Moved || !r.verifies() {
 		return r.mustPass(ctx, commit, "the result")
 	}
@@ -198,11 +199,11 @@ func (r *Run) verifyLanding(ctx context.Context, start worktree.Start, user work
 		if err != nil {
 			return err
 		}
-		commit, err = r.Repo.Transplant(ctx, commit, start.Base, now.Base)
+		commit, err = r.Repo.Merger.Transplant(ctx, commit, start.Base, now.Base)
 		if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
-			err = &worktree.NotLanded{Reason: worktree.Edits, Files: conflict.Files}
+			err = &checkout.NotLanded{Reason: checkout.Edits, Files: conflict.Files}
 		}
-		if err := errors.Join(err, r.Repo.Forget(ctx, now)); err != nil {
+		if err := errors.Join(err, checkout.Of(r.Repo).Forget(ctx, now)); err != nil {
 			return err
 		}
 	}
@@ -219,10 +220,10 @@ func (r *Run) mustPass(ctx context.Context, commit, what string) error {
 
 // dropMergedBranches deletes the threads' branches that the user's branch now holds.
 func (r *Run) dropMergedBranches(ctx context.Context, user string) {
-	branches, err := r.Repo.Branches(ctx, BranchPrefix(r.Log.ID))
+	branches, err := r.Repo.Refs.Branches(ctx, BranchPrefix(r.Log.ID))
 	if err == nil {
 		names := slices.DeleteFunc(branchNames(branches), func(name string) bool { return name == resultBranch(r.Log.ID) })
-		_, err = r.Repo.DeleteBranches(ctx, names, user, false)
+		_, err = r.Repo.Refs.DeleteBranches(ctx, names, user, false)
 	}
 	if err != nil {
 		r.notice("the result has landed, but its threads' branches are still there: %v. Remove them with: swarm clean", err)
@@ -230,7 +231,7 @@ func (r *Run) dropMergedBranches(ctx context.Context, user string) {
 }
 
 // settleLanding finds out whether a landing that was cut short took place.
-func (r *Run) settleLanding(ctx context.Context, start worktree.Start) error {
+func (r *Run) settleLanding(ctx context.Context, start checkout.Start) error {
 	landed := (*event.Landed)(r.past.landing)
 	if landed == nil || landed.Uncommitted { // making edits twice does no harm
 		return nil
@@ -239,7 +240,7 @@ func (r *Run) settleLanding(ctx context.Context, start worktree.Start) error {
 	if start.Branch != "" {
 		name = "refs/heads/" + start.Branch
 	}
-	user, err := r.Repo.Resolve(ctx, name)
+	user, err := r.Repo.Refs.Resolve(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -149,7 +149,7 @@ func (l *loop) begin(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if b.Files, err = r.Repo.Files(ctx, head, nil); err != nil {
+		if b.Files, err = r.Repo.Objects.Files(ctx, head, nil); err != nil {
 			return "", err
 		}
 	}

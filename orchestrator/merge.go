@@ -141,7 +141,7 @@ func (r *Run) withWork(wanted []*threadState) (threads []*threadState, unchanged
 func (r *Run) advance(ctx context.Context, b *batch, finished *event.MergeFinished) error {
 	// The very commit of an earlier attempt keeps the bases of later threads, and what has landed, in the history.
 	if old := r.past.merges[finished.Key]; old != "" {
-		same, err := r.Repo.Has(ctx, old)
+		same, err := r.Repo.Objects.Has(ctx, old)
 		if same {
 			same, err = r.sameTree(ctx, old, finished.Commit)
 		}
@@ -195,7 +195,7 @@ func (r *Run) moveResultBranch(ctx context.Context, commit string) error {
 		}
 	}
 	r.branchAt = commit
-	return r.Repo.SetBranch(ctx, branch, commit)
+	return r.Repo.Refs.SetBranch(ctx, branch, commit)
 }
 
 // mergedThreads returns the plan's own threads that the result holds. Every call must have ended.

@@ -8,18 +8,18 @@ import (
 
 	"swarm/internal/policy"
 	"swarm/protocol/event"
-	"swarm/worktree"
+	"swarm/worktree/checkout"
 )
 
 // origin is the repository as an attempt found it.
 type origin struct {
-	worktree.Start
+	checkout.Start
 	// tips are the commits of the branches that earlier attempts left.
 	tips map[string]string
 }
 
-func startOf(o *event.Origin) worktree.Start {
-	return worktree.Start{Branch: o.Branch, Head: o.Head, Unborn: o.Head == "", Base: o.Base, Dirty: o.Dirty}
+func startOf(o *event.Origin) checkout.Start {
+	return checkout.Start{Branch: o.Branch, Head: o.Head, Unborn: o.Head == "", Base: o.Base, Dirty: o.Dirty}
 }
 
 func (r *Run) findOrigin(ctx context.Context) (origin, error) {
@@ -36,10 +36,10 @@ func (r *Run) findOrigin(ctx context.Context) (origin, error) {
 	}
 
 	o := origin{Start: startOf(r.past.origin), tips: map[string]string{}}
-	if has, err := r.Repo.Has(ctx, o.Base); err != nil || !has {
+	if has, err := r.Repo.Objects.Has(ctx, o.Base); err != nil || !has {
 		return origin{}, cmp.Or(err, fmt.Errorf("run %s began at commit %.12s, which this repository no longer has. Start a new run", r.Log.ID, o.Base))
 	}
-	branches, err := r.Repo.Branches(ctx, BranchPrefix(r.Log.ID))
+	branches, err := r.Repo.Refs.Branches(ctx, BranchPrefix(r.Log.ID))
 	if err != nil {
 		return origin{}, err
 	}
@@ -49,9 +49,9 @@ func (r *Run) findOrigin(ctx context.Context) (origin, error) {
 	return o, r.settleLanding(ctx, o.Start)
 }
 
-func (r *Run) lookAtCheckout(ctx context.Context, dirty bool) (worktree.Start, error) {
+func (r *Run) lookAtCheckout(ctx context.Context, dirty bool) (checkout.Start, error) {
 	secrets := slices.Contains(r.Settings.Allow, string(policy.Secrets))
-	return r.Repo.Start(ctx, dirty, func(path string) bool { return !secrets && policy.IsSecret(path) })
+	return checkout.Of(r.Repo).Start(ctx, dirty, func(path string) bool { return !secrets && policy.IsSecret(path) })
 }
 
 // startingCommit is the commit that the result grows from.
@@ -87,17 +87,17 @@ func (r *Run) head() (string, error) {
 func (r *Run) keep(ctx context.Context, branch, commit string) error {
 	kept := fmt.Sprintf("%sold/%.8s", BranchPrefix(r.Log.ID), commit)
 	r.notice("what %s held is now on %s", branch, kept)
-	return r.Repo.SetBranch(ctx, kept, commit)
+	return r.Repo.Refs.SetBranch(ctx, kept, commit)
 }
 
 func (r *Run) sameTree(ctx context.Context, a, b string) (bool, error) {
 	if a == b {
 		return true, nil
 	}
-	treeA, err := r.Repo.Tree(ctx, a)
+	treeA, err := r.Repo.Objects.Tree(ctx, a)
 	if err != nil {
 		return false, err
 	}
-	treeB, err := r.Repo.Tree(ctx, b)
+	treeB, err := r.Repo.Objects.Tree(ctx, b)
 	return treeA == treeB, err
 }

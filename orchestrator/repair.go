@@ -50,13 +50,13 @@ func (b *batch) repairAll(ctx context.Context) error {
 // repair merges t onto head with an agent's help. It returns why it could not.
 func (b *batch) repair(ctx context.Context, t *threadState) (problem string, err error) {
 	// Head has moved since t was rejected, so the trouble may be another, or gone.
-	base, err := b.Repo.Merge(ctx, b.head, t.outcome.commit, mergeMessage(t))
+	base, err := b.Repo.Merger.Merge(ctx, b.head, t.outcome.commit, mergeMessage(t))
 	conflict, conflicts := errors.AsType[*worktree.Conflict](err)
 	var trouble protocol.Rejection
 	switch {
 	case conflicts:
 		trouble = protocol.Rejection{Reason: reasonConflict, Files: conflict.Files, Detail: clip(conflict.Hunks, repairDetail)}
-		base, err = b.Repo.ConflictCommit(ctx, conflict, mergeMessage(t))
+		base, err = b.Repo.Merger.ConflictCommit(ctx, conflict, mergeMessage(t))
 	case err == nil:
 		var verdict *event.VerifyFinished
 		if verdict, err = b.verify(ctx, base); err == nil && verdict.OK {
@@ -88,7 +88,7 @@ func (b *batch) runRepair(ctx context.Context, t *threadState, base string, trou
 	// The markers and a failure's text differ from one attempt to the next; the two sides do not.
 	sides := []string{"repair", t.id, b.Settings.Verify}
 	for _, commit := range []string{b.head, t.outcome.commit} {
-		tree, err := b.Repo.Tree(ctx, commit)
+		tree, err := b.Repo.Objects.Tree(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +96,7 @@ func (b *batch) runRepair(ctx context.Context, t *threadState, base string, trou
 	}
 	sum := digest(sides...)
 	if past := b.past.threads[key{sum, 1}.String()]; past != nil && past.base != "" {
-		if has, err := b.Repo.Has(ctx, past.base); err != nil {
+		if has, err := b.Repo.Objects.Has(ctx, past.base); err != nil {
 			return nil, err
 		} else if has {
 			base = past.base
@@ -122,7 +122,7 @@ func (b *batch) takeRepair(ctx context.Context, t, mender *threadState, trouble 
 		return "it changed nothing", nil
 	}
 	// The repair becomes the merge itself, so that no commit with markers enters the history.
-	commit, err := b.Repo.Commit(ctx, mender.outcome.commit, []string{b.head, t.outcome.commit}, mergeMessage(t)+"\n\nRepaired by "+mender.id+".\n")
+	commit, err := b.Repo.Objects.Commit(ctx, mender.outcome.commit, []string{b.head, t.outcome.commit}, mergeMessage(t)+"\n\nRepaired by "+mender.id+".\n")
 	if err != nil {
 		return "", err
 	}
@@ -135,13 +135,13 @@ func (b *batch) takeRepair(ctx context.Context, t, mender *threadState, trouble 
 	}
 	b.head, b.failing = commit, !verdict.OK
 	b.merged, b.repairsUsed = append(b.merged, t), append(b.repairsUsed, mender)
-	return "", b.Repo.SetBranch(ctx, mender.branch, commit)
+	return "", b.Repo.Refs.SetBranch(ctx, mender.branch, commit)
 }
 
 // newMarkers returns the files that hold conflict markers after a repair, but on neither side before it.
 func (b *batch) newMarkers(ctx context.Context, t, mender *threadState, trouble protocol.Rejection) ([]string, error) {
 	touched := slices.Compact(slices.Sorted(slices.Values(slices.Concat(trouble.Files, mender.outcome.files))))
-	marked, err := b.Repo.HasMarkers(ctx, mender.outcome.commit, touched)
+	marked, err := b.Repo.Merger.HasMarkers(ctx, mender.outcome.commit, touched)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +149,7 @@ func (b *batch) newMarkers(ctx context.Context, t, mender *threadState, trouble 
 		return trouble.Reason == reasonConflict && slices.Contains(trouble.Files, name)
 	}
 	for _, side := range []string{b.head, t.outcome.commit} {
-		before, err := b.Repo.HasMarkers(ctx, side, marked)
+		before, err := b.Repo.Merger.HasMarkers(ctx, side, marked)
 		if err != nil {
 			return nil, err
 		}

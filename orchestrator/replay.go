@@ -29,7 +29,7 @@ func (r *Run) replay(ctx context.Context, t *threadState) (*event.ThreadFinished
 	if holds, err := r.stillHolds(ctx, t, &again); !holds || err != nil {
 		return nil, err
 	}
-	commit, err := r.Repo.Transplant(ctx, again.Commit, again.Base, t.base)
+	commit, err := r.Repo.Merger.Transplant(ctx, again.Commit, again.Base, t.base)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (r *Run) replay(ctx context.Context, t *threadState) (*event.ThreadFinished
 	switch tip := r.tip(t); {
 	case commit == t.base || tip == commit:
 	case tip == "" || tip == again.Commit:
-		err = r.Repo.SetBranch(ctx, t.branch, commit)
+		err = r.Repo.Refs.SetBranch(ctx, t.branch, commit)
 	case t.repairs == nil:
 		r.notice("%s has commits that %s did not make. They stay there, and are no part of the run: merge them yourself", t.branch, t.id)
 	}
@@ -61,7 +61,7 @@ func (r *Run) stillBlocked(t *threadState) bool {
 // A command may depend on any file. An agent's edit is paid for, and is kept
 // as long as the files that it changed are the same.
 func (r *Run) stillHolds(ctx context.Context, t *threadState, old *event.ThreadFinished) (bool, error) {
-	if has, err := r.Repo.Has(ctx, old.Commit); !has || err != nil {
+	if has, err := r.Repo.Objects.Has(ctx, old.Commit); !has || err != nil {
 		return false, err
 	}
 	if same, err := r.sameTree(ctx, old.Base, t.base); same || err != nil {
@@ -71,10 +71,10 @@ func (r *Run) stillHolds(ctx context.Context, t *threadState, old *event.ThreadF
 		return false, nil
 	}
 	// A file that is the same in both may still clash with a new folder of its name.
-	if _, err := r.Repo.Transplant(ctx, old.Commit, old.Base, t.base); isConflict(err) {
+	if _, err := r.Repo.Merger.Transplant(ctx, old.Commit, old.Base, t.base); isConflict(err) {
 		return false, nil
 	}
-	return r.Repo.SameIn(ctx, old.Base, t.base, old.FilesChanged)
+	return r.Repo.Diffs.SameIn(ctx, old.Base, t.base, old.FilesChanged)
 }
 
 // carryOn lets an agent that was cut short go on from its last step. If its
@@ -90,7 +90,7 @@ func (r *Run) carryOn(ctx context.Context, t *threadState, job *thread.Job) erro
 	if t.past.base == "" {
 		return nil
 	}
-	same, err := r.Repo.Has(ctx, t.past.base)
+	same, err := r.Repo.Objects.Has(ctx, t.past.base)
 	if same {
 		same, err = r.sameTree(ctx, t.past.base, t.base)
 	}

@@ -30,11 +30,11 @@ func (r *Run) describe(ctx context.Context, t *threadState, f *event.ThreadFinis
 	if f.Commit == f.Base {
 		s.WriteString("\nno files changed")
 	} else {
-		changes, err := r.Repo.Changes(ctx, f.Base, f.Commit)
+		changes, err := r.Repo.Diffs.Changes(ctx, f.Base, f.Commit)
 		if err != nil {
 			return err
 		}
-		patch, more, err := r.Repo.Diff(ctx, f.Base, f.Commit, summaryDiff)
+		patch, more, err := r.Repo.Diffs.Diff(ctx, f.Base, f.Commit, summaryDiff)
 		if err != nil {
 			return err
 		}

@@ -10,13 +10,14 @@ import (
 
 	"swarm/protocol/event"
 	"swarm/worktree"
+	"swarm/worktree/checkout"
 )
 
 // alreadyLanded returns the commit whose changes the user has, if the result
 // is to be landed as a change to that and not by its history; else "". It is
 // so when an earlier landing had no thread that this one lacks, though some
 // may have run again since, and when an undo reverted the run.
-func (r *Run) alreadyLanded(ctx context.Context, start worktree.Start, user string, threads []string) (string, error) {
+func (r *Run) alreadyLanded(ctx context.Context, start checkout.Start, user string, threads []string) (string, error) {
 	if r.past.reverted {
 		return start.Base, nil
 	}
@@ -34,10 +35,10 @@ func (r *Run) alreadyLanded(ctx context.Context, start worktree.Start, user stri
 
 // stands reports whether the user's commit still holds a landing's.
 func (r *Run) stands(ctx context.Context, l *event.Landed, user string) (bool, error) {
-	if has, err := r.Repo.Has(ctx, l.To); !has || user == "" || err != nil {
+	if has, err := r.Repo.Objects.Has(ctx, l.To); !has || user == "" || err != nil {
 		return false, err
 	}
-	return r.Repo.IsAncestor(ctx, l.To, user)
+	return r.Repo.Refs.IsAncestor(ctx, l.To, user)
 }
 
 // target makes the commit that the user's branch should move to.
@@ -54,19 +55,19 @@ func (r *Run) target(ctx context.Context, user, result, since string) (string, e
 	if !r.Settings.Squash {
 		return merged, nil
 	}
-	return r.Repo.Commit(ctx, merged, parents, r.squashMessage())
+	return r.Repo.Objects.Commit(ctx, merged, parents, r.squashMessage())
 }
 
 func (r *Run) combine(ctx context.Context, user, result, since, message string) (merged string, err error) {
-	forward, err := r.Repo.IsAncestor(ctx, user, result)
+	forward, err := r.Repo.Refs.IsAncestor(ctx, user, result)
 	switch {
 	case forward || err != nil:
 		return result, err
 	case since == "":
-		merged, err = r.Repo.Merge(ctx, user, result, message)
+		merged, err = r.Repo.Merger.Merge(ctx, user, result, message)
 	default:
-		if merged, err = r.Repo.Transplant(ctx, result, since, user); err == nil && merged != user {
-			merged, err = r.Repo.Commit(ctx, merged, []string{user, result}, message)
+		if merged, err = r.Repo.Merger.Transplant(ctx, result, since, user); err == nil && merged != user {
+			merged, err = r.Repo.Objects.Commit(ctx, merged, []string{user, result}, message)
 		}
 	}
 	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"swarm/protocol/event"
-	"swarm/worktree"
+	"swarm/worktree/checkout"
 )
 
 // Undo takes back all that the run has landed, and returns how the last step
@@ -32,11 +32,11 @@ func (r *Run) Undo(ctx context.Context) (*event.Undone, error) {
 	var undone *event.Undone
 	for _, step := range slices.Backward(steps) {
 		step.request.Start, step.request.Message = o.Start, "Revert swarm run "+r.Log.ID
-		how, err := r.Repo.Undo(ctx, step.request)
-		if refusal, ok := errors.AsType[*worktree.NotLanded](err); ok {
+		how, err := checkout.Of(r.Repo).Undo(ctx, step.request)
+		if refusal, ok := errors.AsType[*checkout.NotLanded](err); ok {
 			return nil, fmt.Errorf("not undone: %w. %s, then run: swarm undo %s", refusal, refusal.Advice(), r.Log.ID)
 		}
-		if errors.Is(err, worktree.ErrNothingToUndo) {
+		if errors.Is(err, checkout.ErrNothingToUndo) {
 			continue
 		}
 		if err != nil {
@@ -48,14 +48,14 @@ func (r *Run) Undo(ctx context.Context) (*event.Undone, error) {
 		}
 	}
 	if undone == nil {
-		return nil, worktree.ErrNothingToUndo
+		return nil, checkout.ErrNothingToUndo
 	}
 	return undone, nil
 }
 
 // undoStep takes back landings that follow each other with nothing of the user's between them.
 type undoStep struct {
-	request   worktree.UndoRequest
+	request   checkout.UndoRequest
 	remaining int // the landings before them
 }
 
@@ -69,7 +69,7 @@ func undoSteps(past *history) []undoStep {
 		if last := len(steps) - 1; last >= 0 && (l.Uncommitted || steps[last].request.After == l.From) {
 			steps[last].request.After = l.To
 		} else {
-			steps = append(steps, undoStep{worktree.UndoRequest{Before: l.From, After: l.To}, i})
+			steps = append(steps, undoStep{checkout.UndoRequest{Before: l.From, After: l.To}, i})
 		}
 	}
 	return steps

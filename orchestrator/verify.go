@@ -19,7 +19,7 @@ func (r *Run) verify(ctx context.Context, commit string) (*event.VerifyFinished,
 	if !r.verifies() {
 		return &event.VerifyFinished{OK: true}, nil
 	}
-	tree, err := r.Repo.Tree(ctx, commit)
+	tree, err := r.Repo.Objects.Tree(ctx, commit)
 	if err != nil {
 		return nil, err
 	}

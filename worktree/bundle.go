@@ -14,6 +14,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"swarm/worktree/internal/disk"
+	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/pathset"
 )
 
 // A bundle is in git's own format. It names its commit as bundleTip, and each
@@ -25,54 +29,24 @@ const (
 	bundleShallow = "refs/swarm/shallow/"
 )
 
+// Bundles carries commits between a run's repository and its workers'.
+type Bundles struct {
+	git     *gitcmd.Repo
+	objects *Objects
+	refs    *Refs
+}
+
 // ErrBadBundle means that a bundle is damaged, incomplete, or not what was asked for.
 var ErrBadBundle = errors.New("bad bundle")
 
-// InitBare opens the bare repository in dir, making it if need be, for a worker
-// to receive bundles in. format is the source's [Repo.Format].
-func InitBare(ctx context.Context, dir, format string) (*Repo, error) {
-	if format != "sha1" && format != "sha256" {
-		return nil, fmt.Errorf("unknown object format %q", format)
-	}
-	if _, err := Version(ctx); err != nil {
-		return nil, err
-	}
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	if !exists(dir) {
-		// Made aside and renamed, so that no process sees half of one.
-		if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
-			return nil, err
-		}
-		draft, err := os.MkdirTemp(filepath.Dir(dir), ".new-")
-		if err != nil {
-			return nil, err
-		}
-		err = command{dir: draft}.with("init", "--quiet", "--bare", "--template=", "--object-format="+format).do(ctx)
-		if err == nil {
-			err = os.Rename(draft, dir)
-		}
-		if err := errors.Join(err, os.RemoveAll(draft)); err != nil && !exists(dir) {
-			return nil, err
-		}
-	}
-	return newRepo(format, "", dir, dir), nil
-}
-
 // WriteBundle writes a bundle of the commit and its history, less what the
 // receiver has. From a partial clone, history that was never fetched is left out.
-func (r *Repo) WriteBundle(ctx context.Context, w io.Writer, commit string, have ...string) error {
-	c, err := r.settings(ctx)
-	if err != nil {
-		return err
-	}
+func (b *Bundles) WriteBundle(ctx context.Context, w io.Writer, commit string, have ...string) error {
 	revisions := []string{commit}
 	for _, known := range have {
 		revisions = append(revisions, "^"+known)
 	}
-	out, err := r.git("rev-list", "--boundary", "--ignore-missing", "--stdin").feed(revisions, "\n").text(ctx)
+	out, err := b.git.Command("rev-list", "--boundary", "--ignore-missing", "--stdin").Feed(revisions, "\n").Text(ctx)
 	if err != nil {
 		return err
 	}
@@ -84,21 +58,21 @@ func (r *Repo) WriteBundle(ctx context.Context, w io.Writer, commit string, have
 			sent = append(sent, id)
 		}
 	}
-	shallow, err := r.shallowCommits()
+	shallow, err := b.shallowCommits()
 	if err != nil {
 		return err
 	}
-	isSent := setOf(sent)
+	isSent := pathset.Of(sent)
 	shallow = slices.DeleteFunc(shallow, func(id string) bool { return !isSent[id] })
 	revisions = []string{commit}
 	switch {
 	case len(sent) == 0:
 		needed = []string{commit}
-	case len(needed) == 0 && c.partialClone():
+	case len(needed) == 0 && b.git.Config.PartialClone():
 		shallow, revisions = []string{commit}, []string{"--shallow " + commit, commit}
 	}
 
-	header := bundleHeader + bundleFormat + r.Format + "\n"
+	header := bundleHeader + bundleFormat + b.git.Format + "\n"
 	for _, id := range needed {
 		header += "-" + id + " \n"
 		revisions = append(revisions, "^"+id)
@@ -109,13 +83,13 @@ func (r *Repo) WriteBundle(ctx context.Context, w io.Writer, commit string, have
 	if _, err := io.WriteString(w, header+commit+" "+bundleTip+"\n\n"); err != nil {
 		return err
 	}
-	pack := r.git("pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout").feed(revisions, "\n")
-	pack.stdout = w
-	return pack.do(ctx)
+	pack := b.git.Command("pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout").Feed(revisions, "\n")
+	pack.Stdout = w
+	return pack.Do(ctx)
 }
 
-func (r *Repo) shallowCommits() ([]string, error) {
-	content, err := os.ReadFile(filepath.Join(r.CommonDir, "shallow"))
+func (b *Bundles) shallowCommits() ([]string, error) {
+	content, err := os.ReadFile(filepath.Join(b.git.CommonDir, "shallow"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -128,16 +102,16 @@ func (r *Repo) shallowCommits() ([]string, error) {
 // none may be missing, and the commit must descend from base. Without one it is
 // a run's own history, which only a repository from [InitBare] accepts.
 // A bundle that fails is an [ErrBadBundle].
-func (r *Repo) FetchBundle(ctx context.Context, bundle io.Reader, base string) (string, error) {
-	if base == "" && r.Root != "" {
+func (b *Bundles) FetchBundle(ctx context.Context, bundle io.Reader, base string) (string, error) {
+	if base == "" && b.git.Root != "" {
 		return "", errors.New("a bundle for the user's repository needs a base to check it against")
 	}
 	in := bufio.NewReader(bundle)
-	header, err := r.readBundleHeader(in)
+	header, err := b.readBundleHeader(in)
 	if err == nil {
-		err = r.unbundle(ctx, in, header, base)
+		err = b.unbundle(ctx, in, header, base)
 	}
-	if failure := new(*GitError); errors.As(err, failure) && !strings.Contains(err.Error(), "No space left") {
+	if errors.As(err, new(*gitcmd.Error)) && !strings.Contains(err.Error(), "No space left") {
 		err = fmt.Errorf("%w: %w", ErrBadBundle, err)
 	}
 	if err != nil {
@@ -152,7 +126,7 @@ type bundleContents struct {
 	objects         uint32
 }
 
-func (r *Repo) readBundleHeader(in *bufio.Reader) (header bundleContents, err error) {
+func (b *Bundles) readBundleHeader(in *bufio.Reader) (header bundleContents, err error) {
 	for first := true; ; first = false {
 		raw, err := in.ReadSlice('\n')
 		line := strings.TrimSuffix(string(raw), "\n")
@@ -162,13 +136,13 @@ func (r *Repo) readBundleHeader(in *bufio.Reader) (header bundleContents, err er
 		if line == "" {
 			break
 		}
-		if first || line == bundleFormat+r.Format {
+		if first || line == bundleFormat+b.git.Format {
 			continue
 		}
 		id, name, _ := strings.Cut(strings.TrimPrefix(line, "-"), " ")
 		switch _, err := hex.DecodeString(id); {
-		case err != nil || len(id) != len(r.zeroID()):
-			return header, fmt.Errorf("%w: a %s repository cannot use %q", ErrBadBundle, r.Format, line)
+		case err != nil || len(id) != len(b.git.ZeroID()):
+			return header, fmt.Errorf("%w: a %s repository cannot use %q", ErrBadBundle, b.git.Format, line)
 		case line[0] == '-':
 			header.needed = append(header.needed, id)
 		case name == bundleTip:
@@ -185,25 +159,25 @@ func (r *Repo) readBundleHeader(in *bufio.Reader) (header bundleContents, err er
 	return header, nil
 }
 
-func (r *Repo) unbundle(ctx context.Context, pack io.Reader, header bundleContents, base string) error {
+func (b *Bundles) unbundle(ctx context.Context, pack io.Reader, header bundleContents, base string) error {
 	for _, id := range header.needed {
-		if known, err := r.Has(ctx, id); err != nil || !known {
+		if known, err := b.objects.Has(ctx, id); err != nil || !known {
 			return cmp.Or(err, fmt.Errorf("%w: it builds on %s, which is not here", ErrBadBundle, id))
 		}
 	}
-	store := r.git("index-pack", "--stdin", "--fix-thin")
+	store := b.git.Command("index-pack", "--stdin", "--fix-thin")
 	if base == "" {
-		if err := r.markShallow(ctx, header.shallow); err != nil {
+		if err := b.markShallow(ctx, header.shallow); err != nil {
 			return err
 		}
 	} else {
 		if header.objects < 1000 { // a pack for each thread would slow every later read
-			store = r.git("unpack-objects", "-q")
+			store = b.git.Command("unpack-objects", "-q")
 		}
-		store.args = append(store.args, "--strict")
+		store.Args = append(store.Args, "--strict")
 	}
-	store.stdin = pack
-	if err := store.do(ctx); err != nil {
+	store.Stdin = pack
+	if err := store.Do(ctx); err != nil {
 		return err
 	}
 	revisions := []string{header.tip + "^{commit}"}
@@ -213,26 +187,26 @@ func (r *Repo) unbundle(ctx context.Context, pack io.Reader, header bundleConten
 	if base != "" {
 		revisions = []string{revisions[0], "^" + base} // the sender's word on what we have is not proof
 	}
-	if err := r.git("rev-list", "--objects", "--quiet", "--stdin").feed(revisions, "\n").do(ctx); err != nil || base == "" {
+	if err := b.git.Command("rev-list", "--objects", "--quiet", "--stdin").Feed(revisions, "\n").Do(ctx); err != nil || base == "" {
 		return err
 	}
-	if descends, err := r.IsAncestor(ctx, base, header.tip); err != nil || !descends {
+	if descends, err := b.refs.IsAncestor(ctx, base, header.tip); err != nil || !descends {
 		return cmp.Or(err, fmt.Errorf("%w: %s does not descend from %s", ErrBadBundle, header.tip, base))
 	}
 	return nil
 }
 
 // markShallow tells git that these commits' parents are not here.
-func (r *Repo) markShallow(ctx context.Context, commits []string) error {
+func (b *Bundles) markShallow(ctx context.Context, commits []string) error {
 	if len(commits) == 0 {
 		return nil
 	}
-	return r.exclusively(ctx, func() error {
-		known, err := r.shallowCommits()
+	return b.git.Exclusively(ctx, func() error {
+		known, err := b.shallowCommits()
 		if err != nil {
 			return err
 		}
 		all := slices.Compact(slices.Sorted(slices.Values(append(known, commits...))))
-		return replaceFile(filepath.Join(r.CommonDir, "shallow"), []byte(strings.Join(all, "\n")+"\n"))
+		return disk.Replace(filepath.Join(b.git.CommonDir, "shallow"), []byte(strings.Join(all, "\n")+"\n"))
 	})
 }

@@ -1,4 +1,4 @@
-package worktree
+package worktree_test
 
 import (
 	"bytes"
@@ -6,52 +6,56 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"swarm/worktree"
+	. "swarm/worktree/internal/repotest"
+	"swarm/worktree/pool"
 )
 
-func (f fixture) bundle(commit string, have ...string) *bytes.Buffer {
+func bundleOf(f Fixture, commit string, have ...string) *bytes.Buffer {
 	f.T.Helper()
 	var bundle bytes.Buffer
-	check(f.T, f.repo.WriteBundle(f.ctx, &bundle, commit, have...))
+	Check(f.T, f.Repo.Bundles.WriteBundle(f.Ctx, &bundle, commit, have...))
 	return &bundle
 }
 
-// worker returns an empty mirror with a pool.
-func (f fixture) worker() fixture {
+// workerFor returns an empty mirror with a pool.
+func workerFor(f Fixture) Fixture {
 	dir := f.T.TempDir() + "/mirror"
-	must(InitBare(f.ctx, dir, f.repo.Format))
-	f.Path, f.repo = dir, must(InitBare(f.ctx, dir, f.repo.Format))
-	return f.withPool(f.T.TempDir(), PoolOptions{})
+	Must(worktree.InitBare(f.Ctx, dir, f.Repo.Format))
+	f.Path, f.Repo = dir, Must(worktree.InitBare(f.Ctx, dir, f.Repo.Format))
+	return f.WithPool(f.T.TempDir(), pool.Options{})
 }
 
 func TestWorkTravelsInBundles(t *testing.T) {
 	t.Parallel()
-	for name, create := range kinds() {
+	for name, create := range Kinds() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := open(create(t, files{"a": "a\n", "dir/b": "b\n"}), PoolOptions{})
-			worker, base := f.worker(), f.Head()
-			equal(t, "before", must(worker.repo.Has(f.ctx, base)), false)
-			equal(t, "base", must(worker.repo.FetchBundle(f.ctx, f.bundle(base), "")), base)
-			next := f.edit(base, files{"c": "c\n"})
-			must(worker.repo.FetchBundle(f.ctx, f.bundle(next, base, strings.Repeat("1", len(base))), ""))
+			f := OpenDir(create(t, Files{"a": "a\n", "dir/b": "b\n"}), pool.Options{})
+			worker, base := workerFor(f), f.Head()
+			Equal(t, "before", Must(worker.Repo.Objects.Has(f.Ctx, base)), false)
+			Equal(t, "base", Must(worker.Repo.Bundles.FetchBundle(f.Ctx, bundleOf(f, base), "")), base)
+			next := f.Edit(base, Files{"c": "c\n"})
+			Must(worker.Repo.Bundles.FetchBundle(f.Ctx, bundleOf(f, next, base, strings.Repeat("1", len(base))), ""))
 
-			done := worker.thread(next, "git log >/dev/null; cat c dir/b >> a")
+			done := worker.Thread(next, "git log >/dev/null; cat c dir/b >> a")
 			for _, commit := range []string{next, done.Commit} {
-				equal(t, "returned", must(f.repo.FetchBundle(f.ctx, worker.bundle(commit, next), next)), commit)
+				Equal(t, "returned", Must(f.Repo.Bundles.FetchBundle(f.Ctx, bundleOf(worker, commit, next), next)), commit)
 			}
-			equal(t, "files", f.contents(done.Commit), files{"a": "a\nc\nb\n", "c": "c\n", "dir/b": "b\n"})
-			equal(t, "the mirror's fsck", worker.Git("fsck", "--no-dangling", done.Commit), "")
+			Equal(t, "files", f.Contents(done.Commit), Files{"a": "a\nc\nb\n", "c": "c\n", "dir/b": "b\n"})
+			Equal(t, "the mirror's fsck", worker.Git("fsck", "--no-dangling", done.Commit), "")
 		})
 	}
 }
 
 func TestBadBundlesAreRefused(t *testing.T) {
 	t.Parallel()
-	f := setUp(t, files{"a": "a"})
-	worker, base := f.worker(), f.Head()
-	must(worker.repo.FetchBundle(f.ctx, f.bundle(base), ""))
-	first := worker.edit(base, files{"a": "b"})
-	good := worker.bundle(first, base).Bytes()
+	f := SetUp(t, Files{"a": "a"})
+	worker, base := workerFor(f), f.Head()
+	Must(worker.Repo.Bundles.FetchBundle(f.Ctx, bundleOf(f, base), ""))
+	first := worker.Edit(base, Files{"a": "b"})
+	good := bundleOf(worker, first, base).Bytes()
 	flipped := bytes.Clone(good)
 	flipped[len(flipped)-30] ^= 1
 	for name, bundle := range map[string][]byte{
@@ -59,17 +63,17 @@ func TestBadBundlesAreRefused(t *testing.T) {
 		"not a bundle":   []byte("hello\n\n"),
 		"cut short":      good[:len(good)-40],
 		"damaged":        flipped,
-		"unrelated":      worker.bundle(worker.store(files{"x": "x"})).Bytes(),
-		"a .git in it":   worker.bundle(worker.store(files{".git/config": "x"}, base), base).Bytes(),
-		"a missing base": worker.bundle(worker.edit(first, files{"c": "c"}), first).Bytes(),
-		"missing parts":  bytes.Replace(worker.bundle(worker.edit(first, files{"d": "d"}), first).Bytes(), []byte("-"+first), []byte("-"+base), 1),
+		"unrelated":      bundleOf(worker, worker.Store(Files{"x": "x"})).Bytes(),
+		"a .git in it":   bundleOf(worker, worker.Store(Files{".git/config": "x"}, base), base).Bytes(),
+		"a missing base": bundleOf(worker, worker.Edit(first, Files{"c": "c"}), first).Bytes(),
+		"missing parts":  bytes.Replace(bundleOf(worker, worker.Edit(first, Files{"d": "d"}), first).Bytes(), []byte("-"+first), []byte("-"+base), 1),
 	} {
-		if _, err := f.repo.FetchBundle(f.ctx, bytes.NewReader(bundle), base); !errors.Is(err, ErrBadBundle) {
+		if _, err := f.Repo.Bundles.FetchBundle(f.Ctx, bytes.NewReader(bundle), base); !errors.Is(err, worktree.ErrBadBundle) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
 	f.Git("fsck", "--strict")
 	file := t.TempDir() + "/bundle"
-	check(t, os.WriteFile(file, good, 0o600))
+	Check(t, os.WriteFile(file, good, 0o600))
 	f.Git("bundle", "verify", file)
 }

@@ -5,9 +5,20 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+
+	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/object"
+	"swarm/worktree/internal/pathset"
 )
+
+// Diffs compares commits.
+type Diffs struct {
+	git     *gitcmd.Repo
+	objects *object.Store
+}
 
 // FileChange is one path that differs between two commits. A rename is a
 // deletion and an addition.
@@ -43,46 +54,33 @@ func (c Changes) Stat() string {
 	return fmt.Sprintf("%d %s changed, +%d -%d", len(c.Files), noun, c.Added, c.Deleted)
 }
 
-// diff is diffTrees for commits. "" is the empty tree.
-func (r *Repo) diff(ctx context.Context, from, to string) ([]change, error) {
-	trees, err := r.treesOf(ctx, from, to)
-	if err != nil {
-		return nil, err
-	}
-	return r.objects.diffTrees(ctx, trees[0], trees[1])
-}
-
-func (r *Repo) treesOf(ctx context.Context, commits ...string) ([]string, error) {
-	trees := make([]string, len(commits))
-	for i, commit := range commits {
-		var err error
-		if trees[i], err = r.Tree(ctx, commit); err != nil {
-			return nil, err
-		}
-	}
-	return trees, nil
-}
-
 // ChangedFiles returns the sorted paths that differ. It starts no process.
-func (r *Repo) ChangedFiles(ctx context.Context, from, to string) ([]string, error) {
-	changes, err := r.diff(ctx, from, to)
-	return pathsOf(changes), err
+func (d *Diffs) ChangedFiles(ctx context.Context, from, to string) ([]string, error) {
+	changes, err := d.objects.Diff(ctx, from, to)
+	return object.Paths(changes), err
+}
+
+// SameIn reports whether each path has the same content and mode in both commits.
+func (d *Diffs) SameIn(ctx context.Context, a, b string, paths []string) (bool, error) {
+	changes, err := d.objects.Diff(ctx, a, b)
+	asked := pathset.Of(paths)
+	return err == nil && !slices.ContainsFunc(changes, func(c object.Change) bool { return asked.Covers(c.Path) }), err
 }
 
 // diffTree returns a command that compares two commits, without the cost of
 // reading the user's index.
-func (r *Repo) diffTree(from, to string, options ...string) command {
+func (d *Diffs) diffTree(from, to string, options ...string) gitcmd.Command {
 	args := append([]string{"diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--no-color"}, options...)
-	return r.git(append(args, from, to, "--")...).index(filepath.Join(r.GitDir, "no-index"))
+	return d.git.Command(append(args, from, to, "--")...).Index(filepath.Join(d.git.GitDir, "no-index"))
 }
 
 // Changes returns the paths that differ between two commits, with line counts.
-func (r *Repo) Changes(ctx context.Context, from, to string) (Changes, error) {
-	changes, err := r.diff(ctx, from, to)
+func (d *Diffs) Changes(ctx context.Context, from, to string) (Changes, error) {
+	changes, err := d.objects.Diff(ctx, from, to)
 	if err != nil || len(changes) == 0 {
 		return Changes{}, err
 	}
-	lines, err := r.diffTree(from, to, "--numstat", "--no-renames", "-z").list(ctx)
+	lines, err := d.diffTree(from, to, "--numstat", "--no-renames", "-z").List(ctx)
 	if err != nil {
 		return Changes{}, err
 	}
@@ -95,11 +93,11 @@ func (r *Repo) Changes(ctx context.Context, from, to string) (Changes, error) {
 	}
 	var result Changes
 	for _, c := range changes {
-		file := counts[c.path]
-		file.Path, file.OldMode, file.Mode, file.Status = c.path, c.from.mode, c.to.mode, "modified"
-		if c.from.absent() {
+		file := counts[c.Path]
+		file.Path, file.OldMode, file.Mode, file.Status = c.Path, c.From.Mode, c.To.Mode, "modified"
+		if c.From.Absent() {
 			file.Status = "added"
-		} else if c.to.absent() {
+		} else if c.To.Absent() {
 			file.Status = "deleted"
 		}
 		result.Files = append(result.Files, file)
@@ -113,7 +111,7 @@ func (r *Repo) Changes(ctx context.Context, from, to string) (Changes, error) {
 // With a limit above 0 it returns at most that many bytes, in whole lines, and
 // whether there was more. Without one, the patch is complete enough for
 // `git apply`: it holds binary files too.
-func (r *Repo) Diff(ctx context.Context, from, to string, limit int, paths ...string) (patch string, truncated bool, err error) {
+func (d *Diffs) Diff(ctx context.Context, from, to string, limit int, paths ...string) (patch string, truncated bool, err error) {
 	if from == to {
 		return "", false, nil
 	}
@@ -121,17 +119,17 @@ func (r *Repo) Diff(ctx context.Context, from, to string, limit int, paths ...st
 	if limit <= 0 {
 		format = "--binary"
 	}
-	cmd := r.diffTree(from, to, format, "--find-renames")
-	cmd.args = append(cmd.args, paths...)
+	cmd := d.diffTree(from, to, format, "--find-renames")
+	cmd.Args = append(cmd.Args, paths...)
 	if limit <= 0 {
-		out, err := cmd.run(ctx)
+		out, err := cmd.Run(ctx)
 		return string(out), false, err
 	}
 	ctx, enough := context.WithCancel(ctx)
 	defer enough()
 	out := &head{limit: limit, full: enough}
-	cmd.stdout = out
-	if err := cmd.do(ctx); len(out.data) <= limit {
+	cmd.Stdout = out
+	if err := cmd.Do(ctx); len(out.data) <= limit {
 		return string(out.data), false, err
 	}
 	return string(out.data[:bytes.LastIndexByte(out.data[:limit], '\n')+1]), true, nil
@@ -152,10 +150,4 @@ func (h *head) Write(p []byte) (int, error) {
 		h.full()
 	}
 	return len(p), nil
-}
-
-// Log draws the last commits up to the given one as a graph, a line for each.
-func (r *Repo) Log(ctx context.Context, commit string, limit int) (string, error) {
-	return r.git("log", "--graph", "--no-color", "--no-show-signature", "--format=%h %s",
-		"--max-count="+strconv.Itoa(limit), commit, "--").text(ctx)
 }

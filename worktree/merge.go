@@ -4,11 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
+
+	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/object"
 )
+
+// Merger merges commits, and touches no checkout and no branch. Changes that
+// provably do not meet are combined in process, and the rest by `git merge-tree`.
+type Merger struct {
+	git     *gitcmd.Repo
+	objects *object.Store
+}
 
 // MergeRequest is a commit to merge, and the message for the merge commit.
 type MergeRequest struct{ Commit, Message string }
@@ -19,11 +27,10 @@ type Merged struct {
 	Conflict *Conflict // nil if it merged
 }
 
-// Merge merges theirs into ours and returns the result, touching no checkout
-// and no branch. If one already holds the other, that one is the result. A
-// conflict is a [*Conflict].
-func (r *Repo) Merge(ctx context.Context, ours, theirs, message string) (string, error) {
-	merged, err := r.MergeAll(ctx, ours, []MergeRequest{{theirs, message}})
+// Merge merges theirs into ours and returns the result. If one already holds
+// the other, that one is the result. A conflict is a [*Conflict].
+func (m *Merger) Merge(ctx context.Context, ours, theirs, message string) (string, error) {
+	merged, err := m.MergeAll(ctx, ours, []MergeRequest{{theirs, message}})
 	if err != nil {
 		return "", err
 	}
@@ -36,11 +43,11 @@ func (r *Repo) Merge(ctx context.Context, ours, theirs, message string) (string,
 // MergeAll merges the commits one after another, leaving out those that
 // conflict, and returns an outcome for each. Changes to separate files cost no
 // git process, so this is far faster than calling Merge in a loop.
-func (r *Repo) MergeAll(ctx context.Context, onto string, requests []MergeRequest) ([]Merged, error) {
+func (m *Merger) MergeAll(ctx context.Context, onto string, requests []MergeRequest) ([]Merged, error) {
 	if len(requests) == 0 {
 		return nil, nil
 	}
-	pending, err := r.unmerged(ctx, onto, requests)
+	pending, err := m.unmerged(ctx, onto, requests)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +57,7 @@ func (r *Repo) MergeAll(ctx context.Context, onto string, requests []MergeReques
 			return nil, err
 		}
 		commits, bases := pending.above(request.Commit)
-		next, err := r.mergeOne(ctx, onto, request, commits, bases)
+		next, err := m.mergeOne(ctx, onto, request, commits, bases)
 		if err != nil && !errors.As(err, &outcomes[i].Conflict) {
 			return nil, err
 		}
@@ -68,7 +75,7 @@ func (r *Repo) MergeAll(ctx context.Context, onto string, requests []MergeReques
 // history maps commits that are not merged yet to their parents.
 type history map[string][]string
 
-func (r *Repo) unmerged(ctx context.Context, onto string, requests []MergeRequest) (history, error) {
+func (m *Merger) unmerged(ctx context.Context, onto string, requests []MergeRequest) (history, error) {
 	revisions := []string{"^" + onto}
 	for _, request := range requests {
 		if len(request.Commit) != len(onto) {
@@ -76,7 +83,7 @@ func (r *Repo) unmerged(ctx context.Context, onto string, requests []MergeReques
 		}
 		revisions = append(revisions, request.Commit)
 	}
-	out, err := r.git("rev-list", "--parents", "--stdin").feed(revisions, "\n").text(ctx)
+	out, err := m.git.Command("rev-list", "--parents", "--stdin").Feed(revisions, "\n").Text(ctx)
 	pending := history{}
 	for line := range strings.Lines(out) {
 		ids := strings.Fields(line)
@@ -103,7 +110,7 @@ func (h history) above(tip string) (commits, bases []string) {
 	return commits, bases
 }
 
-func (r *Repo) mergeOne(ctx context.Context, ours string, request MergeRequest, commits, bases []string) (string, error) {
+func (m *Merger) mergeOne(ctx context.Context, ours string, request MergeRequest, commits, bases []string) (string, error) {
 	theirs := request.Commit
 	switch {
 	case len(commits) == 0:
@@ -114,171 +121,57 @@ func (r *Repo) mergeOne(ctx context.Context, ours string, request MergeRequest, 
 	var tree string
 	var err error
 	if len(bases) == 1 {
-		tree, err = r.mergeIndependent(ctx, bases[0], ours, theirs)
+		tree, err = m.objects.MergeIndependent(ctx, bases[0], ours, theirs)
 	}
 	if tree == "" && err == nil {
-		tree, err = r.mergeTree(ctx, ours, theirs)
+		tree, err = m.mergeTree(ctx, ours, theirs)
 	}
 	if err != nil {
 		return "", err
 	}
-	return r.Commit(ctx, tree, []string{ours, theirs}, request.Message)
-}
-
-// mergeIndependent returns the merged tree if the two sides provably do not
-// meet, and "" otherwise.
-//
-// They do not meet if no path was changed by both, and neither changed anything
-// in a folder that the other removed. Git follows a file's rename only when the
-// other side changed its old or new path, and a folder's rename only when the
-// folder is gone on one side and gained a file on the other, so under this
-// rule git's answer is each side's changes side by side.
-func (r *Repo) mergeIndependent(ctx context.Context, base, ours, theirs string) (string, error) {
-	roots, err := r.treesOf(ctx, base, ours, theirs)
-	if err != nil {
-		return "", err
-	}
-	merged, err := r.objects.combine(ctx, roots[0], roots[1], roots[2])
-	if merged == nil || err != nil {
-		return "", err
-	}
-	return r.objects.writeTree(ctx, merged)
-}
-
-// combine does mergeIndependent's work for one folder. It returns nil if the sides meet.
-func (s *objectStore) combine(ctx context.Context, baseID, oursID, theirsID string) (tree, error) {
-	trees, err := s.readTrees(ctx, baseID, oursID, theirsID)
-	if err != nil {
-		return nil, err
-	}
-	merged := make(tree, len(trees[1])+1)
-	maps.Copy(merged, trees[1])
-	for _, name := range differing(trees[0], trees[2]) {
-		base, ours, result := trees[0][name], trees[1][name], trees[2][name]
-		if ours != base {
-			if !ours.isTree() || !result.isTree() || !base.leaf().absent() {
-				return nil, nil
-			}
-			inside, err := s.combine(ctx, base.id, ours.id, result.id)
-			if inside == nil || err != nil {
-				return nil, err
-			}
-			if result, err = s.folder(ctx, inside); err != nil {
-				return nil, err
-			}
-		}
-		merged.put(name, result)
-	}
-	return merged, nil
-}
-
-// mergeTree has git merge two commits, and returns the tree.
-func (r *Repo) mergeTree(ctx context.Context, ours, theirs string) (string, error) {
-	// Histories are unrelated when the user made the first commit of a branch during a run.
-	out, err := r.git("merge-tree", "--write-tree", "-z", "--name-only", "--allow-unrelated-histories", ours, theirs).run(ctx)
-	fields := strings.Split(string(out), "\x00")
-	if !exited(err, 1) || len(fields) < 2 {
-		return fields[0], err
-	}
-	// The tree, the conflicting files, an empty field, then for each message
-	// a count, that many paths, a kind and a text.
-	conflict := &Conflict{Tree: fields[0], ours: ours, theirs: theirs}
-	end := slices.Index(fields, "")
-	conflict.Files = slices.Clone(fields[1:end])
-	var hunks strings.Builder
-	for rest := fields[end+1:]; len(rest) > 0; {
-		n, err := strconv.Atoi(rest[0])
-		if err != nil || len(rest) < n+3 {
-			break
-		}
-		if strings.HasPrefix(rest[n+1], "CONFLICT") {
-			hunks.WriteString(strings.TrimSpace(rest[n+2]) + "\n")
-			if end == 1 { // a conflict between folders marks no file
-				conflict.Files = append(conflict.Files, rest[1:n+1]...)
-			}
-		}
-		rest = rest[n+3:]
-	}
-	for _, name := range conflict.Files {
-		text, err := r.textAt(ctx, conflict.Tree, name)
-		if err != nil {
-			return "", err
-		}
-		writeHunks(&hunks, name, text)
-	}
-	conflict.Hunks = hunks.String()
-	return "", conflict
-}
-
-// writeHunks writes each marked region of a file, until out holds enough to read.
-func writeHunks(out *strings.Builder, name, text string) {
-	const enough = 64 << 10
-	number, inside := 0, false
-	for line := range strings.Lines(text) {
-		if out.Len() > enough {
-			return
-		}
-		number++
-		if !inside && isMarker(line, '<') {
-			inside = true
-			fmt.Fprintf(out, "\n%s:%d\n", name, number)
-		}
-		if inside {
-			out.WriteString(line[:min(len(line), enough)])
-			inside = !isMarker(line, '>')
-		}
-	}
-}
-
-// ConflictCommit stores a conflict as a merge commit of both sides with the
-// markers in it, for a repair to start from.
-func (r *Repo) ConflictCommit(ctx context.Context, c *Conflict, message string) (string, error) {
-	return r.Commit(ctx, c.Tree, []string{c.ours, c.theirs}, message)
+	return m.objects.Commit(ctx, tree, []string{ours, theirs}, request.Message)
 }
 
 // Transplant makes the change from oldBase to commit again on newBase, as one
 // commit with the same message. A conflict is a [*Conflict].
-func (r *Repo) Transplant(ctx context.Context, commit, oldBase, newBase string) (string, error) {
+func (m *Merger) Transplant(ctx context.Context, commit, oldBase, newBase string) (string, error) {
 	if oldBase == newBase {
 		return commit, nil
 	}
-	tree, err := r.replay(ctx, oldBase, commit, newBase)
+	tree, err := m.Replay(ctx, oldBase, commit, newBase)
 	if err != nil {
 		return "", err
 	}
-	if unchanged, err := r.Tree(ctx, newBase); err != nil || unchanged == tree {
+	if unchanged, err := m.objects.Tree(ctx, newBase); err != nil || unchanged == tree {
 		return newBase, err
 	}
-	message, err := r.message(ctx, commit)
+	message, err := m.objects.Message(ctx, commit)
 	if err != nil {
 		return "", err
 	}
-	return r.Commit(ctx, tree, []string{newBase}, message)
+	return m.objects.Commit(ctx, tree, []string{newBase}, message)
 }
 
-// replay returns the tree of onto with the change between two other commits or trees made to it.
-func (r *Repo) replay(ctx context.Context, from, to, onto string) (string, error) {
-	if tree, err := r.mergeIndependent(ctx, from, onto, to); tree != "" || err != nil {
+// Replay returns the tree of onto with the change between two other commits or trees made to it.
+// A conflict is a [*Conflict].
+func (m *Merger) Replay(ctx context.Context, from, to, onto string) (string, error) {
+	if tree, err := m.objects.MergeIndependent(ctx, from, onto, to); tree != "" || err != nil {
 		return tree, err
 	}
 	// Before git 2.40 merge-tree takes no base, so make a history that has only this one.
-	commits, err := r.treesOf(ctx, from, onto, to)
-	if err != nil {
-		return "", err
-	}
-	for i, tree := range commits {
-		if tree == "" {
-			if tree, err = r.emptyTree(ctx); err != nil {
-				return "", err
-			}
+	commits := []string{from, onto, to}
+	for i, commit := range commits {
+		tree, err := m.objects.StoredTree(ctx, commit)
+		if err != nil {
+			return "", err
 		}
-		if commits[i], err = r.unsignedCommit(ctx, tree, commits[:min(i, 1)], fmt.Sprint("side ", i)); err != nil {
+		if commits[i], err = m.objects.CommitUnsigned(ctx, tree, commits[:min(i, 1)], fmt.Sprint("side ", i)); err != nil {
 			return "", err
 		}
 	}
-	tree, err := r.mergeTree(ctx, commits[1], commits[2])
-	if conflict := new(*Conflict); errors.As(err, conflict) {
-		(*conflict).ours, (*conflict).theirs = onto, to
+	tree, err := m.mergeTree(ctx, commits[1], commits[2])
+	if conflict, ok := errors.AsType[*Conflict](err); ok {
+		conflict.ours, conflict.theirs = onto, to
 	}
 	return tree, err
 }

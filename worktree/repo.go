@@ -1,31 +1,66 @@
+// Package worktree is a git repository as swarm uses it. [Open] returns a [Repo],
+// whose fields each do one job: [Objects] reads files and makes commits, [Refs]
+// moves branches, [Merger] merges, [Diffs] compares, [Search] greps, and
+// [Bundles] carries commits between machines.
+//
+// None of them changes a working tree or an index. Package pool lends working
+// trees to threads, and package checkout changes the user's own. The three
+// know nothing of plans, models or runs, and nothing else in swarm starts git.
+//
+// Commits and trees are hex strings. Git's settings are read once, by Open.
 package worktree
 
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
+
+	"swarm/worktree/internal/disk"
+	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/object"
 )
 
-// Repo is a git repository. Its methods are safe from many goroutines.
+var (
+	// ErrNoGit means that the git program is not on PATH.
+	ErrNoGit = gitcmd.ErrNoGit
+	// ErrNoRepository means that a folder is not inside a git checkout.
+	ErrNoRepository = errors.New("not a git repository")
+)
+
+// OldGitError means that git lacks `merge-tree --write-tree`.
+type OldGitError struct{ Version string }
+
+func (e *OldGitError) Error() string {
+	return fmt.Sprintf("git %s is too old: install git 2.38 or later", e.Version)
+}
+
+// Repo is a git repository. It and its parts are safe from many goroutines.
 type Repo struct {
 	Root      string // the top of the user's checkout; "" in a bare repository
 	GitDir    string
 	CommonDir string // differs from GitDir in a linked worktree
-	Key       string // names the repository in a file name; linked worktrees share it
+	Key       string // see [KeyOf]
 	Format    string // "sha1" or "sha256"
 
-	objects *objectStore
-	config  lazy[config]
-	people  lazy[people]
-	listing listingCache
+	Objects *Objects
+	Refs    *Refs
+	Merger  *Merger
+	Diffs   *Diffs
+	Search  *Search
+	Bundles *Bundles
+}
 
-	bulkReads, signing sync.Mutex
+// KeyOf names a repository in a file name, given its [Repo.CommonDir], which need
+// not exist any more. Linked worktrees share a key, and moving a repository changes it.
+func KeyOf(commonDir string) string {
+	sum := sha256.Sum256([]byte(commonDir))
+	return hex.EncodeToString(sum[:8])
 }
 
 // Open finds the checkout that holds dir. It fails with [ErrNoGit],
@@ -41,10 +76,10 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	var checked sync.WaitGroup
 	var versionErr error
 	checked.Go(func() { _, versionErr = Version(ctx) })
-	out, err := command{dir: dir}.with("rev-parse", "--path-format=absolute",
-		"--show-object-format", "--show-toplevel", "--git-dir", "--git-common-dir").text(ctx)
+	out, err := gitcmd.Command{Dir: dir}.With("rev-parse", "--path-format=absolute",
+		"--show-object-format", "--show-toplevel", "--git-dir", "--git-common-dir").Text(ctx)
 	checked.Wait()
-	var failure *GitError
+	var failure *gitcmd.Error
 	switch {
 	case versionErr != nil:
 		return nil, versionErr
@@ -59,14 +94,23 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	if len(lines) != 4 {
 		return nil, fmt.Errorf("cannot work in %q: its path holds a line break", dir)
 	}
-	return newRepo(lines[0], lines[1], lines[2], lines[3]), nil
+	return newRepo(ctx, &gitcmd.Repo{Format: lines[0], Root: lines[1], GitDir: lines[2], CommonDir: lines[3]})
 }
 
-func newRepo(format, root, gitDir, commonDir string) *Repo {
-	sum := sha256.Sum256([]byte(commonDir))
-	r := &Repo{Root: root, GitDir: gitDir, CommonDir: commonDir, Format: format, Key: fmt.Sprintf("%x", sum[:8])}
-	r.objects = newObjectStore(r)
-	return r
+func newRepo(ctx context.Context, git *gitcmd.Repo) (*Repo, error) {
+	if err := git.ReadConfig(ctx); err != nil {
+		return nil, err
+	}
+	objects, refs := object.NewStore(git), &Refs{git}
+	return &Repo{
+		Root: git.Root, GitDir: git.GitDir, CommonDir: git.CommonDir, Key: KeyOf(git.CommonDir), Format: git.Format,
+		Objects: (*Objects)(objects),
+		Refs:    refs,
+		Merger:  &Merger{git, objects},
+		Diffs:   &Diffs{git, objects},
+		Search:  &Search{objects: objects},
+		Bundles: &Bundles{git, (*Objects)(objects), refs},
+	}, nil
 }
 
 // Init makes a repository on branch main in dir, and commits the files there.
@@ -74,17 +118,17 @@ func Init(ctx context.Context, dir, message string) (*Repo, error) {
 	if _, err := Version(ctx); err != nil {
 		return nil, err
 	}
-	git := command{dir: dir}
-	if err := git.with("init", "--quiet", "--template=", "--initial-branch=main").do(ctx); err != nil {
+	git := gitcmd.Command{Dir: dir}
+	if err := git.With("init", "--quiet", "--template=", "--initial-branch=main").Do(ctx); err != nil {
 		return nil, err
 	}
-	if err := git.with("config", "commit.gpgsign", "false").do(ctx); err != nil {
+	if err := git.With("config", "commit.gpgsign", "false").Do(ctx); err != nil {
 		return nil, err
 	}
-	if err := git.with("add", "--all", "--force").do(ctx); err != nil {
+	if err := git.With("add", "--all", "--force").Do(ctx); err != nil {
 		return nil, err
 	}
-	tree, err := git.with("write-tree").text(ctx)
+	tree, err := git.With("write-tree").Text(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -92,16 +136,49 @@ func Init(ctx context.Context, dir, message string) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	commit, err := r.Commit(ctx, tree, nil, message)
+	commit, err := r.Objects.Commit(ctx, tree, nil, message)
 	if err != nil {
 		return nil, err
 	}
-	return r, r.SetBranch(ctx, "main", commit)
+	return r, r.Refs.SetBranch(ctx, "main", commit)
+}
+
+// InitBare opens the bare repository in dir, making it if need be, for a worker
+// to receive bundles in. format is the source's [Repo.Format].
+func InitBare(ctx context.Context, dir, format string) (*Repo, error) {
+	if format != "sha1" && format != "sha256" {
+		return nil, fmt.Errorf("unknown object format %q", format)
+	}
+	if _, err := Version(ctx); err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if !disk.Exists(dir) {
+		// Made aside and renamed, so that no process sees half of one.
+		if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+			return nil, err
+		}
+		draft, err := os.MkdirTemp(filepath.Dir(dir), ".new-")
+		if err != nil {
+			return nil, err
+		}
+		err = gitcmd.Command{Dir: draft}.With("init", "--quiet", "--bare", "--template=", "--object-format="+format).Do(ctx)
+		if err == nil {
+			err = os.Rename(draft, dir)
+		}
+		if err := errors.Join(err, os.RemoveAll(draft)); err != nil && !disk.Exists(dir) {
+			return nil, err
+		}
+	}
+	return newRepo(ctx, &gitcmd.Repo{Format: format, GitDir: dir, CommonDir: dir})
 }
 
 // Version returns git's version, and an error if it is missing or too old.
 func Version(ctx context.Context) (string, error) {
-	out, err := command{}.with("version").text(ctx)
+	out, err := gitcmd.Command{}.With("version").Text(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -117,54 +194,4 @@ func Version(ctx context.Context) (string, error) {
 }
 
 // Close releases open pack files. The Repo stays usable.
-func (r *Repo) Close() error { return r.objects.close() }
-
-// git returns a command for the repository and the user's checkout.
-func (r *Repo) git(args ...string) command {
-	if r.Root == "" {
-		return command{dir: r.GitDir, global: []string{"--git-dir=" + r.GitDir}, args: args}
-	}
-	return command{dir: r.Root, global: []string{"--git-dir=" + r.GitDir, "--work-tree=" + r.Root}, args: args}
-}
-
-// ObjectDirs lists the folders that hold the repository's objects: its own,
-// then those it borrows from.
-func (r *Repo) ObjectDirs() []string {
-	dirs := []string{filepath.Join(r.CommonDir, "objects")}
-	for i := 0; i < len(dirs); i++ {
-		alternates, _ := os.ReadFile(filepath.Join(dirs[i], "info", "alternates")) // usually absent
-		for line := range strings.Lines(string(alternates)) {
-			dir := strings.TrimSpace(line)
-			if dir == "" || dir[0] == '#' {
-				continue
-			}
-			if !filepath.IsAbs(dir) {
-				dir = filepath.Join(dirs[i], dir)
-			}
-			if exists(dir) && !slices.Contains(dirs, dir) {
-				dirs = append(dirs, dir)
-			}
-		}
-	}
-	return dirs
-}
-
-// lazy computes a value once. Unlike sync.OnceValues it tries again after a
-// failure, so one cancelled caller does not spoil it for the rest.
-type lazy[T any] struct {
-	mu    sync.Mutex
-	value *T
-}
-
-func (l *lazy[T]) get(compute func() (T, error)) (T, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.value == nil {
-		value, err := compute()
-		if err != nil {
-			return value, err
-		}
-		l.value = &value
-	}
-	return *l.value, nil
-}
+func (r *Repo) Close() error { return r.Objects.store().Close() }

@@ -1,214 +1,68 @@
 package worktree
 
 import (
-	"bytes"
-	"regexp"
-	"regexp/syntax"
+	"context"
+	"runtime"
 	"slices"
-	"unicode/utf8"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"swarm/worktree/internal/object"
 )
 
-// A search tries the regular expression only on lines that hold one of its
-// clues: strings of which every match must contain at least one. Where there is
-// no good clue, as in `[0-9]{4}`, it looks for a shape instead. Either is many
-// times faster than the regexp package.
-type search struct {
-	re      *regexp.Regexp
-	clues   [][]byte
-	folded  bool // the clues are in lower case, to be looked for in lowered text
-	lowered []byte
-	shape   *shape
+// Search finds lines in the files of a commit.
+type Search struct {
+	objects   *object.Store
+	bulkReads sync.Mutex
 }
 
-func newSearch(pattern string) (search, error) {
-	re, err := regexp.Compile(pattern)
-	if err != nil {
-		return search{}, err
-	}
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return search{}, err
-	}
-	s := search{re: re}
-	clues := s.cluesOf(parsed)
-	if best := shapeOf(parsed.Simplify()); shortest(clues) < 2 && best.length > shortest(clues) {
-		return search{re: re, shape: &best}, nil
-	}
-	for _, clue := range clues {
-		s.clues = append(s.clues, []byte(clue))
-	}
-	if s.folded {
-		for i, clue := range s.clues {
-			s.clues[i] = lowerASCII(nil, clue)
-		}
-		// These two fold to ASCII letters, so a line with one may match without a clue.
-		s.clues = append(s.clues, []byte("\u017f"), []byte("\u212a"))
-	}
-	if len(s.clues) == 0 || s.folded && len(s.clues) == 2 {
-		s.clues, s.folded = [][]byte{nil}, false // every line holds the empty string
-	}
-	return s, nil
+// Match is a line that Grep found.
+type Match struct {
+	Path string
+	Line int    // from 1
+	Text string // without its line end
 }
 
-// cluesOf returns strings of which each match of re holds one, or nil if it knows none.
-func (s *search) cluesOf(re *syntax.Regexp) []string {
-	switch re.Op {
-	case syntax.OpLiteral:
-		text, fold := string(re.Rune), re.Flags&syntax.FoldCase != 0
-		if slices.ContainsFunc(re.Rune, func(r rune) bool { return r == utf8.RuneError || fold && r >= utf8.RuneSelf }) {
-			return nil
+// Grep returns the lines that match a Go regular expression, in the text files
+// of a commit that match the globs, sorted by path and line.
+func (s *Search) Grep(ctx context.Context, commit, pattern string, globs []string) ([]Match, error) {
+	matcher, err := newMatcher(pattern)
+	if err != nil {
+		return nil, err
+	}
+	files, err := matching(ctx, s.objects, commit, globs)
+	if err != nil {
+		return nil, err
+	}
+	files = slices.DeleteFunc(files, func(file object.Change) bool { return file.To.Mode == object.ModeSymlink })
+
+	// From about this many files on, starting git pays for itself.
+	const bulk = 200
+	read, workers := s.objects.ReadAll, 1
+	if len(files) > bulk {
+		read, workers = s.objects.Stream, min(runtime.GOMAXPROCS(0), len(files)/bulk, 8)
+		s.bulkReads.Lock() // one already uses every core
+		defer s.bulkReads.Unlock()
+	}
+	found := make([][]Match, len(files))
+	group, ctx := errgroup.WithContext(ctx)
+	for worker := range workers {
+		var ids []string
+		for i := worker; i < len(files); i += workers {
+			ids = append(ids, files[i].To.ID)
 		}
-		s.folded = s.folded || fold
-		return []string{text}
-	case syntax.OpCapture, syntax.OpPlus:
-		return s.cluesOf(re.Sub[0])
-	case syntax.OpRepeat:
-		if re.Min > 0 {
-			return s.cluesOf(re.Sub[0])
-		}
-	case syntax.OpConcat:
-		var best []string
-		for _, sub := range re.Sub {
-			if clues := s.cluesOf(sub); shortest(clues) > shortest(best) {
-				best = clues
-			}
-		}
-		return best
-	case syntax.OpAlternate:
-		var all []string
-		for _, sub := range re.Sub {
-			clues := s.cluesOf(sub)
-			if clues == nil {
+		group.Go(func() error {
+			matcher := matcher // each has its own scratch space
+			return read(ctx, ids, func(n int, blob object.Object) error {
+				i := worker + n*workers
+				found[i] = matcher.file(files[i].Path, blob.Data)
 				return nil
-			}
-			all = append(all, clues...)
-		}
-		return all
+			})
+		})
 	}
-	return nil
-}
-
-func shortest(clues []string) int {
-	if len(clues) == 0 {
-		return 0
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
-	return len(slices.MinFunc(clues, func(a, b string) int { return len(a) - len(b) }))
-}
-
-// lowerASCII differs from bytes.ToLower in keeping every byte in its place.
-func lowerASCII(buffer, text []byte) []byte {
-	buffer = append(buffer[:0], text...)
-	for i, c := range buffer {
-		if c-'A' < 26 {
-			buffer[i] = c + 'a' - 'A'
-		}
-	}
-	return buffer
-}
-
-// file returns the matching lines of one file.
-func (s *search) file(name string, data []byte) []Match {
-	if isBinary(data) {
-		return nil
-	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	haystack := data
-	if s.folded {
-		s.lowered = lowerASCII(s.lowered, data)
-		haystack = s.lowered
-	}
-	var matches []Match
-	next := slices.Repeat([]int{-1}, len(s.clues)) // where each clue occurs next
-	for at, line := 0, 1; at < len(data); line++ {
-		hit := len(data)
-		if s.shape != nil {
-			hit = at + s.shape.end(data[at:])
-		}
-		for i, clue := range s.clues {
-			if next[i] < at {
-				next[i] = indexFrom(haystack, at, clue)
-			}
-			hit = min(hit, next[i])
-		}
-		if hit == len(data) {
-			break
-		}
-		start, end := at+bytes.LastIndexByte(data[at:hit], '\n')+1, indexFrom(data, hit, []byte("\n"))
-		line += bytes.Count(data[at:start], []byte("\n"))
-		if text := bytes.TrimSuffix(data[start:end], []byte("\r")); s.re.Match(text) {
-			matches = append(matches, Match{name, line, string(text)})
-		}
-		at = end + 1
-	}
-	return matches
-}
-
-// indexFrom returns where sub next occurs in data from the given place on, or len(data).
-func indexFrom(data []byte, from int, sub []byte) int {
-	if i := bytes.Index(data[from:], sub); i >= 0 {
-		return from + i
-	}
-	return len(data)
-}
-
-// A shape is a row of ASCII character classes that every match holds. Bit i of
-// a byte's mask says that the byte is in class i.
-type shape struct {
-	masks  [256]uint64
-	length int
-}
-
-// shapeOf returns the longest shape at the top level of a simplified expression.
-func shapeOf(re *syntax.Regexp) shape {
-	var best, current shape
-	extend := func(ranges []rune) {
-		if current.length == 64 || len(ranges) == 0 || ranges[len(ranges)-1] >= utf8.RuneSelf {
-			current = shape{}
-			return
-		}
-		for pair := range slices.Chunk(ranges, 2) {
-			for c := pair[0]; c <= pair[1]; c++ {
-				current.masks[c] |= 1 << current.length
-			}
-		}
-		if current.length++; current.length > best.length {
-			best = current
-		}
-	}
-	var walk func(*syntax.Regexp)
-	walk = func(re *syntax.Regexp) {
-		switch {
-		case re.Op == syntax.OpConcat || re.Op == syntax.OpCapture:
-			for _, sub := range re.Sub {
-				walk(sub)
-			}
-		case re.Op == syntax.OpPlus: // its first turn ends one row, and its last begins the next
-			walk(re.Sub[0])
-			if current = (shape{}); re.Sub[0].Op == syntax.OpCharClass {
-				walk(re.Sub[0])
-			}
-		case re.Op == syntax.OpCharClass:
-			extend(re.Rune)
-		case re.Op == syntax.OpLiteral && re.Flags&syntax.FoldCase == 0:
-			for _, r := range re.Rune {
-				extend([]rune{r, r})
-			}
-		default:
-			current = shape{}
-		}
-	}
-	walk(re)
-	return best
-}
-
-// end returns the place of the last byte of the shape's first occurrence, or len(data).
-func (s *shape) end(data []byte) int {
-	var state uint64
-	last := uint64(1) << (s.length - 1)
-	for i, c := range data {
-		if state = (state<<1 | 1) & s.masks[c]; state&last != 0 {
-			return i
-		}
-	}
-	return len(data)
+	return slices.Concat(found...), nil
 }

@@ -135,7 +135,7 @@ func (a *app) drive(ctx context.Context, at *attempt, do func(context.Context, *
 	controls := ui.Controls{Interrupt: interrupts.raise, CancelThread: func(id string) { run.CancelThread(id) }}
 	if at.repo != nil {
 		controls.Diff = func(ctx context.Context, from, to string, limit int) (string, bool, error) {
-			return at.repo.Diff(ctx, from, to, limit)
+			return at.repo.Diffs.Diff(ctx, from, to, limit)
 		}
 	}
 	view := ui.New(ui.Options{

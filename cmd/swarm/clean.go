@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,7 +12,7 @@ import (
 	"swarm/internal/runlog"
 	"swarm/internal/text"
 	"swarm/orchestrator"
-	"swarm/worktree"
+	"swarm/worktree/pool"
 )
 
 func (a *app) cleanCommand() *cobra.Command {
@@ -47,9 +48,9 @@ func (a *app) clean(ctx context.Context, args []string, options orchestrator.Cle
 	var worktrees, branches, removed int
 	if p.repo != nil {
 		// This comes first: it commits what killed threads left, which the branches then hold.
-		pool := worktree.NewPool(p.repo, p.poolDir(), worktree.PoolOptions{})
-		worktrees, err = pool.Clean(ctx)
-		if err := errors.Join(err, pool.Close()); err != nil {
+		idle := pool.New(p.repo, filepath.Join(p.poolDir(), p.repo.Key), pool.Options{})
+		worktrees, err = idle.Clean(ctx)
+		if err := errors.Join(err, idle.Close()); err != nil {
 			return err
 		}
 	}

@@ -47,11 +47,11 @@ func (a *app) demo(ctx context.Context, flags []string) error {
 	if err := a.runPlan(ctx, plan, "", &event.Meta{Flags: flags}); !errors.Is(err, exitCode(0)) {
 		return err
 	}
-	_, head, err := repo.Head(ctx)
+	_, head, err := repo.Refs.Head(ctx)
 	if err != nil {
 		return err
 	}
-	history, err := repo.Log(ctx, head, 20)
+	history, err := repo.Refs.Log(ctx, head, 20)
 	if err != nil {
 		return err
 	}

@@ -65,10 +65,10 @@ func (a *app) diff(ctx context.Context, args []string, threadID string, stat boo
 		return "", err
 	}
 	if stat {
-		changes, err := p.repo.Changes(ctx, from, to)
+		changes, err := p.repo.Diffs.Changes(ctx, from, to)
 		return statLines(changes), err
 	}
-	patch, _, err := p.repo.Diff(ctx, from, to, 0)
+	patch, _, err := p.repo.Diffs.Diff(ctx, from, to, 0)
 	return patch, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"swarm/internal/runlog"
 	"swarm/protocol/event"
 	"swarm/worktree"
+	"swarm/worktree/checkout"
 )
 
 // place is where a command works: a repository, or a plain folder.
@@ -54,7 +55,7 @@ func (a *app) placeAt(ctx context.Context, dir string) (p *place, err error) {
 	}
 	p.folder, p.store = p.repo.Root, runlog.NewStore(p.dirs.State, p.repo.Key)
 
-	recovery, err := p.repo.Recover(ctx)
+	recovery, err := checkout.Of(p.repo).Recover(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("mending a landing that was cut short: %w", err)
 	}
@@ -64,7 +65,7 @@ func (a *app) placeAt(ctx context.Context, dir string) (p *place, err error) {
 	return p, nil
 }
 
-func describeRecovery(r *worktree.Recovery) string {
+func describeRecovery(r *checkout.Recovery) string {
 	text := "rolled back a landing that was cut short"
 	if r.Finished {
 		text = "finished a landing that was cut short"

@@ -62,7 +62,7 @@ func reportPage(ctx context.Context, run runlog.Run) ([]byte, error) {
 	for _, dir := range []string{firstFolder(run), "."} {
 		if repo, err := worktree.Open(ctx, dir); err == nil {
 			options.Diff = func(ctx context.Context, from, to string, limit int) (string, bool, error) {
-				return repo.Diff(ctx, from, to, limit)
+				return repo.Diffs.Diff(ctx, from, to, limit)
 			}
 			break
 		}

@@ -74,7 +74,7 @@ func (j *job) receive(l *lease, theirs string) (ours string, err error) {
 		if err := r.store.getBundle(r.life, workObject(l.id, theirs), r.Repo, theirs, j.Base); err != nil {
 			return "", err
 		}
-		if ours, unsigned = r.Repo.Commit(r.life, theirs, []string{j.Base}, j.Message); unsigned != nil {
+		if ours, unsigned = r.Repo.Objects.Commit(r.life, theirs, []string{j.Base}, j.Message); unsigned != nil {
 			ours = theirs
 		}
 	}
@@ -82,7 +82,7 @@ func (j *job) receive(l *lease, theirs string) (ours string, err error) {
 	untouched := ours == j.Base && j.commit() == ""
 	j.mu.Unlock()
 	if !untouched {
-		if err := r.Repo.SetBranch(r.life, j.Branch, ours); err != nil {
+		if err := r.Repo.Refs.SetBranch(r.life, j.Branch, ours); err != nil {
 			return "", err
 		}
 	}

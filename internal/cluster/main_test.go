@@ -171,7 +171,7 @@ func (p *puppet) commit(file string, parents ...string) string {
 	d.Sh(`(git ls-tree ` + p.base + `; printf '100644 blob %s\t%s\n' $(echo new | git hash-object -w --stdin) ` + file + `) | git mktree > tree`)
 	tree, err := os.ReadFile(d.Join("tree"))
 	must(p.t, err)
-	commit, err := p.repo.Commit(p.t.Context(), string(tree[:len(p.base)]), parents, "theirs")
+	commit, err := p.repo.Objects.Commit(p.t.Context(), string(tree[:len(p.base)]), parents, "theirs")
 	must(p.t, err)
 	return commit
 }

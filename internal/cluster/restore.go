@@ -177,12 +177,12 @@ func (j *job) bequeath(ctx context.Context, spec *thread.Job) (*thread.Outcome, 
 		if j.Agent == "" || out.Commit == "" {
 			return nil, nil
 		}
-		if has, err := repo.Has(ctx, out.Commit); !has || err != nil {
+		if has, err := repo.Objects.Has(ctx, out.Commit); !has || err != nil {
 			return nil, err
 		}
 		kept := fmt.Sprintf("%s-%.8s", j.Branch, out.Commit)
 		j.runner.notice("what a worker did for %s from an earlier base is on %s", j.thread, kept)
-		return nil, repo.SetBranch(ctx, kept, out.Commit)
+		return nil, repo.Refs.SetBranch(ctx, kept, out.Commit)
 	}
 	spec.Earlier = slices.Clone(spec.Earlier)
 	for _, step := range j.steps {
@@ -202,17 +202,17 @@ func (j *job) moveOnto(ctx context.Context, base string, out *thread.Outcome) (h
 	if out.Commit == "" {
 		return j.Base == "" || j.Base == base, nil
 	}
-	if has, err := repo.Has(ctx, out.Commit); !has || err != nil || j.Base == base {
+	if has, err := repo.Objects.Has(ctx, out.Commit); !has || err != nil || j.Base == base {
 		return has, err
 	}
-	changed, err := repo.ChangedFiles(ctx, j.Base, out.Commit)
+	changed, err := repo.Diffs.ChangedFiles(ctx, j.Base, out.Commit)
 	if err != nil || j.Agent == "" || len(changed) == 0 {
 		return false, err
 	}
-	if same, err := repo.SameIn(ctx, j.Base, base, changed); !same || err != nil {
+	if same, err := repo.Diffs.SameIn(ctx, j.Base, base, changed); !same || err != nil {
 		return false, err
 	}
-	moved, err := repo.Transplant(ctx, out.Commit, j.Base, base)
+	moved, err := repo.Merger.Transplant(ctx, out.Commit, j.Base, base)
 	if errors.As(err, new(*worktree.Conflict)) {
 		return false, nil
 	}
@@ -220,5 +220,5 @@ func (j *job) moveOnto(ctx context.Context, base string, out *thread.Outcome) (h
 		return false, err
 	}
 	out.Commit = moved
-	return true, repo.SetBranch(ctx, j.Branch, moved)
+	return true, repo.Refs.SetBranch(ctx, j.Branch, moved)
 }

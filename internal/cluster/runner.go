@@ -139,7 +139,7 @@ func (r *Runner) tellWhatStays(ctx context.Context, base string) {
 		{".gitmodules", "path", "the contents of submodules"},
 		{".gitattributes", "filter=lfs", "the contents of Git LFS files"},
 	} {
-		if text, err := r.Repo.ReadFile(ctx, base, c.file); err == nil && bytes.Contains(text, []byte(c.holding)) {
+		if text, err := r.Repo.Objects.ReadFile(ctx, base, c.file); err == nil && bytes.Contains(text, []byte(c.holding)) {
 			missing = append(missing, c.what)
 		}
 	}

@@ -93,7 +93,7 @@ func (s *shipper) add(ctx context.Context, commit string) error {
 // nearest picks the shipped commit that a new one's bundle builds on.
 func (s *shipper) nearest(ctx context.Context, commit string) (string, error) {
 	for _, earlier := range slices.Backward(s.recent) {
-		if is, err := s.repo.IsAncestor(ctx, earlier, commit); is || err != nil {
+		if is, err := s.repo.Refs.IsAncestor(ctx, earlier, commit); is || err != nil {
 			return earlier, err
 		}
 	}

@@ -159,7 +159,7 @@ func (s *store) putBundle(ctx context.Context, name string, repo *worktree.Repo,
 	if after != "" {
 		have = []string{after}
 	}
-	if err := repo.WriteBundle(ctx, file, commit, have...); err != nil {
+	if err := repo.Bundles.WriteBundle(ctx, file, commit, have...); err != nil {
 		return err
 	}
 	return s.put(ctx, name, after, file)
@@ -176,7 +176,7 @@ func (s *store) getBundle(ctx context.Context, name string, repo *worktree.Repo,
 	if err != nil {
 		return err
 	}
-	tip, err := repo.FetchBundle(ctx, file, base)
+	tip, err := repo.Bundles.FetchBundle(ctx, file, base)
 	if err == nil && tip != commit {
 		err = fmt.Errorf("%w: it holds %s, not %q", worktree.ErrBadBundle, tip, commit)
 	}

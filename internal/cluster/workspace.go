@@ -72,7 +72,7 @@ func (s *workspace) fetch(ctx context.Context, format string, commits ...string)
 func (s *workspace) fetchChain(ctx context.Context, commit string) error {
 	var missing []string
 	for commit != "" && !slices.Contains(missing, commit) {
-		has, err := s.repo.Has(ctx, commit)
+		has, err := s.repo.Objects.Has(ctx, commit)
 		if err != nil {
 			return err
 		}

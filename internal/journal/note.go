@@ -16,6 +16,7 @@ import (
 
 	"swarm/internal/filetree"
 	"swarm/protocol/event"
+	"swarm/worktree/checkout"
 )
 
 // What is copied before a command runs, which is only what git's HEAD does not hold.
@@ -106,10 +107,10 @@ func (n *note) outwaitClock() {
 func (j *Journal) noteHead(ctx context.Context) error {
 	n := &note{Files: map[string]file{}}
 	if j.Repo != nil {
-		head, unmodified, err := j.Repo.Unmodified(ctx)
+		head, unmodified, err := checkout.Of(j.Repo).Unmodified(ctx)
 		var tracked []string
 		if err == nil && head != "" {
-			tracked, err = j.Repo.Files(ctx, head, nil)
+			tracked, err = j.Repo.Objects.Files(ctx, head, nil)
 		}
 		if err != nil {
 			return fmt.Errorf("asking git what it holds: %w", err)
@@ -226,9 +227,9 @@ func (j *Journal) former(ctx context.Context, n *note, path string) (event.FileV
 	if !f.InHead {
 		return f.Version, nil
 	}
-	content, err := j.Repo.ReadFile(ctx, n.Head, path)
+	content, err := j.Repo.Objects.ReadFile(ctx, n.Head, path)
 	if err != nil || int64(len(content)) != f.Size { // git converts it: line ends, LFS
-		content, err = j.Repo.WorkingContent(ctx, n.Head, path)
+		content, err = checkout.Of(j.Repo).WorkingContent(ctx, n.Head, path)
 	}
 	if err != nil || int64(len(content)) != f.Size {
 		return lost(f.Stamp), nil //nolint:nilerr // the change is still to be recorded

@@ -110,7 +110,7 @@ func (r *Run) job(ctx context.Context) (agent.Job, error) {
 	}
 	if r.Repo != nil {
 		job.Place.Git = sandbox.Git{Dir: r.Repo.GitDir, Common: r.Repo.CommonDir}
-		if job.Branch, _, err = r.Repo.Head(ctx); err != nil {
+		if job.Branch, _, err = r.Repo.Refs.Head(ctx); err != nil {
 			return job, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"swarm/internal/sandbox"
 	"swarm/internal/text"
 	"swarm/protocol/event"
-	"swarm/worktree"
+	"swarm/worktree/pool"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 	errorLimit  = 2 << 10  // of what goes into an error or an event
 )
 
-func commandIn(tree *worktree.Worktree) sandbox.Command {
+func commandIn(tree pool.Dirs) sandbox.Command {
 	return sandbox.Command{Dir: tree.Path, Git: sandbox.Git{Dir: tree.GitDir, Common: tree.CommonDir}}
 }
 
@@ -131,7 +131,7 @@ func (r *running) verify(ctx context.Context) (string, error) {
 }
 
 // setup prepares a worktree for its first thread.
-func (l *Local) setup(ctx context.Context, tree *worktree.Worktree) error {
+func (l *Local) setup(ctx context.Context, tree pool.Dirs) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
 	defer cancel()
 	printed := &text.Buffer{Tail: errorLimit}

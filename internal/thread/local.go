@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"swarm/internal/text"
 	"swarm/protocol/event"
 	"swarm/worktree"
+	"swarm/worktree/pool"
 )
 
 // Options are what a Local works with.
@@ -27,7 +29,7 @@ type Options struct {
 	Grants   *policy.RunGrants
 	Models   *llm.Client
 	Sandbox  *sandbox.Sandbox
-	// PoolDir holds the worktrees, and ScratchDir each running thread's /tmp.
+	// PoolDir holds each repository's pool of worktrees, and ScratchDir each running thread's /tmp.
 	PoolDir, ScratchDir string
 	// AuditLog gets a line for each ask that is answered automatically.
 	AuditLog string
@@ -38,7 +40,7 @@ type Options struct {
 // Local runs jobs on this machine.
 type Local struct {
 	Options
-	pool     *worktree.Pool
+	pool     *pool.Pool
 	heldBack sync.Once
 	outside  *acp.Agents
 }
@@ -49,11 +51,11 @@ func NewLocal(o Options) *Local {
 	if o.Repo == nil {
 		return l
 	}
-	pool := worktree.PoolOptions{SecretLike: policy.IsSecret, Secrets: o.Grants.List().Has(policy.Secrets)}
+	options := pool.Options{SecretLike: policy.IsSecret, Secrets: o.Grants.List().Has(policy.Secrets)}
 	if strings.TrimSpace(o.Settings.Setup) != "" {
-		pool.Setup, pool.SetupKey = l.setup, o.Settings.Setup
+		options.Setup, options.SetupKey = l.setup, o.Settings.Setup
 	}
-	l.pool = worktree.NewPool(o.Repo, o.PoolDir, pool)
+	l.pool = pool.New(o.Repo, filepath.Join(o.PoolDir, o.Repo.Key), options)
 	return l
 }
 
@@ -81,10 +83,10 @@ type running struct {
 	Job
 	host Host
 
-	tree  *worktree.Worktree // nil for direct-llm
-	place sandbox.Command    // the pattern of each command
+	tree  *pool.Worktree  // nil for direct-llm
+	place sandbox.Command // the pattern of each command
 	// saved is the thread's work if the worktree holds nothing more that should be kept.
-	saved *worktree.Committed
+	saved *pool.Committed
 }
 
 // Run implements Runner.
@@ -109,7 +111,7 @@ func (r *running) inWorktree(ctx context.Context, overlay string, do func(contex
 		return Outcome{}, err
 	}
 	r.heldBack.Do(func() { r.tellOfHeldBack(ctx) })
-	lease := worktree.Lease{Base: r.Base, Overlay: overlay}
+	lease := pool.Lease{Base: r.Base, Checkpoint: overlay}
 	if !r.Check && !r.Task.ReadOnly {
 		lease.Branch = r.Branch
 	}
@@ -117,7 +119,7 @@ func (r *running) inWorktree(ctx context.Context, overlay string, do func(contex
 		return Outcome{}, err
 	}
 	defer r.tree.Release()
-	r.place = commandIn(r.tree)
+	r.place = commandIn(r.tree.Dirs)
 	r.place.ReadOnly = r.Task.ReadOnly
 	if r.Check {
 		r.place.Cache = sandbox.VerifyCache

@@ -1,0 +1,68 @@
+// Package disk looks at the files of a checkout without following links, and
+// keeps the small records that must outlive a killed process.
+package disk
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"swarm/worktree/internal/pathset"
+)
+
+// Exists reports whether anything is at the path, even a link that leads nowhere.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Replace writes a file so that a kill leaves the old content or the new.
+func Replace(path string, content []byte) error {
+	if err := os.WriteFile(path+".new", content, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// WriteJSON is Replace for a value.
+func WriteJSON[T any](path string, value T) error {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return Replace(path, content)
+}
+
+// ReadJSON returns nil if there is no such file, or a power cut left it empty.
+func ReadJSON[T any](path string) (*T, error) {
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(content) == 0 {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	return value, json.Unmarshal(content, value)
+}
+
+// Storable reports whether git can hold a file of this kind.
+func Storable(mode fs.FileMode) bool { return mode.IsRegular() || mode&fs.ModeSymlink != 0 }
+
+// Blocked reports whether a file or link stands where a folder above the path should.
+func Blocked(root, name string) bool {
+	return slices.ContainsFunc(pathset.Parents(name), func(dir string) bool {
+		info, err := os.Lstat(filepath.Join(root, dir))
+		return err == nil && !info.IsDir()
+	})
+}
+
+// Lstat is os.Lstat for a path below root, and finds nothing beyond a symbolic link.
+func Lstat(root, name string) (fs.FileInfo, error) {
+	if Blocked(root, name) {
+		return nil, fs.ErrNotExist
+	}
+	return os.Lstat(filepath.Join(root, name))
+}

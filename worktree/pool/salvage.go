@@ -1,0 +1,124 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"swarm/worktree/internal/disk"
+	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/object"
+)
+
+// Salvaged is work that a killed process left in a worktree, now on a branch.
+type Salvaged struct {
+	Branch string // the lease's or, if that had moved on, the same with "-salvaged"
+	Base   string
+	Commit string
+}
+
+// Salvage commits the work in each worktree whose holder was killed. Acquire
+// does the same before it reuses one.
+func (p *Pool) Salvage(ctx context.Context) (saved []Salvaged, err error) {
+	for s := range freeSlots(p.dir) {
+		if disk.Exists(s.file(leaseFile)) {
+			s.tree = p.backend.Open(s.dir)
+			work, failure := p.salvage(ctx, s)
+			if work != nil {
+				saved = append(saved, *work)
+			}
+			err = errors.Join(err, failure)
+		}
+		err = errors.Join(err, s.lock.Close())
+	}
+	return saved, err
+}
+
+// salvage returns nil if the slot held nothing that is not on a branch already.
+func (p *Pool) salvage(ctx context.Context, s *slot) (*Salvaged, error) {
+	lease, err := disk.ReadJSON[leaseRecord](s.file(leaseFile))
+	var work *Salvaged
+	if lease != nil && err == nil {
+		work, err = p.commitAbandoned(ctx, s, *lease)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("saving the unfinished work in %s, which stays there: %w", s.tree.Dirs().Path, err)
+	}
+	return work, os.RemoveAll(s.file(leaseFile))
+}
+
+// commitAbandoned puts a slot's files on the lease's branch, or beside it.
+func (p *Pool) commitAbandoned(ctx context.Context, s *slot, lease leaseRecord) (*Salvaged, error) {
+	r, objects := p.repo, (*object.Store)(p.repo.Objects)
+	// Without the base, this is another repository at the same path.
+	if known, err := r.Objects.Has(ctx, lease.Base); err != nil || !known || !disk.Exists(s.tree.Dirs().Path) {
+		return nil, err
+	}
+	captured, err := s.tree.Capture(ctx, lease.Base, false)
+	if err != nil {
+		return nil, err
+	}
+	tip, err := r.Refs.Resolve(ctx, gitcmd.Heads+lease.Branch)
+	if err != nil {
+		return nil, err
+	}
+	for _, commit := range []string{lease.Base, tip, lease.Tip} {
+		if saved, _ := objects.Tree(ctx, commit); saved == captured.Tree { // gc may have taken lease.Tip
+			return nil, nil
+		}
+	}
+	work := &Salvaged{Branch: lease.Branch, Base: lease.Base}
+	if tip != "" && tip != lease.Tip {
+		// The holder would have replaced an earlier attempt's commit, but not a later one's.
+		made, err := objects.Git().Command("rev-list", "--max-count=1", fmt.Sprint("--max-age=", lease.Began.Unix()+1), tip).Text(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if made != "" {
+			work.Branch += "-salvaged"
+		}
+	}
+	const message = "Unfinished work, saved after swarm was killed"
+	if work.Commit, err = objects.Commit(ctx, captured.Tree, []string{lease.Base}, message); err != nil {
+		if work.Commit, err = objects.CommitUnsigned(ctx, captured.Tree, []string{lease.Base}, message); err != nil {
+			return nil, err
+		}
+	}
+	return work, r.Refs.SetBranch(ctx, work.Branch, work.Commit)
+}
+
+// Clean salvages, then removes every worktree that no process is using, and
+// returns how many.
+func (p *Pool) Clean(ctx context.Context) (int, error) {
+	err := p.unlockIdle()
+	_, failure := p.Salvage(ctx)
+	removed, trimErr := p.trim(p.dir, 0)
+	return removed, errors.Join(err, failure, trimErr)
+}
+
+// trim removes a pool's free worktrees, except the most recently used few that
+// are young enough, and any that holds unsaved work.
+func (p *Pool) trim(pool string, keep int) (removed int, err error) {
+	slots := slices.SortedFunc(freeSlots(pool), func(a, b *slot) int { return b.lastUse().Compare(a.lastUse()) })
+	var removals errgroup.Group
+	removals.SetLimit(runtime.GOMAXPROCS(0))
+	for _, s := range slots {
+		if disk.Exists(s.file(leaseFile)) || keep > 0 && p.backend.Reusable(s.dir) && time.Since(s.lastUse()) < maxAge {
+			keep--
+			err = errors.Join(err, s.lock.Close())
+		} else {
+			removed++
+			removals.Go(func() error { return s.remove(p.backend) })
+		}
+	}
+	err = errors.Join(err, removals.Wait())
+	_ = syscall.Rmdir(pool) // if it is empty now
+	return removed, err
+}

@@ -1,0 +1,122 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"swarm/worktree/internal/disk"
+	"swarm/worktree/internal/object"
+)
+
+// Lease asks a pool for a worktree.
+type Lease struct {
+	Base string // the commit to check out
+	// Branch is where Commit puts the work, and where it is salvaged to if this
+	// process is killed. Without one, nothing is kept.
+	Branch string
+	// Checkpoint is a commit to go on from. Its files are written over
+	// Base's, as changes already made.
+	Checkpoint string `json:"Overlay"`
+}
+
+// leaseRecord is a lease on disk.
+type leaseRecord struct {
+	Lease
+	Began time.Time
+	Tip   string // the last commit that the holder put on the branch
+}
+
+// Worktree is a checkout that one thread has to itself until Release.
+type Worktree struct {
+	Dirs
+	pool *Pool
+
+	mu      sync.Mutex
+	slot    *slot // nil once released
+	lease   leaseRecord
+	last    struct{ tree, message, commit string }
+	unsaved bool // the last commit failed
+}
+
+// Committed is what a worktree held.
+type Committed struct {
+	Commit string   // the base itself if nothing changed
+	Files  []string // changed from the base, sorted
+	Captured
+}
+
+// Commit stores the files as one commit on top of the base, leaving out ignored
+// ones, and moves the lease's branch to it. It may be called again and again.
+// It finishes even if ctx is cancelled, since that is when work most needs saving.
+//
+// If only signing fails, the work is on the branch unsigned, and both the
+// result and the error are returned.
+func (w *Worktree) Commit(ctx context.Context, message string) (Committed, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.commit(ctx, message, false)
+}
+
+// Finish is Commit and then Release, for when nothing runs in the worktree any
+// more. It saves the next thread a pass over the files.
+func (w *Worktree) Finish(ctx context.Context, message string) (Committed, error) {
+	defer w.Release()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.commit(ctx, message, true)
+}
+
+func (w *Worktree) commit(ctx context.Context, message string, final bool) (Committed, error) {
+	if w.slot == nil {
+		return Committed{}, errors.New("the worktree was already released")
+	}
+	ctx, r := context.WithoutCancel(ctx), w.pool.repo
+	w.unsaved = true
+	captured, err := w.slot.tree.Capture(ctx, w.lease.Base, final)
+	if err != nil {
+		return Committed{}, err
+	}
+	tree, result := captured.Tree, Committed{Commit: w.lease.Base, Captured: captured}
+	if result.Files, err = r.Diffs.ChangedFiles(ctx, w.lease.Base, tree); err != nil {
+		return Committed{}, err
+	}
+	var unsigned error
+	if tree == w.last.tree && message == w.last.message {
+		result.Commit = w.last.commit
+	} else if len(result.Files) > 0 {
+		if result.Commit, unsigned = r.Objects.Commit(ctx, tree, []string{w.lease.Base}, message); unsigned == nil {
+			w.last.tree, w.last.message, w.last.commit = tree, message, result.Commit
+		} else if result.Commit, err = (*object.Store)(r.Objects).CommitUnsigned(ctx, tree, []string{w.lease.Base}, message); err != nil {
+			return Committed{}, err
+		}
+	}
+	// A thread that never changed anything gets no branch.
+	worked := len(result.Files) > 0 || w.lease.Tip != "" || w.lease.Checkpoint != ""
+	if w.lease.Branch != "" && worked && result.Commit != w.lease.Tip {
+		if err := r.Refs.SetBranch(ctx, w.lease.Branch, result.Commit); err != nil {
+			return Committed{}, err
+		}
+		w.lease.Tip = result.Commit
+		if !final {
+			err = disk.WriteJSON(w.slot.file(leaseFile), w.lease)
+		}
+	}
+	w.unsaved = false
+	return result, errors.Join(unsigned, err)
+}
+
+// Release gives the worktree back. What was not committed is thrown away,
+// unless the last Commit failed: then it stays, to be salvaged later. A second
+// Release does nothing.
+func (w *Worktree) Release() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if s := w.slot; s != nil {
+		w.slot = nil
+		reusable := (!w.unsaved || w.lease.Branch == "") && os.RemoveAll(s.file(leaseFile)) == nil
+		w.pool.giveBack(s, reusable)
+	}
+}

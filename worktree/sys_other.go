@@ -1,8 +1,0 @@
-//go:build !linux
-
-package worktree
-
-import "syscall"
-
-// endWithParent needs Linux. Elsewhere git finishes its one step by itself.
-func endWithParent(*syscall.SysProcAttr) {}
