@@ -1,12 +1,15 @@
 package filetree
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Stamp changes whenever its file does. It holds the change time, which,
@@ -16,6 +19,8 @@ type Stamp struct {
 	Size    int64       `json:"size"`
 	Inode   uint64      `json:"inode"`
 	Changed int64       `json:"changed"` // Unix nanoseconds
+	// Modified survives a rename, and so helps to recognise a moved file. Only StampAt sets it.
+	Modified int64 `json:"-"`
 }
 
 // Exists reports whether s is of anything.
@@ -34,6 +39,35 @@ func StampOf(info fs.FileInfo, err error) Stamp {
 	}
 	stat := info.Sys().(*syscall.Stat_t)
 	return Stamp{Mode: info.Mode(), Size: info.Size(), Inode: stat.Ino, Changed: changeTime(stat)}
+}
+
+// StampAt stamps a name in an open folder, or a path given unix.AT_FDCWD, and follows no link.
+// Unlike [StampOf] it gives a folder a full stamp, which changes whenever the names in it do.
+func StampAt(dir int, name string) (Stamp, error) {
+	var st unix.Stat_t
+	err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	if err != nil {
+		return Stamp{}, &fs.PathError{Op: "stat", Path: name, Err: err}
+	}
+	return Stamp{ModeOf(uint32(st.Mode)), st.Size, st.Ino, st.Ctim.Nano(), st.Mtim.Nano()}, nil //nolint:unconvert // 16 bits on macOS
+}
+
+// ModeOf turns the mode bits of stat(2) into Go's. Pipes, sockets and devices are all irregular.
+func ModeOf(bits uint32) fs.FileMode {
+	// Go keeps the setuid, setgid and sticky bits higher up.
+	mode := fs.FileMode(bits&0o777 | bits&(unix.S_ISUID|unix.S_ISGID)<<12 | bits&unix.S_ISVTX<<11)
+	switch bits & unix.S_IFMT {
+	case unix.S_IFREG:
+		return mode
+	case unix.S_IFDIR:
+		return mode | fs.ModeDir
+	case unix.S_IFLNK:
+		return mode | fs.ModeSymlink
+	}
+	return mode | fs.ModeIrregular
 }
 
 // Content opens what Write takes: a regular file's bytes, or a link's target.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"swarm/internal/filetree"
 	"swarm/worktree/internal/disk"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
@@ -127,8 +128,8 @@ func (t *manifestTree) movedIgnored(ctx context.Context, found *findings, fresh 
 	if len(found.missing) == 0 {
 		return nil, nil
 	}
-	identity := func(s stamp) stamp { s.Changed = 0; return s } // a rename changes nothing else
-	origins := map[stamp]string{}
+	identity := func(s filetree.Stamp) filetree.Stamp { s.Changed = 0; return s } // a rename changes nothing else
+	origins := map[filetree.Stamp]string{}
 	for name, was := range found.missing {
 		if e, err := t.objects.Lookup(ctx, t.manifest.Tree, name); err != nil {
 			return nil, err
@@ -149,7 +150,7 @@ func (t *manifestTree) movedIgnored(ctx context.Context, found *findings, fresh 
 			now, _ := stampOf(full) // what cannot be read has no origin
 			name := strings.TrimPrefix(full, t.root()+"/")
 			switch from := origins[identity(now)]; {
-			case visible[name+"/"] || path.Base(name) == ".git" && now.isDir():
+			case visible[name+"/"] || path.Base(name) == ".git" && now.Mode.IsDir():
 				return fs.SkipDir // a nested repository
 			case from == "" || visible[name]:
 			case visible[root] && path.Base(from) == path.Base(name): // with its folder, and perhaps its rule

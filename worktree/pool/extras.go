@@ -85,7 +85,7 @@ func (l *includeList) find(ctx context.Context) (found includes, err error) {
 	for _, name := range named {
 		now, err := stampOf(filepath.Join(l.git.Root, name))
 		switch {
-		case err != nil || now.isDir() || !isIgnored.Covers(name): // a folder here is a nested repository
+		case err != nil || now.Mode.IsDir() || !isIgnored.Covers(name): // a folder here is a nested repository
 		case !l.options.Secrets && l.options.SecretLike != nil && l.options.SecretLike(name):
 			found.heldBack = append(found.heldBack, name)
 		default:

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"swarm/internal/filetree"
 	"swarm/worktree/internal/disk"
 	"swarm/worktree/internal/object"
 	"swarm/worktree/internal/pathset"
@@ -32,61 +33,41 @@ type manifest struct {
 	Prepared   []string // what is there beyond Tree: included files, submodules, setup's output
 	PrepareKey string   // what those were made from
 
+	Files *node
+	// Root is Files as the first release wrote it, with stat's mode bits in the stamps.
 	Root *node
 
 	newest int64 // the latest change time recorded since this was last reset
 }
 
 type node struct {
-	Stamp    stamp
+	Stamp    filetree.Stamp
 	Children map[string]*node
 }
 
-type stamp struct {
-	Inode             uint64
-	Size              int64
-	Modified, Changed int64
-	Mode              uint32
-}
-
-func (s stamp) isDir() bool { return s.Mode&unix.S_IFMT == unix.S_IFDIR }
-
-// stampAt returns the stamp of a name in an open folder, without following a link.
-func stampAt(dir int, name string) (stamp, error) {
-	var st unix.Stat_t
-	err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
-	for errors.Is(err, unix.EINTR) {
-		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
-	}
-	if err != nil {
-		return stamp{}, &fs.PathError{Op: "stat", Path: name, Err: err}
-	}
-	return stamp{st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano(), uint32(st.Mode)}, nil //nolint:unconvert // 16 bits on macOS
-}
-
-func stampOf(path string) (stamp, error) { return stampAt(unix.AT_FDCWD, path) }
+func stampOf(path string) (filetree.Stamp, error) { return filetree.StampAt(unix.AT_FDCWD, path) }
 
 // findings is how a worktree differs from its manifest.
 type findings struct {
-	altered []string          // recorded files that changed, and anything recorded that is gone
-	missing map[string]stamp  // those of altered that are gone, as they were
-	added   []string          // names that are not recorded; what is inside a new folder is not listed
-	folders map[string]uint32 // recorded folders whose stamp changed, with their recorded mode
+	altered []string                  // recorded files that changed, and anything recorded that is gone
+	missing map[string]filetree.Stamp // those of altered that are gone, as they were
+	added   []string                  // names that are not recorded; what is inside a new folder is not listed
+	folders map[string]fs.FileMode    // recorded folders whose stamp changed, with their recorded mode
 }
 
 // scan compares a worktree with the manifest. It follows no link.
 func (m *manifest) scan(root string) (*findings, error) {
-	found := &findings{missing: map[string]stamp{}, folders: map[string]uint32{}}
+	found := &findings{missing: map[string]filetree.Stamp{}, folders: map[string]fs.FileMode{}}
 	now, err := stampOf(root)
 	if err != nil {
 		return nil, err
 	}
-	return found, found.scanFolder(unix.AT_FDCWD, root, "", m.Root, now)
+	return found, found.scanFolder(unix.AT_FDCWD, root, "", m.Files, now)
 }
 
-func (f *findings) scanFolder(parent int, name, rel string, recorded *node, now stamp) error {
+func (f *findings) scanFolder(parent int, name, rel string, recorded *node, now filetree.Stamp) error {
 	if now.Mode&0o700 != 0o700 {
-		_ = unix.Fchmodat(parent, name, now.Mode&0o777|0o700, 0) // if this fails, so does the next step
+		_ = unix.Fchmodat(parent, name, uint32(now.Mode.Perm()|0o700), 0) // if this fails, so does the next step
 	}
 	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -113,16 +94,16 @@ func (f *findings) scanFolder(parent int, name, rel string, recorded *node, now 
 			f.gone(path.Join(rel, name), child)
 			continue
 		}
-		now, err := stampAt(fd, name)
+		now, err := filetree.StampAt(fd, name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			f.gone(path.Join(rel, name), child)
 		case err != nil:
 			return err
-		case now.isDir() != child.Stamp.isDir():
+		case now.Mode.IsDir() != child.Stamp.Mode.IsDir():
 			f.gone(path.Join(rel, name), child)
 			f.added = append(f.added, path.Join(rel, name))
-		case now.isDir():
+		case now.Mode.IsDir():
 			if err := f.scanFolder(fd, name, path.Join(rel, name), child, now); err != nil {
 				return err
 			}
@@ -161,7 +142,7 @@ func (m *manifest) record(path string) (*node, error) {
 	}
 	n := &node{}
 	m.restamp(n, now)
-	if !now.isDir() {
+	if !now.Mode.IsDir() {
 		return n, nil
 	}
 	entries, err := os.ReadDir(path)
@@ -177,7 +158,7 @@ func (m *manifest) record(path string) (*node, error) {
 	return n, nil
 }
 
-func (m *manifest) restamp(n *node, now stamp) {
+func (m *manifest) restamp(n *node, now filetree.Stamp) {
 	n.Stamp = now
 	m.newest = max(m.newest, now.Changed)
 }
@@ -189,10 +170,10 @@ func (m *manifest) update(root string, paths []string) error {
 	if err != nil {
 		return err
 	}
-	m.restamp(m.Root, now)
+	m.restamp(m.Files, now)
 	fresh := map[*node]bool{}
 	for _, rel := range paths {
-		parent, full := m.Root, root
+		parent, full := m.Files, root
 		for name := range strings.SplitSeq(rel, "/") {
 			if name == "" {
 				break
@@ -203,7 +184,7 @@ func (m *manifest) update(root string, paths []string) error {
 					return err
 				}
 			}
-			if parent = parent.Children[name]; parent == nil || !parent.Stamp.isDir() {
+			if parent = parent.Children[name]; parent == nil || !parent.Stamp.Mode.IsDir() {
 				break
 			}
 			fresh[parent] = true
@@ -220,7 +201,7 @@ func (m *manifest) updateChild(parent *node, name, full string) error {
 		return nil
 	case err != nil:
 		return err
-	case child != nil && child.Stamp.isDir() && now.isDir():
+	case child != nil && child.Stamp.Mode.IsDir() && now.Mode.IsDir():
 		m.restamp(child, now)
 		return nil
 	}
@@ -258,10 +239,10 @@ func (m *manifest) waitForClock(clock string) error {
 
 // allChanged returns a manifest under which every one of the files looks changed.
 func allChanged(tree string, files []object.Change) *manifest {
-	folder := stamp{Mode: unix.S_IFDIR | 0o755}
-	m := &manifest{Tree: tree, Root: &node{Stamp: folder}}
+	folder := filetree.Stamp{Mode: fs.ModeDir | 0o755}
+	m := &manifest{Tree: tree, Files: &node{Stamp: folder}}
 	for _, file := range files {
-		n := m.Root
+		n := m.Files
 		for name := range strings.SplitSeq(file.Path, "/") {
 			if n.Children[name] == nil {
 				n.put(name, &node{Stamp: folder})
@@ -269,7 +250,7 @@ func allChanged(tree string, files []object.Change) *manifest {
 			n = n.Children[name]
 		}
 		if file.To.IsBlob() {
-			n.Stamp = stamp{}
+			n.Stamp = filetree.Stamp{}
 		}
 	}
 	return m
@@ -287,8 +268,22 @@ func (m *manifest) save(dir string) error {
 func loadManifest(dir string) *manifest {
 	content, err := os.ReadFile(filepath.Join(dir, manifestFile))
 	var m manifest
-	if err != nil || gob.NewDecoder(bytes.NewReader(content)).Decode(&m) != nil || m.Root == nil {
+	if err != nil || gob.NewDecoder(bytes.NewReader(content)).Decode(&m) != nil {
+		return nil
+	}
+	if m.Root != nil {
+		m.Root.convertModes()
+		m.Files, m.Root = m.Root, nil
+	}
+	if m.Files == nil {
 		return nil
 	}
 	return &m
+}
+
+func (n *node) convertModes() {
+	n.Stamp.Mode = filetree.ModeOf(uint32(n.Stamp.Mode))
+	for _, child := range n.Children {
+		child.convertModes()
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -74,7 +75,7 @@ func (t *manifestTree) checkOut(ctx context.Context, tree string) error {
 	if err := os.WriteFile(t.path(".git"), t.gitLink(), 0o666); err != nil {
 		return err
 	}
-	if m.Root, err = m.record(t.root()); err != nil {
+	if m.Files, err = m.record(t.root()); err != nil {
 		return err
 	}
 	t.manifest = m
@@ -139,9 +140,9 @@ func touches(paths, roots []string) bool {
 
 // restore makes the stale paths as the manifest's tree has them, makes the
 // changes to the index, gives the folders their modes back, and records it all.
-func (t *manifestTree) restore(ctx context.Context, stale []string, changes []object.Change, folders map[string]uint32) error {
+func (t *manifestTree) restore(ctx context.Context, stale []string, changes []object.Change, folders map[string]fs.FileMode) error {
 	for dir, mode := range folders {
-		if err := unix.Chmod(t.path(dir), mode&0o7777); err != nil {
+		if err := os.Chmod(t.path(dir), mode); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,70 @@
+package pool_test
+
+import (
+	"bytes"
+	"encoding/gob"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"swarm/internal/gittest"
+	. "swarm/worktree/internal/repotest"
+	"swarm/worktree/pool"
+)
+
+// releasedNode is a manifest's node in the format of the first release.
+type releasedNode struct {
+	Stamp struct {
+		Inode             uint64
+		Size              int64
+		Modified, Changed int64
+		Mode              uint32
+	}
+	Children map[string]*releasedNode
+}
+
+func recordAsReleased(t *testing.T, path string) *releasedNode {
+	var st unix.Stat_t
+	Check(t, unix.Lstat(path, &st))
+	n := &releasedNode{Children: map[string]*releasedNode{}}
+	n.Stamp.Inode, n.Stamp.Size, n.Stamp.Mode = st.Ino, st.Size, uint32(st.Mode) //nolint:unconvert // 16 bits on macOS
+	n.Stamp.Modified, n.Stamp.Changed = st.Mtim.Nano(), st.Ctim.Nano()
+	if st.Mode&unix.S_IFMT == unix.S_IFDIR {
+		for _, entry := range Must(os.ReadDir(path)) {
+			n.Children[entry.Name()] = recordAsReleased(t, path+"/"+entry.Name())
+		}
+	}
+	return n
+}
+
+func TestASlotOfTheFirstReleaseIsSalvagedAndReused(t *testing.T) {
+	t.Parallel()
+	f := SetUp(t, Files{"a": "a", "link": "-> a", "pkg/code": "1", "pkg/golden.out": "2", "same/b": "b"})
+	base := f.Commit(Files{".gitignore": "*.out\n"})
+	want := f.Read()
+	Job{Dir: f.Path, Pool: f.PoolDir, Lease: pool.Lease{Base: base}, Script: "true"}.Run(t)
+	slot := gittest.Dir{T: t, Path: Must(filepath.Glob(f.PoolDir + "/*"))[0]}
+	var old struct {
+		Tree, Settings string
+		Root           *releasedNode
+	}
+	Check(t, gob.NewDecoder(bytes.NewReader(Must(os.ReadFile(slot.Join("manifest.v1"))))).Decode(&old))
+	old.Root = recordAsReleased(t, slot.Join("tree"))
+	var manifest strings.Builder
+	Check(t, gob.NewEncoder(&manifest).Encode(old))
+	slot.Write(Files{"manifest.v1": manifest.String(),
+		"lease": `{"Base":"` + base + `","Branch":"work","Overlay":"","Began":"2026-01-02T03:04:05Z","Tip":""}`})
+	slot.Sh("cd tree; printf A > a; mv pkg lib")
+	untouched := recordAsReleased(t, slot.Join("tree/same/b"))
+
+	Equal(t, "salvaged", len(Must(f.Pool.Salvage(f.Ctx))), 1)
+	// Only the manifest's stamps can tell that the ignored file was moved, not made.
+	Equal(t, "work", f.Contents("work"), Files{".gitignore": "*.out\n", "a": "A", "link": "-> a", "lib/code": "1", "lib/golden.out": "2", "same/b": "b"})
+	w, dir := f.Acquire(pool.Lease{Base: base})
+	defer w.Release()
+	Equal(t, "the next thread's files", dir.Read(), want)
+	Equal(t, "a file that needed no reset", recordAsReleased(t, dir.Join("same/b")), untouched)
+}
