@@ -159,3 +159,8 @@ func TestChangesAndDiff(t *testing.T) {
 	f.Git("apply", "--reverse", patch)
 	Equal(t, "the patch, reversed", f.Read(), f.Contents(from))
 }
+
+// Runs, pools and build caches of every release are in folders named by it.
+func TestAKeyNeverChanges(t *testing.T) {
+	Equal(t, "key", worktree.KeyOf("/home/user/shop/.git"), "f8625a5df255c0d9")
+}

@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"swarm/internal/gittest"
+	"swarm/worktree"
+	"swarm/worktree/internal/disk"
 	. "swarm/worktree/internal/repotest"
 	"swarm/worktree/pool"
 )
@@ -67,4 +69,35 @@ func TestASlotOfTheFirstReleaseIsSalvagedAndReused(t *testing.T) {
 	defer w.Release()
 	Equal(t, "the next thread's files", dir.Read(), want)
 	Equal(t, "a file that needed no reset", recordAsReleased(t, dir.Join("same/b")), untouched)
+}
+
+func TestThePoolOfARenamedRepositoryIsSalvagedAndCleaned(t *testing.T) {
+	t.Parallel()
+	old := SetUp(t, Files{"a": "a", "b": "b"})
+	Job{Dir: old.Path, Pool: old.PoolDir, Lease: pool.Lease{Base: old.Head(), Branch: "work"},
+		Script: "printf A > a; rm b; printf new > new"}.Run(t)
+	moved := gittest.Dir{T: t, Path: gittest.Temp(t).Join("renamed")}
+	Check(t, os.Rename(old.Path, moved.Path))
+
+	f := OpenDir(moved, pool.Options{})
+	formerKey := worktree.KeyOf(old.Join(".git"))
+	Equal(t, "the former key, and whether it is the new one", []any{formerKey, formerKey == f.Repo.Key}, []any{old.Repo.Key, false})
+	f.Pool = pool.New(f.Repo, filepath.Join(filepath.Dir(old.PoolDir), formerKey), pool.Options{})
+	saved := Must(f.Pool.Salvage(f.Ctx))
+	Equal(t, "salvaged", saved, []pool.Salvaged{{Branch: "work", Base: f.Head(), Commit: f.Git("rev-parse", "work")}})
+	Equal(t, "work", f.Contents("work"), Files{"a": "A", "new": "new"})
+	f.Thread(f.Head(), `test ! -e new -a -z "$(git status -s)"; git log`)
+	Equal(t, "cleaned", Must(f.Pool.Clean(f.Ctx)), 1)
+	Check(t, f.Pool.Close())
+	Equal(t, "the former folder is left", disk.Exists(old.PoolDir), false)
+}
+
+func TestClosingLeavesFoldersThatAreNoPool(t *testing.T) {
+	t.Parallel()
+	cache := gittest.Temp(t)
+	cache.Sh("mkdir -p repo.git/refs")
+	f := SetUp(t, Files{"a": "a"}).WithPool(cache.Path, pool.Options{})
+	f.Thread(f.Head(), "true")
+	Check(t, f.Pool.Close())
+	Equal(t, "an empty folder beside the pool", disk.Exists(cache.Join("repo.git/refs")), true)
 }
