@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"swarm/internal/journal"
+	"swarm/internal/inplace"
 	"swarm/internal/text"
 	"swarm/orchestrator"
 	"swarm/protocol/event"
@@ -54,7 +54,7 @@ func (a *app) diff(ctx context.Context, args []string, threadID string, stat boo
 		return "", err
 	}
 	if meta := last[*event.Meta](events); meta != nil && meta.Mode == event.ModeExec {
-		return diffExec(journal.HistoryOf(events), stat), nil
+		return diffExec(inplace.HistoryOf(events), stat), nil
 	}
 	p, _, err := a.placeOf(ctx, run, events)
 	if err != nil || p.repo == nil {

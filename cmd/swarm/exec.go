@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,9 +14,12 @@ import (
 	"golang.org/x/text/transform"
 
 	"swarm/internal/config"
+	"swarm/internal/inplace"
 	"swarm/internal/llm"
+	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 	"swarm/internal/solo"
+	"swarm/internal/thread"
 	"swarm/internal/ui"
 	"swarm/protocol/event"
 )
@@ -78,7 +82,7 @@ func (a *app) beginExec(ctx context.Context, meta *event.Meta) (*attempt, error)
 	if err != nil {
 		return nil, err
 	}
-	return at, solo.ResolvePaths(meta)
+	return at, inplace.ResolvePaths(meta)
 }
 
 // driveExec makes an attempt at an exec run, and a new run if at has no log. It closes the log.
@@ -91,37 +95,41 @@ func (a *app) driveExec(ctx context.Context, at *attempt) (err error) {
 			a.say("tidying up: " + err.Error())
 		}
 	}()
-	run := at.execRun()
-	run.Models = llm.New(llm.OptionsFrom(at.settings))
-	defer run.Models.Close()
-	run.Sandbox = sandbox.New(sandbox.Options{CacheDir: at.buildCache(), Off: at.settings.NoSandbox})
-	if err := run.Check(ctx); err != nil {
+	models := llm.New(llm.OptionsFrom(at.settings))
+	defer models.Close()
+	box := sandbox.New(sandbox.Options{CacheDir: at.buildCache(), Off: at.settings.NoSandbox})
+	level, err := box.Level(ctx)
+	if err := cmp.Or(thread.CheckModel(models, at.settings, at.meta.Model), err); err != nil {
 		return err
 	}
+	at.meta.Sandbox = string(level)
 	if at.log == nil {
 		if at.log, err = at.store.Create(); err != nil {
 			return err
 		}
-		run.Log, at.meta.Run = at.log, at.log.ID
+		at.meta.Run = at.log.ID
+	}
+	local := thread.NewLocal(thread.Options{
+		Repo: at.repo, Settings: at.settings, Grants: policy.NewRunGrants(at.grants), Models: models, Sandbox: box,
+		AuditLog: filepath.Join(at.log.Dir, policy.AuditFile),
+	})
+	job := thread.InPlaceJob{
+		Task: at.meta.Task, Model: at.meta.Model, Folder: at.meta.Folder, Exec: at.meta.Exec,
+		RunDir: at.log.Dir, SwarmDirs: []string{at.dirs.State, at.dirs.Cache}, Earlier: at.earlier,
 	}
 
 	ctx, interrupts := watchInterrupts(ctx)
 	defer interrupts.stop()
 	view := ui.New(ui.Options{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr, JSON: true, IncludeThinking: at.meta.Exec.IncludeThinking})
-	run.Asker = view.Asker()
 	at.log.Watch(view.Handle)
 	interrupts.onSecond(func() {
 		at.log.Emit(&event.Result{Run: at.log.ID, Status: event.Interrupted, Next: "swarm resume " + at.log.ID})
 		_ = view.Close() // there is no time left to report anything
 	})
-	code := run.Work(ctx).Status.ExitCode()
+	code := solo.Work(ctx, at.log, at.meta, local, job, view.Asker()).Status.ExitCode()
 	if err := view.Close(); err != nil {
 		a.say(err.Error())
 		code = cmp.Or(code, 1)
 	}
 	return exitCode(code)
-}
-
-func (at *attempt) execRun() *solo.Run {
-	return &solo.Run{Log: at.log, Earlier: at.earlier, Meta: at.meta, Settings: at.settings, Dirs: at.dirs, Repo: at.repo}
 }

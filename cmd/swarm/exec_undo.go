@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"strings"
 
-	"swarm/internal/journal"
+	"swarm/internal/inplace"
 	"swarm/internal/text"
 )
 
 // undoExec takes back the numbered changes of an exec run, or all of them. With list it only shows them.
 func (a *app) undoExec(ctx context.Context, at *attempt, numbers []int, list bool) (err error) {
-	changes, err := at.execRun().OpenJournal(ctx)
+	changes, err := inplace.Open(ctx, inplace.Options{
+		Folder: at.meta.Folder, ExtraDirs: at.meta.Exec.AllowDirs, SwarmDirs: []string{at.dirs.State, at.dirs.Cache}, Repo: at.repo,
+		RunDir: at.log.Dir, Events: at.log, Earlier: at.earlier,
+	})
 	if err != nil {
 		return err
 	}
@@ -33,7 +36,7 @@ func (a *app) undoExec(ctx context.Context, at *attempt, numbers []int, list boo
 	return nil
 }
 
-func listChanges(h journal.History) string {
+func listChanges(h inplace.History) string {
 	var s strings.Builder
 	for _, c := range h.Changes {
 		kind := "modified"
@@ -51,7 +54,7 @@ func listChanges(h journal.History) string {
 }
 
 // diffExec is the patch of each change that stands, in order.
-func diffExec(h journal.History, stat bool) string {
+func diffExec(h inplace.History, stat bool) string {
 	if stat {
 		return listChanges(h)
 	}

@@ -28,6 +28,7 @@ import (
 	"swarm/internal/config"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
+	"swarm/internal/sandbox"
 	"swarm/internal/suggest"
 )
 
@@ -35,6 +36,7 @@ import (
 type Options struct {
 	Settings config.Settings
 	Models   *llm.Client // for reviewing asks
+	Sandbox  *sandbox.Sandbox
 	AuditLog string
 }
 

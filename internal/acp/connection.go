@@ -58,7 +58,7 @@ func (s *session) connect() (*connection, error) {
 	c.stderr.Tail = stderrKept
 	command := s.launch.command
 	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &c.stderr
-	process, err := s.job.Sandbox.Start(ctx, command)
+	process, err := s.agents.Sandbox.Start(ctx, command)
 	if err != nil {
 		kill()
 		return nil, errors.Join(err, stdin.Close(), toAgent.Close())

@@ -26,7 +26,7 @@ type launch struct {
 
 func (p *Program) launchFor(job agent.Job) (*launch, error) {
 	l := &launch{command: job.Place, model: job.Model, mode: p.mode}
-	l.cwd, l.tmp = job.Sandbox.WorkDir(job.Place.Dir), job.Sandbox.TempDir(job.Place)
+	l.cwd, l.tmp = p.agents.Sandbox.WorkDir(job.Place.Dir), p.agents.Sandbox.TempDir(job.Place)
 	l.command.Grants = job.Gate.Grants().With(policy.Network)
 	l.command.Programs = []string{p.Path}
 	l.command.Argv = []string{p.Path}

@@ -26,7 +26,7 @@ func (s *session) runPlain(prompt string) (string, error) {
 	stdout, stderr := text.Buffer{Head: maxMessage}, text.Buffer{Tail: stderrKept}
 	c.Stdout, c.Stderr = &stdout, &stderr
 	s.ledger.begin()
-	code, err := s.job.Sandbox.Run(s.ctx, c)
+	code, err := s.agents.Sandbox.Run(s.ctx, c)
 	said := stdout.Start()
 	if said != "" {
 		s.job.Events.Emit(&event.Text{Text: said})

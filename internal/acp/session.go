@@ -23,8 +23,8 @@ const (
 
 // Thread is what an outside agent's work is judged by.
 type Thread struct {
-	// Changed asks git whether the worktree differs from the thread's base.
-	Changed func(context.Context) (bool, error)
+	// Base is the commit that the thread began at.
+	Base string
 	// Verified says that a verify command has the last word.
 	Verified bool
 	// Resumed says that the worktree holds an earlier attempt's work.
@@ -94,8 +94,8 @@ func (s *session) Prompt(ctx context.Context, text string) (said string, err err
 	if !ok || trouble.died && !s.Verified || s.job.Place.ReadOnly {
 		return said, err
 	}
-	changed, gitErr := s.Changed(ctx)
-	if gitErr != nil || !changed {
+	commit, gitErr := s.job.Env.Checkpoint(ctx)
+	if gitErr != nil || commit == s.Base {
 		return said, errors.Join(err, gitErr)
 	}
 	s.job.Events.Emit(&event.Notice{Text: trouble.text + "\nIt had changed files, which count as its work."})

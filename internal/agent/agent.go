@@ -7,6 +7,9 @@
 // so [Replay] can rebuild the conversation after a crash and no answer is paid
 // for twice (state.go).
 //
+// The agent changes files only through an [Environment]: a pooled worktree, or
+// the user's own folder.
+//
 // A tool call passes three checks: its arguments must parse, the policy's Gate
 // must allow it, and then the sandbox or an os.Root confines it. A failure of
 // the model's making goes back to the model. Only a failure of swarm's own, or
@@ -49,28 +52,27 @@ type Job struct {
 
 	// Place is where the agent works, and the pattern of each command that it
 	// runs. Its Dir, Cwd, ExtraDirs and ReadOnly bind the file tools too.
-	Place   sandbox.Command
-	Sandbox *sandbox.Sandbox
-	Gate    *policy.Gate
-	Meter   budget.Meter
-	Events  event.Sink
+	Place  sandbox.Command
+	Env    Environment
+	Gate   *policy.Gate
+	Meter  budget.Meter
+	Events event.Sink
 
 	// Resume is what earlier attempts did. The folder must be as it was at Resume.Commit.
 	Resume State
-	// Checkpoint, if set, commits the folder after tools may have changed it.
-	Checkpoint func(context.Context) (commit string, err error)
-	// Recorder is set for a folder that a resume cannot roll back: the user's own.
-	Recorder Recorder
 }
 
-// A Recorder makes each change to the user's files, so that it can be undone.
-type Recorder interface {
-	// Write calls write, which changes the file at this absolute path.
-	Write(ctx context.Context, call, path string, write func()) error
+// An Environment carries out what an agent does to its folder. call is the tool call's ID.
+type Environment interface {
 	// Run runs a command as sandbox.Sandbox does.
 	Run(ctx context.Context, call string, c sandbox.Command) (int, error)
-	// Look is Run for a command that changes nothing.
-	Look(ctx context.Context, c sandbox.Command) (int, error)
+	// Write calls write, which changes the file at this absolute path.
+	Write(ctx context.Context, call, path string, write func()) error
+	// Checkpoint saves the folder after tools may have changed it, and returns the commit if it made one.
+	Checkpoint(ctx context.Context) (commit string, err error)
+	// RollsBack reports whether a resume puts the folder back to its last
+	// checkpoint. If not, a call that may have changed files never runs twice.
+	RollsBack() bool
 }
 
 // ErrRepeating ends an agent that keeps taking the same steps with the same results.

@@ -48,6 +48,20 @@ func logged[T event.Body](l *memoryLog) (found []T) {
 	return found
 }
 
+// A benchFolder is an Environment that runs no command. The content of its file "a" stands for a commit.
+type benchFolder struct {
+	Environment
+	b *bench
+}
+
+func (benchFolder) Write(_ context.Context, _, _ string, write func()) error {
+	write()
+	return nil
+}
+
+func (f benchFolder) Checkpoint(context.Context) (string, error) { return f.b.read("a"), nil }
+func (benchFolder) RollsBack() bool                              { return true }
+
 // A bench is a folder, a model server and a job that joins them.
 type bench struct {
 	t      *testing.T
@@ -74,7 +88,7 @@ func newBench(t *testing.T, files map[string]string, h llmtest.Handler) *bench {
 			b.check(os.WriteFile(path, []byte(content), 0o644))
 		}
 	}
-	b.job = Job{Task: "the task", Model: "m", Events: b.log}
+	b.job = Job{Task: "the task", Model: "m", Env: benchFolder{b: b}, Events: b.log}
 	b.job.Place.Dir = b.dir
 	b.job.Gate = policy.NewGate(policy.GateOptions{Grants: b.grants, Scope: policy.Scope{Root: b.dir}, Events: b.log})
 	return b
@@ -159,16 +173,11 @@ func TestResumeFromEveryPointOfTheLog(t *testing.T) {
 		calls(`write_file {"path":"a","content":"1"}`, `edit_file {"path":"a","old_string":"1","new_string":"12"}`),
 		calls(`read_file {"path":"a"}`),
 		calls(`edit_file {"path":"a","old_string":"2","new_string":"23"}`))
-	start := func() *bench {
-		b := newBench(t, nil, script)
-		b.job.Checkpoint = func(context.Context) (string, error) { return b.read("a"), nil } // the content stands for a commit
-		return b
-	}
-	whole := start()
+	whole := newBench(t, nil, script)
 	_, err := whole.attempt()
 	whole.check(err)
 	for n := range len(whole.log.events) + 1 {
-		b := start()
+		b := newBench(t, nil, script)
 		b.log.events = whole.log.events[:n:n]
 		state, err := Replay(b.log.events)
 		b.check(err)

@@ -31,14 +31,7 @@ func (t *toolbox) executeCommand(ctx context.Context, in invocation) (string, er
 	both := io.MultiWriter(out, whole)
 	c := t.job.Place
 	c.Script, c.Grants, c.Stdout, c.Stderr = in.Command, in.grants, both, both
-
-	var status int
-	var err error
-	if t.job.Recorder != nil {
-		status, err = t.job.Recorder.Run(limited, in.id, c)
-	} else {
-		status, err = t.job.Sandbox.Run(limited, c)
-	}
+	status, err := t.job.Env.Run(limited, in.id, c)
 	if err != nil && !errors.Is(err, limited.Err()) {
 		return "", fatal{fmt.Errorf("running a command: %w", err)}
 	}
@@ -62,12 +55,8 @@ func (t *toolbox) gitInfo(ctx context.Context, in invocation) (string, error) {
 	c := t.job.Place
 	c.Script = `git --no-optional-locks status --short && printf '\nlatest commits:\n' && git --no-pager log --oneline -n ` +
 		strconv.Itoa(cmp.Or(max(in.Limit, 0), 10))
-	c.Stdout, c.Stderr = out, out
-	run := t.job.Sandbox.Run
-	if t.job.Recorder != nil {
-		run = t.job.Recorder.Look
-	}
-	if _, err := run(ctx, c); err != nil {
+	c.ReadOnly, c.Stdout, c.Stderr = true, out, out
+	if _, err := t.job.Env.Run(ctx, in.id, c); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("branch: %s\n\nchanged files:\n%s", cmp.Or(t.job.Branch, "none"), shown(out)), nil

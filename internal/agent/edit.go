@@ -54,13 +54,11 @@ func (t *toolbox) store(ctx context.Context, in invocation, content string) erro
 			return fmt.Errorf("%s is not a regular file", in.Path)
 		}
 	}
-	var failure error // the model may be able to mend this one, and not the Recorder's
+	var failure error // goes back to the model, unlike an error of the Environment's
 	write := func() {
 		failure = explain(in.Path, filetree.Write(in.file.root, in.file.name, strings.NewReader(content), mode))
 	}
-	if t.job.Recorder == nil {
-		write()
-	} else if err := t.job.Recorder.Write(ctx, in.id, in.file.path(), write); err != nil {
+	if err := t.job.Env.Write(ctx, in.id, in.file.path(), write); err != nil {
 		return fatal{err}
 	}
 	return failure

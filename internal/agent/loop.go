@@ -28,8 +28,8 @@ func (b Builtin) Start(_ context.Context, job Job) (Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newSession(b.Client, job, model, tools.offered())
-	s.tools = tools
+	s := &session{State: job.Resume, job: job, client: b.Client, window: NewWindow(model, opening), tools: tools}
+	s.history = slices.Clone(s.history)
 	if len(s.history) == 0 {
 		if err := s.record(job.Events, event.AgentStep{Replace: true}, llm.System(tools.systemPrompt()), llm.User(job.Brief())); err != nil {
 			return nil, errors.Join(err, s.Close())
@@ -46,29 +46,18 @@ type session struct {
 	job     Job
 	client  *llm.Client
 	window  *Window
-	offered []llm.Tool
 	tools   *toolbox
 	repeats repeats
 }
 
-func newSession(client *llm.Client, job Job, model llm.Model, offered []llm.Tool) *session {
-	s := &session{State: job.Resume, job: job, client: client, window: NewWindow(model, opening), offered: offered}
-	s.history = slices.Clone(s.history)
-	return s
-}
-
-func (s *session) Close() error { return s.tools.close() }
+func (s *session) Close() error { return s.tools.roots.Close() }
 
 func (s *session) Prompt(ctx context.Context, text string) (string, error) {
-	words, err := s.work(ctx, text)
-	s.report(err)
-	return words, err
-}
-
-func (s *session) report(err error) {
+	answer, err := s.work(ctx, text)
 	if status, _ := Outcome(err); status == event.ThreadFailed || status == event.ThreadBudget {
 		s.job.Events.Emit(&event.Error{Message: err.Error()})
 	}
+	return answer, err
 }
 
 func (s *session) work(ctx context.Context, text string) (string, error) {
@@ -107,7 +96,7 @@ func (s *session) work(ctx context.Context, text string) (string, error) {
 func (s *session) ask(ctx context.Context) error {
 	events := s.job.Events
 	events.Emit(&event.TurnStarted{Step: s.Steps + 1})
-	req := llm.Request{Model: s.job.Model, Messages: s.history, Tools: s.offered, Meter: s.job.Meter}
+	req := llm.Request{Model: s.job.Model, Messages: s.history, Tools: s.tools.offered(), Meter: s.job.Meter}
 	reply, err := s.window.Complete(ctx, s.client, req, func(shorter []llm.Message, sizes *event.Compacted) error {
 		events.Emit(sizes)
 		return s.record(events, event.AgentStep{Replace: true}, shorter...)
@@ -151,7 +140,7 @@ func (s *session) finishStep(ctx context.Context) error {
 		}
 		unsaved.results = append(unsaved.results, llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: result.output})
 		unsaved.changes = unsaved.changes || result.changes
-		if i == len(calls)-1 || s.job.Recorder != nil {
+		if i == len(calls)-1 || !s.job.Env.RollsBack() {
 			if err := s.save(ctx, &unsaved); err != nil {
 				return err
 			}
@@ -166,7 +155,7 @@ func (s *session) runTool(ctx context.Context, call llm.ToolCall) (r result, err
 		return r, err
 	}
 	s.job.Events.Emit(&event.ToolStarted{Call: call.ID, Tool: call.Name, Arguments: call.Arguments})
-	if call.ID == s.running && s.job.Recorder != nil && s.tools.changesFiles(call.Name) {
+	if call.ID == s.running && !s.job.Env.RollsBack() && s.tools.changesFiles(call.Name) {
 		r.output = interruptedNote // it cannot be rolled back, and may not be safe to do twice
 		if args, _ := s.tools.parse(call); args.Command != "" && !s.onRecord {
 			s.job.Events.Emit(&event.CommandFinished{Command: args.Command, ExitCode: -1})
@@ -190,8 +179,8 @@ func (s *session) save(ctx context.Context, b *batch) (err error) {
 		return nil
 	}
 	var step event.AgentStep
-	if b.changes && s.job.Checkpoint != nil {
-		if step.Commit, err = s.job.Checkpoint(ctx); err != nil {
+	if b.changes {
+		if step.Commit, err = s.job.Env.Checkpoint(ctx); err != nil {
 			return fmt.Errorf("saving the agent's work: %w", err)
 		}
 	}

@@ -25,18 +25,6 @@ type offLimits string
 
 func (e offLimits) Error() string { return string(e) }
 
-func (t *toolbox) addRoot(dir string) error {
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
-	if err == nil {
-		t.roots = append(t.roots, root)
-	}
-	return err
-}
-
 func (t *toolbox) cwd() string { return filepath.Join(t.roots[0].Name(), t.job.Place.Cwd) }
 
 // locate finds where a model's path really leads. The os.Root is what confines
@@ -55,19 +43,14 @@ func (t *toolbox) locate(path string) (location, error) {
 	if err != nil {
 		return location{}, err
 	}
-	var found location
-	for _, root := range slices.Backward(t.roots) {
-		if name, err := filepath.Rel(root.Name(), full); err == nil && filepath.IsLocal(name) {
-			found = location{root, name}
-		}
-	}
-	if found.root == nil {
+	root, name := t.roots.Find(full)
+	if root == nil {
 		return location{}, offLimits(path + " is outside the project")
 	}
-	if slices.ContainsFunc(strings.Split(found.name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") }) {
+	if slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") }) {
 		return location{}, offLimits(path + " is inside .git")
 	}
-	return found, nil
+	return location{root, name}, nil
 }
 
 // resolve is filepath.EvalSymlinks for a path whose end may not exist yet.

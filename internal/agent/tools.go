@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
+	"swarm/internal/filetree"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 )
@@ -26,8 +26,8 @@ const (
 type toolbox struct {
 	job   Job
 	specs []llm.Tool
-	roots []*os.Root // the job's folder, then its extra ones
-	limit int        // bytes of output
+	roots filetree.Roots
+	limit int // bytes of output
 }
 
 // A tool is the code behind one entry of tools.json.
@@ -70,24 +70,21 @@ type fatal struct{ error }
 
 func (f fatal) Unwrap() error { return f.error }
 
-func openToolbox(job Job, model llm.Model) (*toolbox, error) {
-	t := &toolbox{job: job, limit: int(min(maxOutputBytes, model.Window/2))} // an eighth of a small window
+func openToolbox(job Job, model llm.Model) (t *toolbox, err error) {
+	t = &toolbox{job: job, limit: int(min(maxOutputBytes, model.Window/2))} // an eighth of a small window
 	if err := json.Unmarshal(toolSpecs, &t.specs); err != nil {
 		return nil, fmt.Errorf("reading tools.json: %w", err)
 	}
-	for _, dir := range append([]string{job.Place.Dir}, job.Place.ExtraDirs...) {
-		if err := t.addRoot(dir); err != nil {
-			return nil, errors.Join(fmt.Errorf("opening the agent's folder: %w", err), t.close())
+	dirs := append([]string{job.Place.Dir}, job.Place.ExtraDirs...)
+	for i, dir := range dirs {
+		if dirs[i], err = resolve(dir, 0); err != nil {
+			return nil, err
 		}
 	}
-	return t, nil
-}
-
-func (t *toolbox) close() (err error) {
-	for _, root := range t.roots {
-		err = errors.Join(err, root.Close())
+	if t.roots, err = filetree.OpenRoots(dirs...); err != nil {
+		return nil, fmt.Errorf("opening the agent's folder: %w", err)
 	}
-	return err
+	return t, nil
 }
 
 func (*toolbox) changesFiles(name string) bool {

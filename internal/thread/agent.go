@@ -1,57 +1,71 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"swarm/internal/agent"
 	"swarm/internal/budget"
+	"swarm/internal/config"
+	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/review"
+	"swarm/internal/sandbox"
 )
 
 // verifyRetries is how often a failure of Task.Verify goes back to the agent.
 const verifyRetries = 2
 
-func (r *running) pickAgent() (agent.Agent, error) {
-	if r.Task.Agent == Builtin {
-		return agent.Builtin{Client: r.Models}, nil
+// CheckModel returns an error if a model cannot be called, or cannot be held to the run's budget.
+func CheckModel(models *llm.Client, settings config.Settings, name string) error {
+	model, err := models.Resolve(name)
+	if err != nil {
+		return err
 	}
-	if r.Task.Verify != "" {
-		return nil, errors.New("direct-llm has no worktree, so its task can have no Verify")
-	}
-	return agent.Direct{Client: r.Models}, nil
+	return model.CheckBudget(budget.CapsFrom(settings))
 }
 
-func (r *running) runAgent(ctx context.Context) (Outcome, error) {
-	if r.Task.Agent != Builtin && r.Task.Agent != DirectLLM {
-		return r.runOutside(ctx)
-	}
-	worker, err := r.pickAgent()
-	if err != nil {
-		return ended("", err), nil
-	}
-	model, err := r.Models.Resolve(r.Task.Model)
-	if err == nil {
-		err = model.CheckBudget(budget.CapsFrom(r.Settings))
-	}
-	if err != nil {
-		return Outcome{}, err
+// prepareAgent checks the task's model, and returns where earlier attempts left the conversation.
+func (r *running) prepareAgent() (agent.State, error) {
+	if err := CheckModel(r.Models, r.Settings, r.Task.Model); err != nil {
+		return agent.State{}, err
 	}
 	state, err := agent.Replay(r.Earlier)
 	if err != nil {
-		return Outcome{}, fmt.Errorf("resuming %s: %w", r.ID, err)
+		return state, fmt.Errorf("resuming %s: %w", cmp.Or(r.ID, "the run"), err)
 	}
-	do := func(ctx context.Context) (Outcome, error) { return ended(r.converse(ctx, worker, state)), nil }
-	if r.Task.Agent == DirectLLM {
-		return r.timed(ctx, do)
+	return state, nil
+}
+
+func (r *running) runBuiltin(ctx context.Context) (Outcome, error) {
+	state, err := r.prepareAgent()
+	if err != nil {
+		return Outcome{}, err
 	}
-	return r.inWorktree(ctx, state.Commit, do) // calls after its last checkpoint run again
+	// The calls after its last checkpoint run again.
+	return r.inWorktree(ctx, state.Commit, r.conversation(agent.Builtin{Client: r.Models}, state))
+}
+
+func (r *running) runDirect(ctx context.Context) (Outcome, error) {
+	if r.Task.Verify != "" {
+		return outcomeOf("", errors.New("direct-llm has no worktree, so its task can have no Verify")), nil
+	}
+	state, err := r.prepareAgent()
+	if err != nil {
+		return Outcome{}, err
+	}
+	return r.timed(ctx, r.conversation(agent.Direct{Client: r.Models}, state))
+}
+
+// conversation is converse as a job's work: no failure of the agent's ends the run.
+func (r *running) conversation(worker agent.Agent, state agent.State) work {
+	return func(ctx context.Context) (Outcome, error) { return outcomeOf(r.converse(ctx, worker, state)), nil }
 }
 
 // converse lets the agent work until the task's verify command passes, and returns its last message.
-func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.State) (said string, err error) {
+func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.State) (answer string, err error) {
 	session, err := worker.Start(ctx, r.agentJob(state))
 	if err != nil {
 		return "", err
@@ -62,12 +76,12 @@ func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.
 	tries := state.FollowUps % verifyRetries
 	for prompt := ""; ; tries++ {
 		r.saved = nil
-		if said, err = session.Prompt(ctx, prompt); err != nil || r.Task.Verify == "" {
-			return said, err
+		if answer, err = session.Prompt(ctx, prompt); err != nil || r.Task.Verify == "" {
+			return answer, err
 		}
 		printed, err := r.verify(ctx)
 		if !errors.As(err, new(*exitError)) || tries == verifyRetries {
-			return said, err
+			return answer, err
 		}
 		prompt = fmt.Sprintf("The task is done only when this command passes, and it fails:\n\n    %s\n\n%s\n\nMend the cause. Do not weaken the check.", r.Task.Verify, printed)
 	}
@@ -77,25 +91,35 @@ func (r *running) agentJob(state agent.State) agent.Job {
 	job := agent.Job{
 		Task: r.Task.Prompt, Context: r.Task.Context, Files: r.Task.Files, Branch: r.Branch,
 		Model: r.Task.Model, MaxSteps: r.Settings.MaxSteps,
-		Place: r.place, Sandbox: r.Sandbox, Meter: r.host.Meter, Events: r.host.Events, Resume: state,
+		Place: r.place, Env: r.env, Gate: r.gate(), Meter: r.host.Meter, Events: r.host.Events, Resume: state,
 	}
-	if r.tree == nil {
-		return job
-	}
-	job.Gate = r.gate(policy.Scope{Root: r.tree.Path})
 	if r.Settings.Auto {
 		reviewer := review.Model{Client: r.Models, Settings: r.Settings, Meter: r.host.Meter}
 		job.Gate = job.Gate.WithAuto(policy.Auto{Task: job.Task, Reviewer: reviewer, AuditLog: r.AuditLog})
 	}
-	if !r.Task.ReadOnly {
-		job.Checkpoint = func(ctx context.Context) (string, error) {
-			committed, err := r.tree.Commit(ctx, r.Message)
-			return committed.Commit, err
-		}
-	}
 	return job
 }
 
-func (r *running) gate(scope policy.Scope) *policy.Gate {
+func (r *running) gate() *policy.Gate {
+	scope := policy.Scope{Root: r.place.Dir, UserTree: r.place.UserTree, ExtraDirs: r.place.ExtraDirs}
 	return policy.NewGate(policy.GateOptions{Thread: r.ID, Grants: r.Grants, Scope: scope, Events: r.host.Events, Asker: r.host.Asker})
 }
+
+// pooled is the agent.Environment of a thread: its worktree, whose checkpoints are commits on its branch.
+type pooled struct{ *running }
+
+func (p pooled) Run(ctx context.Context, _ string, c sandbox.Command) (int, error) {
+	return p.Sandbox.Run(ctx, c)
+}
+
+func (pooled) Write(_ context.Context, _, _ string, write func()) error {
+	write()
+	return nil
+}
+
+func (p pooled) Checkpoint(ctx context.Context) (string, error) {
+	committed, err := p.tree.Commit(ctx, p.Message)
+	return committed.Commit, err
+}
+
+func (pooled) RollsBack() bool { return true }

@@ -95,7 +95,7 @@ func (r *running) command(ctx context.Context, c sandbox.Command) (Outcome, erro
 		_, err = r.verify(ctx)
 	}
 	output, dropped, _ := stdout.Parts()
-	out := ended(output, err)
+	out := outcomeOf(output, err)
 	out.Truncated = dropped > 0
 	return out, err
 }
@@ -108,7 +108,7 @@ func (r *running) check(ctx context.Context, c sandbox.Command) (Outcome, error)
 	if status != 0 && err == nil {
 		err = &exitError{status: status}
 	}
-	return ended(printed.End(reportLimit), err), err
+	return outcomeOf(printed.End(reportLimit), err), err
 }
 
 // verify runs Task.Verify, and returns what it printed. The work is committed

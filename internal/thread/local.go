@@ -24,7 +24,7 @@ import (
 
 // Options are what a Local works with.
 type Options struct {
-	Repo     *worktree.Repo // nil outside a repository, where only direct-llm runs
+	Repo     *worktree.Repo // nil outside a repository, where only direct-llm and InPlace work
 	Settings config.Settings
 	Grants   *policy.RunGrants
 	Models   *llm.Client
@@ -45,9 +45,9 @@ type Local struct {
 	outside  *acp.Agents
 }
 
-// NewLocal returns a runner. It makes no worktree until a job needs one. Call Close.
+// NewLocal returns a runner. It makes no worktree until a job needs one. Call Close, if Run was called.
 func NewLocal(o Options) *Local {
-	l := &Local{Options: o, outside: acp.New(acp.Options{Settings: o.Settings, Models: o.Models, AuditLog: o.AuditLog})}
+	l := &Local{Options: o, outside: acp.New(acp.Options{Settings: o.Settings, Models: o.Models, Sandbox: o.Sandbox, AuditLog: o.AuditLog})}
 	if o.Repo == nil {
 		return l
 	}
@@ -83,8 +83,9 @@ type running struct {
 	Job
 	host Host
 
-	tree  *pool.Worktree  // nil for direct-llm
-	place sandbox.Command // the pattern of each command
+	tree  *pool.Worktree    // nil for direct-llm, and in place
+	env   agent.Environment // nil for direct-llm
+	place sandbox.Command   // the pattern of each command
 	// saved is the thread's work if the worktree holds nothing more that should be kept.
 	saved *pool.Committed
 }
@@ -94,10 +95,15 @@ func (l *Local) Run(ctx context.Context, job Job, host Host) (Outcome, error) {
 	r := &running{Local: l, Job: job, host: host}
 	var out Outcome
 	var err error
-	if job.Task.Command != "" {
+	switch {
+	case job.Task.Command != "":
 		out, err = r.runCommand(ctx)
-	} else {
-		out, err = r.runAgent(ctx)
+	case job.Task.Agent == Builtin:
+		out, err = r.runBuiltin(ctx)
+	case job.Task.Agent == DirectLLM:
+		out, err = r.runDirect(ctx)
+	default:
+		out, err = r.runOutside(ctx)
 	}
 	if err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return Outcome{Status: event.ThreadCancelled, Commit: job.Partial, Error: "cancelled"}, nil
@@ -105,8 +111,11 @@ func (l *Local) Run(ctx context.Context, job Job, host Host) (Outcome, error) {
 	return out, err
 }
 
+// work is what a job does once it has its place. Its results are those of Runner.Run.
+type work func(context.Context) (Outcome, error)
+
 // inWorktree runs do in a worktree that holds overlay, if that is set, and commits what it leaves.
-func (r *running) inWorktree(ctx context.Context, overlay string, do func(context.Context) (Outcome, error)) (out Outcome, err error) {
+func (r *running) inWorktree(ctx context.Context, overlay string, do work) (out Outcome, err error) {
 	if _, err := r.Sandbox.Level(ctx); err != nil {
 		return Outcome{}, err
 	}
@@ -119,7 +128,7 @@ func (r *running) inWorktree(ctx context.Context, overlay string, do func(contex
 		return Outcome{}, err
 	}
 	defer r.tree.Release()
-	r.place = commandIn(r.tree.Dirs)
+	r.env, r.place = pooled{r}, commandIn(r.tree.Dirs)
 	r.place.ReadOnly = r.Task.ReadOnly
 	if r.Check {
 		r.place.Cache = sandbox.VerifyCache
@@ -150,7 +159,7 @@ func (r *running) inWorktree(ctx context.Context, overlay string, do func(contex
 }
 
 // timed runs do under the task's time limit.
-func (r *running) timed(ctx context.Context, do func(context.Context) (Outcome, error)) (Outcome, error) {
+func (r *running) timed(ctx context.Context, do work) (Outcome, error) {
 	limit := time.Duration(r.Task.TimeoutMS) * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -186,8 +195,8 @@ func (l *Local) tellOfHeldBack(ctx context.Context) {
 	}
 }
 
-// ended is the outcome of work that stopped with err, which may be nil.
-func ended(output string, err error) Outcome {
+// outcomeOf is the outcome of work that stopped with err, which may be nil.
+func outcomeOf(output string, err error) Outcome {
 	out := Outcome{Output: output}
 	out.Status, out.BlockedOn = agent.Outcome(err)
 	if err != nil {

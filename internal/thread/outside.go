@@ -5,18 +5,17 @@ import (
 
 	"swarm/internal/acp"
 	"swarm/internal/agent"
-	"swarm/internal/policy"
 )
 
 // runOutside runs a job whose agent is another program. Its conversation cannot
 // be replayed, so on a resume it starts anew, from the files that it had left.
 func (r *running) runOutside(ctx context.Context) (Outcome, error) {
 	notStarted := func(err error) (Outcome, error) {
-		out := ended("", err)
+		out := outcomeOf("", err)
 		out.Commit = r.Partial
 		return out, nil
 	}
-	if err := r.outside.Permit(ctx, r.Task.Agent, r.gate(policy.Scope{})); err != nil {
+	if err := r.outside.Permit(ctx, r.Task.Agent, r.gate()); err != nil {
 		return notStarted(err)
 	}
 	program, err := r.outside.Find(r.Task.Agent)
@@ -28,13 +27,6 @@ func (r *running) runOutside(ctx context.Context) (Outcome, error) {
 		return notStarted(err)
 	}
 	defer release()
-	worker := program.For(acp.Thread{Changed: r.changed, Verified: r.Task.Verify != "", Resumed: r.Partial != "" && r.Partial != r.Base})
-	return r.inWorktree(ctx, r.Partial, func(ctx context.Context) (Outcome, error) {
-		return ended(r.converse(ctx, worker, agent.State{})), nil
-	})
-}
-
-func (r *running) changed(ctx context.Context) (bool, error) {
-	committed, err := r.tree.Commit(ctx, r.Message)
-	return committed.Commit != r.Base, err
+	worker := program.For(acp.Thread{Base: r.Base, Verified: r.Task.Verify != "", Resumed: r.Partial != "" && r.Partial != r.Base})
+	return r.inWorktree(ctx, r.Partial, r.conversation(worker, agent.State{}))
 }

@@ -3,7 +3,8 @@
 //
 // Runner is all that the orchestrator knows of where a thread runs. Local is
 // the one that does the work, in a pooled worktree and the sandbox. A runner
-// knows nothing of plans, of merging, or of other threads.
+// knows nothing of plans, of merging, or of other threads. For `swarm exec`,
+// [Local.InPlace] runs the same agent in the user's own folder.
 package thread
 
 import (

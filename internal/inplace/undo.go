@@ -1,4 +1,4 @@
-package journal
+package inplace
 
 import (
 	"errors"
@@ -17,8 +17,8 @@ import (
 // Undo takes back the numbered changes or, given none, all that still stand,
 // and returns the files that it restored. If that would overwrite any edit that
 // came later, it touches nothing. An undo that was cut short can be run again.
-func (j *Journal) Undo(numbers ...int) ([]string, error) {
-	changes, err := j.choose(numbers)
+func (u *UndoLog) Undo(numbers ...int) ([]string, error) {
+	changes, err := u.choose(numbers)
 	if err != nil {
 		return nil, err
 	}
@@ -26,15 +26,15 @@ func (j *Journal) Undo(numbers ...int) ([]string, error) {
 	var todo, refusals []string
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		c := files[path]
-		now, err := j.current(path)
+		now, err := u.current(path)
 		switch {
 		case err != nil:
 			return nil, err
 		case now == c.first().Before:
 		case c.first().Before.Lost:
 			refusals = append(refusals, path+" was too large to keep, or could not be read")
-		case now != c.last().After || !c.unbroken() || c.first().Before.Content != "" && j.inTheWay(path, files):
-			refusals = append(refusals, path+" has a later edit"+j.laterChange(c.last()))
+		case now != c.last().After || !c.unbroken() || c.first().Before.Content != "" && u.obstructed(path, files):
+			refusals = append(refusals, path+" has a later edit"+u.laterChange(c.last()))
 		default:
 			todo = append(todo, path)
 		}
@@ -47,7 +47,7 @@ func (j *Journal) Undo(numbers ...int) ([]string, error) {
 	for _, removing := range []bool{true, false} {
 		for _, path := range todo {
 			if c := files[path].first(); removing == (c.Before.Content == "") {
-				if err := j.revert(c); err != nil {
+				if err := u.revert(c); err != nil {
 					return nil, fmt.Errorf("the undo stopped part of the way; run it again to finish: %w", err)
 				}
 			}
@@ -55,24 +55,24 @@ func (j *Journal) Undo(numbers ...int) ([]string, error) {
 	}
 	undone := &event.ChangesUndone{}
 	for _, c := range changes {
-		j.Undone[c.Change] = true
+		u.Undone[c.Change] = true
 		undone.Changes = append(undone.Changes, c.Change)
 	}
-	j.Events.Emit(undone)
-	return todo, j.Events.Sync()
+	u.events.Emit(undone)
+	return todo, u.events.Sync()
 }
 
-func (j *Journal) choose(numbers []int) ([]*event.FileChanged, error) {
+func (u *UndoLog) choose(numbers []int) ([]*event.FileChanged, error) {
 	for _, n := range numbers {
-		if n < 1 || n > len(j.Changes) {
-			return nil, fmt.Errorf("there is no change %d: the run made %d. See them with --list", n, len(j.Changes))
+		if n < 1 || n > len(u.Changes) {
+			return nil, fmt.Errorf("there is no change %d: the run made %d. See them with --list", n, len(u.Changes))
 		}
 	}
-	changes := slices.DeleteFunc(j.Standing(), func(c *event.FileChanged) bool {
+	changes := slices.DeleteFunc(u.Standing(), func(c *event.FileChanged) bool {
 		return len(numbers) > 0 && !slices.Contains(numbers, c.Change)
 	})
 	switch {
-	case len(j.Changes) == 0:
+	case len(u.Changes) == 0:
 		return nil, errors.New("nothing to undo: the run changed no file")
 	case len(changes) == 0:
 		return nil, errors.New("nothing to undo: that has been undone already")
@@ -80,37 +80,37 @@ func (j *Journal) choose(numbers []int) ([]*event.FileChanged, error) {
 	return changes, nil
 }
 
-func (j *Journal) laterChange(c *event.FileChanged) string {
-	if last := byFile(j.Standing())[c.Path].last(); last != c {
+func (u *UndoLog) laterChange(c *event.FileChanged) string {
+	if last := byFile(u.Standing())[c.Path].last(); last != c {
 		return fmt.Sprintf(" (the run's change %d)", last.Change)
 	}
 	return ""
 }
 
-// current returns a file as it is now. What lies behind a link is not that file.
-func (j *Journal) current(path string) (event.FileVersion, error) {
-	if filetree.FileAbove(j.locate(path)) != "" {
+// current returns a file as it is now. If a link has replaced one of its folders, the file is gone.
+func (u *UndoLog) current(path string) (event.FileVersion, error) {
+	if filetree.FileAbove(u.locate(path)) != "" {
 		return event.FileVersion{}, nil
 	}
-	return j.keep(path, j.stamp(path))
+	return u.save(path, u.stamp(path))
 }
 
-// inTheWay reports whether a file that the undo will not remove keeps path from being written.
-func (j *Journal) inTheWay(path string, undoing map[string]chain) bool {
-	root, name := j.locate(path)
+// obstructed reports whether a file that the undo will not remove keeps path from being written.
+func (u *UndoLog) obstructed(path string, undoing map[string]chain) bool {
+	root, name := u.locate(path)
 	if above := filetree.FileAbove(root, name); above != "" {
-		return undoing[j.spell(root, above)] == nil
+		return undoing[u.logPath(root, above)] == nil
 	}
-	return j.stamp(path).Mode.IsDir() && filetree.Walk(root, name, func(name string, d fs.DirEntry, _ bool) error {
-		if !d.IsDir() && undoing[j.spell(root, name)] == nil {
+	return u.stamp(path).Mode.IsDir() && filetree.Walk(root, name, func(name string, d fs.DirEntry, _ bool) error {
+		if !d.IsDir() && undoing[u.logPath(root, name)] == nil {
 			return fs.ErrExist
 		}
 		return nil
 	}) != nil
 }
 
-func (j *Journal) revert(c *event.FileChanged) error {
-	root, name := j.locate(c.Path)
+func (u *UndoLog) revert(c *event.FileChanged) error {
+	root, name := u.locate(c.Path)
 	if c.Before.Content == "" {
 		err := root.Remove(name)
 		for range c.NewDirs {
@@ -119,11 +119,11 @@ func (j *Journal) revert(c *event.FileChanged) error {
 		}
 		return err
 	}
-	content, err := os.Open(j.store.path(c.Before.Content))
+	content, err := os.Open(u.store.path(c.Before.Content))
 	if err != nil {
 		return err
 	}
-	if j.stamp(c.Path).Mode.IsDir() {
+	if u.stamp(c.Path).Mode.IsDir() {
 		removeEmpty(root, name)
 	}
 	return errors.Join(filetree.Write(root, name, content, c.Before.Mode), content.Close())

@@ -1,4 +1,4 @@
-package journal
+package inplace
 
 import (
 	"maps"
@@ -7,7 +7,7 @@ import (
 	"swarm/protocol/event"
 )
 
-// History is a run's file changes, as its log tells them.
+// History is a run's file changes, folded from its events.
 type History struct {
 	Changes []*event.FileChanged
 	Undone  map[int]bool // by the change's number
@@ -34,14 +34,12 @@ func (h History) Standing() []*event.FileChanged {
 	return slices.DeleteFunc(slices.Clone(h.Changes), func(c *event.FileChanged) bool { return h.Undone[c.Change] })
 }
 
-// FilesChanged returns the sorted paths that the run has left other than it found them.
+// FilesChanged returns the sorted paths of the files that differ because of the run.
 func (h History) FilesChanged() []string {
 	files := byFile(h.Standing())
 	maps.DeleteFunc(files, func(_ string, c chain) bool { return c.first().Before == c.last().After && c.unbroken() })
 	return slices.Sorted(maps.Keys(files))
 }
-
-func (h History) paths() []string { return slices.Collect(maps.Keys(byFile(h.Changes))) }
 
 // A chain is changes to one file, oldest first.
 type chain []*event.FileChanged

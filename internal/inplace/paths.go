@@ -1,14 +1,12 @@
-package solo
+package inplace
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"swarm/internal/budget"
 	"swarm/internal/policy"
 	"swarm/protocol/event"
 )
@@ -56,23 +54,9 @@ func realDir(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// Check refuses what could not work, and needs no Log. It notes the sandbox's level in the Meta.
-func (r *Run) Check(ctx context.Context) error {
-	model, err := r.Models.Resolve(r.Meta.Model)
-	if err != nil {
-		return err
-	}
-	if err := model.CheckBudget(budget.CapsFrom(r.Settings)); err != nil {
-		return err
-	}
-	level, err := r.Sandbox.Level(ctx)
-	r.Meta.Sandbox = string(level)
-	return err
-}
-
-// Parent names the process that started this one. It leaves out the arguments, which may hold secrets.
-func Parent() string {
-	pid := os.Getppid()
-	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)) // only Linux has it
-	return strings.TrimSpace(fmt.Sprintf("%s (pid %d)", strings.TrimSpace(string(name)), pid))
+// realPath follows the links in the path of a folder that may not be there yet.
+func realPath(dir string) string {
+	parent, _ := filepath.EvalSymlinks(filepath.Dir(dir))
+	real, _ := filepath.EvalSymlinks(dir)
+	return cmp.Or(real, filepath.Join(parent, filepath.Base(dir)))
 }

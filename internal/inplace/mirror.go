@@ -1,4 +1,4 @@
-package solo
+package inplace
 
 import (
 	"cmp"
@@ -29,21 +29,16 @@ const maxMirrorBytes = 8 << 30
 type mirror struct {
 	dir  string
 	skip []string
-	// How each side stood when the two were last the same.
-	theirs, ours stamps
+	// The stamps of the user's folder and of the mirror, when the two were last the same.
+	userStamps, ownStamps stamps
 }
 
 type stamps map[string]filetree.Stamp
 
-func (m *mirror) run(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command) (int, error) {
+func (m *mirror) run(ctx context.Context, box *sandbox.Sandbox, user *os.Root, c sandbox.Command) (int, error) {
 	if err := os.MkdirAll(m.dir, 0o700); err != nil {
 		return -1, err
 	}
-	user, err := os.OpenRoot(c.Dir)
-	if err != nil {
-		return -1, err
-	}
-	defer user.Close() //nolint:errcheck // it buffers nothing
 	own, err := os.OpenRoot(m.dir)
 	if err != nil {
 		return -1, err
@@ -64,52 +59,55 @@ func (m *mirror) run(ctx context.Context, box *sandbox.Sandbox, c sandbox.Comman
 
 // refresh makes the mirror the same as the user's folder.
 func (m *mirror) refresh(ctx context.Context, user, own *os.Root, secrets bool) error {
-	theirs := m.scan(user)
+	userStamps := m.scan(user)
 	var size int64
-	for name, stamp := range theirs {
-		if size += stamp.Size; !secrets && stamp.IsFile() && policy.IsSecret(filepath.Join(filepath.Base(user.Name()), name)) {
-			delete(theirs, name)
+	for name, stamp := range userStamps {
+		size += stamp.Size
+		if !secrets && stamp.IsFile() && policy.IsSecret(filepath.Join(filepath.Base(user.Name()), name)) {
+			delete(userStamps, name)
 		}
 	}
 	if size > maxMirrorBytes {
 		return fmt.Errorf("it holds %d MB, and the limit is %d MB. With user namespaces no copy is needed: see swarm doctor", size>>20, maxMirrorBytes>>20)
 	}
-	for _, name := range changed(m.theirs, theirs) {
-		if err := cmp.Or(ctx.Err(), carry(user, own, name, theirs[name])); err != nil && !errors.Is(err, fs.ErrPermission) {
+	for _, name := range changed(m.userStamps, userStamps) {
+		if err := cmp.Or(ctx.Err(), copyEntry(user, own, name, userStamps[name])); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}
-	m.theirs, m.ours = theirs, m.scan(own)
+	m.userStamps, m.ownStamps = userStamps, m.scan(own)
 	return nil
 }
 
 // apply makes a command's changes in the user's folder, and returns those that it could not.
 func (m *mirror) apply(own, user *os.Root) (problems []error) {
-	ours := m.scan(own)
-	for _, name := range changed(m.ours, ours) {
-		err := m.mayApply(own, user, name, ours[name])
+	ownStamps := m.scan(own)
+	for _, name := range changed(m.ownStamps, ownStamps) {
+		err := m.mayApply(own, user, name, ownStamps[name])
 		if err == nil {
-			err = carry(own, user, name, ours[name])
+			err = copyEntry(own, user, name, ownStamps[name])
 		}
 		if err != nil {
 			problems = append(problems, fmt.Errorf("the change to %s was not kept: %w", name, err))
-			m.theirs[name] = filetree.Stamp{Size: -1} // like no file's, so that refresh undoes it
-		} else if m.theirs[name] = filetree.StampOf(user.Lstat(name)); !ours[name].Exists() {
-			delete(m.theirs, name)
+			m.userStamps[name] = filetree.Stamp{Size: -1} // matches no file, so the next refresh resets the mirror's
+		} else if ownStamps[name].Exists() {
+			m.userStamps[name] = filetree.StampOf(user.Lstat(name))
+		} else {
+			delete(m.userStamps, name)
 		}
 	}
 	return problems
 }
 
-// mayApply keeps a command from reaching, through its copy, what it was not shown.
+// mayApply refuses a change to a file that the command was not shown, or that the user has edited since.
 func (m *mirror) mayApply(own, user *os.Root, name string, wanted filetree.Stamp) error {
 	if _, err := own.Lstat(name); errors.Is(err, fs.ErrPermission) {
-		return err // it is out of sight, not deleted
+		return err // the command made it unreadable, and did not delete it
 	}
 	if above := filetree.FileAbove(user, name); above != "" {
 		return fmt.Errorf("%s is not a folder", above)
 	}
-	now, shown := filetree.StampOf(user.Lstat(name)), m.theirs[name]
+	now, shown := filetree.StampOf(user.Lstat(name)), m.userStamps[name]
 	if now != shown && (now.IsFile() || shown.IsFile() || now.Exists() && wanted.IsFile()) {
 		return errors.New("the file is hidden from commands, or was edited meanwhile")
 	}
@@ -118,7 +116,7 @@ func (m *mirror) mayApply(own, user *os.Root, name string, wanted filetree.Stamp
 
 func (m *mirror) scan(root *os.Root) stamps {
 	found := stamps{}
-	_ = filetree.Walk(root, ".", func(name string, d fs.DirEntry, _ bool) error { // it fails only if this does
+	_ = filetree.Walk(root, ".", func(name string, d fs.DirEntry, _ bool) error { // Walk returns only the errors of this function
 		if slices.Contains(m.skip, filepath.Join(root.Name(), name)) {
 			return fs.SkipDir
 		}
@@ -145,8 +143,8 @@ func changed(before, after stamps) (names []string) {
 	return names
 }
 
-// carry makes name in to what it is in from.
-func carry(from, to *os.Root, name string, stamp filetree.Stamp) error {
+// copyEntry makes name in the root to the same as in from, where it has this stamp.
+func copyEntry(from, to *os.Root, name string, stamp filetree.Stamp) error {
 	if there := filetree.StampOf(to.Lstat(name)); there.Exists() && (!stamp.Exists() || there.Mode.IsDir() != stamp.Mode.IsDir()) {
 		// A folder that still holds something, such as a secret, stays.
 		if err := to.Remove(name); err != nil && (stamp.Exists() || !there.Mode.IsDir()) {

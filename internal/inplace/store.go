@@ -1,4 +1,4 @@
-package journal
+package inplace
 
 import (
 	"bytes"

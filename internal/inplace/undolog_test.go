@@ -1,4 +1,4 @@
-package journal
+package inplace
 
 import (
 	"flag"
@@ -87,7 +87,7 @@ func TestUndoRestoresWhateverCommandsDid(t *testing.T) {
 		check(t, err)
 		dir := filepath.Join(base, "tree")
 		check(t, os.Mkdir(dir, 0o755))
-		o := Options{Dirs: []string{dir}, RunDir: base, Events: discard{}}
+		o := Options{Folder: dir, RunDir: base, Events: discard{}}
 		scramble(t, dir)
 		if rapid.IntRange(0, 3).Draw(t, "git") == 3 {
 			o.Repo, err = worktree.Init(t.Context(), dir, "start")
@@ -96,13 +96,13 @@ func TestUndoRestoresWhateverCommandsDid(t *testing.T) {
 		scramble(t, dir)
 		start := picture(t, dir)
 
-		j, err := Open(t.Context(), o)
+		u, err := Open(t.Context(), o)
 		check(t, err)
 		for range rapid.IntRange(1, 3).Draw(t, "commands") {
-			check(t, j.Watch(t.Context(), "call", "", func() { scramble(t, dir) }))
+			check(t, u.watch(t.Context(), "call", "", func() { scramble(t, dir) }))
 		}
 		end, reported := picture(t, dir), map[string]bool{}
-		for _, path := range j.FilesChanged() {
+		for _, path := range u.FilesChanged() {
 			reported[path] = true
 		}
 		for _, side := range []map[string]string{start, end} {
@@ -112,13 +112,13 @@ func TestUndoRestoresWhateverCommandsDid(t *testing.T) {
 				}
 			}
 		}
-		if len(j.Changes) > 0 {
-			_, err = j.Undo()
+		if len(u.Changes) > 0 {
+			_, err = u.Undo()
 			check(t, err)
 		}
 		if got := picture(t, dir); !maps.Equal(got, start) {
 			t.Fatalf("after undo: %q\nat the start: %q", got, start)
 		}
-		check(t, j.Close())
+		check(t, u.Close())
 	})
 }
