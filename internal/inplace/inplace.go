@@ -4,8 +4,9 @@
 // Around each tool call the [UndoLog] takes a snapshot of the files, lets the
 // call run, and logs each difference as an event.FileChanged. Only those count
 // as the agent's, so an edit that the user makes while the model thinks is
-// never undone. The snapshot is on disk for as long as the call runs, so a run
-// that is killed in the middle of one loses no record.
+// never undone. The snapshot and its copies are synced before the call starts,
+// and stay until its changes are logged, so neither a kill nor a power cut in
+// the middle of one loses a file's former content.
 //
 // A file's content must be saved before a command overwrites it. What git's
 // HEAD holds is read from there when needed, and all else is copied first

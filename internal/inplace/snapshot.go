@@ -42,6 +42,7 @@ type file struct {
 	filetree.Stamp
 	InHead  bool              `json:"in_head,omitzero"`
 	Version event.FileVersion `json:"version,omitzero"` // unless InHead
+	Packed  *extent           `json:"packed,omitzero"`  // where Version is
 }
 
 // takeSnapshot saves the content of each file that a call could change. only is as for watch.
@@ -78,6 +79,7 @@ func (u *UndoLog) takeSnapshot(ctx context.Context, call, only string) (_ *snaps
 		if f.Version, err = u.save(path, f.Stamp); err != nil {
 			return nil, err
 		}
+		f.Packed = u.store.packed[f.Version.Content]
 		s.Files[path] = f
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -212,7 +214,7 @@ func (u *UndoLog) save(path string, stamp filetree.Stamp) (event.FileVersion, er
 	} else if err != nil {
 		return lost(stamp), nil // an unreadable file does not stop the command
 	}
-	id, err := u.store.put(content)
+	id, err := u.store.add(content)
 	return event.FileVersion{Mode: stamp.Mode, Content: id}, errors.Join(err, content.Close())
 }
 
@@ -234,6 +236,6 @@ func (u *UndoLog) savedVersion(ctx context.Context, s *snapshot, path string) (e
 	if err != nil || int64(len(content)) != f.Size {
 		return lost(f.Stamp), nil //nolint:nilerr // the change is still to be recorded
 	}
-	id, err := u.store.put(bytes.NewReader(content))
+	id, err := u.store.add(bytes.NewReader(content))
 	return event.FileVersion{Mode: f.Mode, Content: id}, err
 }

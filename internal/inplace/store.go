@@ -10,8 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/aymanbagabas/go-udiff"
+	"golang.org/x/sync/errgroup"
 
 	"swarm/protocol/event"
 )
@@ -19,40 +21,79 @@ import (
 // maxDiffBytes is the size of the largest file whose diff is spelled out.
 const maxDiffBytes = 1 << 20
 
-// A store is a folder of file contents, each named by its SHA-256.
-type store string
+// A store holds file contents, each known by its SHA-256.
+//
+// Every copy goes first to the pack, one temporary file, so that a snapshot of
+// thousands of files costs one sync. The few that a logged change refers to are
+// then kept for good, each as a file in dir.
+type store struct {
+	dir    string
+	pack   *os.File
+	end    int64 // of what is in use in the pack
+	packed map[string]*extent
+	kept   map[string]bool
+}
 
-func (s store) path(id string) string { return filepath.Join(string(s), id) }
+// An extent is where a copy is in the pack.
+type extent struct {
+	Offset int64 `json:"offset"`
+	Size   int64 `json:"size"`
+}
 
-func (s store) put(content io.Reader) (id string, err error) {
-	draft := s.path("draft")
-	f, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err == nil {
-		sum := sha256.New()
-		_, err = io.Copy(io.MultiWriter(f, sum), content)
-		id, err = hex.EncodeToString(sum.Sum(nil)), errors.Join(err, f.Close())
-	}
-	if err == nil {
-		err = os.Rename(draft, s.path(id))
-	}
+func (s *store) path(id string) string { return filepath.Join(s.dir, id) }
+
+// add copies content to the pack, which it does not sync.
+func (s *store) add(content io.Reader) (id string, err error) {
+	sum := sha256.New()
+	size, err := io.Copy(io.MultiWriter(io.NewOffsetWriter(s.pack, s.end), sum), content)
 	if err != nil {
 		return "", fmt.Errorf("keeping a copy of a file, for undo: %w", err)
+	}
+	id = hex.EncodeToString(sum.Sum(nil))
+	if s.packed[id] == nil {
+		s.packed[id] = &extent{s.end, size}
+		s.end += size
 	}
 	return id, nil
 }
 
-func (s store) keepOnly(needed map[string]bool) error {
-	entries, err := os.ReadDir(string(s))
-	for _, e := range entries {
-		if !needed[e.Name()] {
-			err = errors.Join(err, os.Remove(s.path(e.Name())))
+// keep returns once the contents that the changes refer to are on disk in dir.
+func (s *store) keep(changes []*event.FileChanged) error {
+	var writes errgroup.Group
+	writes.SetLimit(16) // syncs that wait together share the disk's flush
+	for _, c := range changes {
+		for _, id := range []string{c.Before.Content, c.After.Content} {
+			// The first release had no pack, and put a snapshot's copies in dir at once.
+			if at := s.packed[id]; at != nil && !s.kept[id] {
+				s.kept[id] = true
+				writes.Go(func() error { return writeSynced(s.path(id), io.NewSectionReader(s.pack, at.Offset, at.Size)) })
+			}
 		}
 	}
-	return err
+	return errors.Join(writes.Wait(), syncDir(s.dir))
+}
+
+// writeSynced must be followed by syncDir. On macOS only that flushes the
+// drive's cache, which File.Sync would do for each file.
+func writeSynced(path string, content io.Reader) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	return errors.Join(err, syscall.Fsync(int(f.Fd())), f.Close())
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // diff is a patch in git's form.
-func (s store) diff(path string, before, after event.FileVersion) string {
+func (s *store) diff(path string, before, after event.FileVersion) string {
 	from, to := filepath.Join("a", path), filepath.Join("b", path)
 	head := fmt.Sprintf("diff --git %s %s\n", from, to)
 	switch {
@@ -72,7 +113,7 @@ func (s store) diff(path string, before, after event.FileVersion) string {
 }
 
 // text returns a version's content, if it is text of a size to show.
-func (s store) text(v event.FileVersion) (string, bool) {
+func (s *store) text(v event.FileVersion) (string, bool) {
 	if v.Content == "" {
 		return "", true
 	}

@@ -1,6 +1,7 @@
 package inplace
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,9 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"swarm/internal/filetree"
 	"swarm/protocol"
@@ -53,31 +53,35 @@ type UndoLog struct {
 func Open(ctx context.Context, o Options) (u *UndoLog, err error) {
 	u = &UndoLog{
 		History: HistoryOf(o.Earlier), dirs: append([]string{o.Folder}, o.ExtraDirs...), repo: o.Repo, events: o.Events,
-		store: store(filepath.Join(o.RunDir, "files")), snapshotPath: filepath.Join(o.RunDir, "watching.json"),
+		store:        store{dir: filepath.Join(o.RunDir, "files"), packed: map[string]*extent{}, kept: map[string]bool{}},
+		snapshotPath: filepath.Join(o.RunDir, "watching.json"),
 	}
 	for _, dir := range o.SwarmDirs {
 		u.skip = append(u.skip, realPath(dir))
 	}
+	for _, c := range u.Changes {
+		u.store.kept[c.Before.Content], u.store.kept[c.After.Content] = true, true
+	}
+	if u.store.pack, err = os.OpenFile(filepath.Join(o.RunDir, "watching.pack"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, err
+	}
 	u.roots, err = filetree.OpenRoots(u.dirs...)
-	if err = errors.Join(err, os.MkdirAll(string(u.store), 0o700)); err == nil {
+	if err = errors.Join(err, os.MkdirAll(u.store.dir, 0o700)); err == nil {
 		err = u.recover(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("opening the record of file changes: %w", err), u.roots.Close())
+		return nil, errors.Join(fmt.Errorf("opening the record of file changes: %w", err), u.Close())
 	}
 	return u, nil
 }
 
-// Close deletes the copies of files that did not change.
+// Close deletes the pack, unless a call's changes are still to be logged from it.
 func (u *UndoLog) Close() error {
-	if _, err := os.Stat(u.snapshotPath); err == nil {
-		return u.roots.Close() // a call's changes are not logged yet, and need the copies
+	err := errors.Join(u.store.pack.Close(), u.roots.Close())
+	if _, statErr := os.Stat(u.snapshotPath); errors.Is(statErr, fs.ErrNotExist) {
+		err = errors.Join(err, os.Remove(u.store.pack.Name()))
 	}
-	needed := map[string]bool{}
-	for _, c := range u.Changes {
-		needed[c.Before.Content], needed[c.After.Content] = true, true
-	}
-	return errors.Join(u.store.keepOnly(needed), u.roots.Close())
+	return err
 }
 
 // heartbeat is how often the snapshot is touched while a call runs. After a kill,
@@ -91,33 +95,37 @@ func (u *UndoLog) watch(ctx context.Context, call, only string, do func()) error
 	if err != nil {
 		return err
 	}
-	data, err := protocol.Marshal(before)
-	if err == nil {
-		err = errors.Join(os.WriteFile(u.snapshotPath+".new", data, 0o600), u.events.Sync())
-	}
-	if err == nil {
-		err = os.Rename(u.snapshotPath+".new", u.snapshotPath)
-	}
-	if err != nil {
+	if err := u.writeSnapshot(before); err != nil {
 		return fmt.Errorf("nothing was changed, since it could not be recorded: %w", err)
 	}
 
 	done := make(chan struct{})
-	var beat errgroup.Group
-	beat.Go(func() error {
-		for tick := time.Tick(heartbeat); ; {
+	var beats sync.WaitGroup
+	beats.Go(func() {
+		for tick := time.Tick(heartbeat); ; { // the first is at once, since the syncs may have taken long
+			_ = os.Chtimes(u.snapshotPath, time.Time{}, time.Now()) // after a missed one, recover leaves more changes to the user
 			select {
 			case <-done:
-				return nil
-			case now := <-tick:
-				_ = os.Chtimes(u.snapshotPath, now, now) // after a missed beat, recover leaves more changes to the user
+				return
+			case <-tick:
 			}
 		}
 	})
 	do()
 	close(done)
+	beats.Wait()
 	// An interrupted command has changed files too.
-	return errors.Join(beat.Wait(), u.record(context.WithoutCancel(ctx), before, time.Time{}))
+	return u.record(context.WithoutCancel(ctx), before, time.Time{})
+}
+
+// writeSnapshot returns once a snapshot, its copies and the log so far are on disk.
+func (u *UndoLog) writeSnapshot(s *snapshot) error {
+	data, err := protocol.Marshal(s)
+	draft := u.snapshotPath + ".new"
+	if err := errors.Join(err, u.store.pack.Sync(), u.events.Sync(), writeSynced(draft, bytes.NewReader(data))); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(draft, u.snapshotPath), syncDir(filepath.Dir(draft)))
 }
 
 // recover logs the changes of a call that was running when swarm was killed, if there was one.
@@ -128,13 +136,15 @@ func (u *UndoLog) recover(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	var before snapshot
 	data, err := os.ReadFile(u.snapshotPath)
-	if err != nil {
+	if err := cmp.Or(err, protocol.Unmarshal(data, &before)); err != nil {
 		return err
 	}
-	var before snapshot
-	if err := protocol.Unmarshal(data, &before); err != nil {
-		return err
+	for _, f := range before.Files {
+		if at := f.Packed; at != nil {
+			u.store.packed[f.Version.Content], u.store.end = at, max(u.store.end, at.Offset+at.Size)
+		}
 	}
 	return u.record(ctx, &before, info.ModTime().Add(2*heartbeat))
 }
@@ -149,12 +159,13 @@ func (u *UndoLog) record(ctx context.Context, before *snapshot, until time.Time)
 	for _, c := range u.Changes[min(before.Changes, len(u.Changes)):] {
 		logged[c.Path] = true
 	}
+	var changes []*event.FileChanged
 	for _, path := range before.differences(now) {
 		stamp := now.Files[path].Stamp
 		if logged[path] || !until.IsZero() && stamp.Changed > until.UnixNano() {
 			continue
 		}
-		c := &event.FileChanged{Change: len(u.Changes) + 1, Call: before.Call, Path: path}
+		c := &event.FileChanged{Change: len(u.Changes) + len(changes) + 1, Call: before.Call, Path: path}
 		if c.Before, err = u.savedVersion(ctx, before, path); err != nil {
 			return err
 		}
@@ -167,14 +178,22 @@ func (u *UndoLog) record(ctx context.Context, before *snapshot, until time.Time)
 		for dir := filepath.Dir(path); dir != filepath.Dir(dir) && !before.Files[dir].Mode.IsDir() && !slices.Contains(u.dirs, dir); dir = filepath.Dir(dir) {
 			c.NewDirs++
 		}
-		c.Diff = u.store.diff(path, c.Before, c.After)
+		changes = append(changes, c)
+	}
+	// An event must not reach the disk before the copies that it refers to.
+	if err := u.store.keep(changes); err != nil {
+		return fmt.Errorf("keeping a copy of a file, for undo: %w", err)
+	}
+	for _, c := range changes {
+		c.Diff = u.store.diff(c.Path, c.Before, c.After)
 		u.Changes = append(u.Changes, c)
 		u.events.Emit(c)
 	}
 	if err := u.events.Sync(); err != nil {
 		return err
 	}
-	return os.Remove(u.snapshotPath)
+	// Nor may the snapshot come back once the pack has gone.
+	return errors.Join(os.Remove(u.snapshotPath), syncDir(filepath.Dir(u.snapshotPath)))
 }
 
 // locate returns the root that holds a path, and its name there. A relative path is in the run's folder.

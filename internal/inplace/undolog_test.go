@@ -1,6 +1,7 @@
 package inplace
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -121,4 +122,29 @@ func TestUndoRestoresWhateverCommandsDid(t *testing.T) {
 		}
 		check(t, u.Close())
 	})
+}
+
+// The first release put a snapshot's copies straight into files/, and had no pack.
+func TestUndoOfACallThatTheFirstReleaseLeftRunning(t *testing.T) {
+	dir, runDir := realPath(t.TempDir()), t.TempDir()
+	const id = "01d09d19c2139a46aebfb577780d123d7396e97201bc7ead210a2ebff8239dee" // of "old\n"
+	const running = `{"call":"c1","only":"","changes":0,"head":"","unseen":{},"files":{
+		"a":{"mode":420,"size":4,"inode":1,"changed":1,"version":{"mode":420,"content":"` + id + `"}}}}`
+	err := errors.Join(
+		os.WriteFile(filepath.Join(dir, "a"), []byte("new\n"), 0o644),
+		os.Mkdir(filepath.Join(runDir, "files"), 0o700),
+		os.WriteFile(filepath.Join(runDir, "files", id), []byte("old\n"), 0o600),
+		os.WriteFile(filepath.Join(runDir, "watching.json"), []byte(running), 0o600))
+	if err != nil {
+		t.Fatal(err)
+	}
+	u, err := Open(t.Context(), Options{Folder: dir, RunDir: runDir, Events: discard{}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = u.Undo()
+	got, _ := os.ReadFile(filepath.Join(dir, "a"))
+	if err := errors.Join(err, u.Close()); err != nil || string(got) != "old\n" {
+		t.Errorf("a holds %q: %v", got, err)
+	}
 }
