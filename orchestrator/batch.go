@@ -3,127 +3,105 @@ package orchestrator
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 
+	"swarm/orchestrator/internal/schedule"
+	"swarm/orchestrator/state"
 	"swarm/protocol"
-	"swarm/worktree"
+	"swarm/protocol/event"
 )
 
-// Why a thread is rejected.
-const (
-	reasonConflict = "conflict"
-	reasonVerify   = "verify"
-)
+// ErrBatchEnded is the error of a call to a Batch whose run has ended, or is merging.
+var ErrBatchEnded = errors.New("the run has ended")
 
-// batch is the threads of one merge request on their way through the queue.
-type batch struct {
-	*Run
-	head string
-	// failing is set if head fails verify, through no fault of a thread in the batch.
-	failing bool
-
-	merged      []*threadState
-	rejected    []rejection
-	repairsUsed []*threadState
+// Batch drives a run that has no plan: a client asks for some threads, and then
+// for one merge. Each call is logged, and a resume makes them again and merges.
+type Batch struct {
+	calls chan batchCall
+	ended chan struct{}
 }
 
-type rejection struct {
-	thread *threadState
-	protocol.Rejection
+type batchCall struct {
+	*event.BatchCall
+	// id takes the thread's ID, or is closed if the call failed.
+	id chan string
 }
 
-func (b *batch) rejections() []protocol.Rejection {
-	var all []protocol.Rejection
-	for _, r := range b.rejected {
-		all = append(all, r.Rejection)
+// NewBatch returns a batch for a Request.
+func NewBatch() *Batch { return &Batch{calls: make(chan batchCall), ended: make(chan struct{})} }
+
+func replayBatch(logged []*event.BatchCall) *Batch {
+	b := &Batch{calls: make(chan batchCall, len(logged)+1), ended: make(chan struct{})}
+	for _, call := range append(slices.Clip(logged), &event.BatchCall{}) {
+		b.calls <- batchCall{BatchCall: call}
 	}
-	return all
+	return b
 }
 
-func mergeMessage(t *threadState) string { return fmt.Sprintf("Merge %s: %s", t.id, t.title()) }
-
-func isConflict(err error) bool {
-	_, ok := errors.AsType[*worktree.Conflict](err)
-	return ok
+// Thread queues a thread, and returns its ID at once.
+func (b *Batch) Thread(task protocol.Task) (string, error) {
+	return b.call(&event.BatchCall{Task: &task})
 }
 
-// integrate merges the threads onto head in order. It tests them all at once,
-// and on failure rejects the first that breaks verify and goes on after it.
-func (b *batch) integrate(ctx context.Context, threads []*threadState) error {
-	for len(threads) > 0 {
-		requests := make([]worktree.MergeRequest, len(threads))
-		for i, t := range threads {
-			requests[i] = worktree.MergeRequest{Commit: t.outcome.commit, Message: mergeMessage(t)}
-		}
-		chain, err := b.Repo.Merger.MergeAll(ctx, b.head, requests)
-		if err != nil {
-			return err
-		}
-		culprit, output, err := b.findCulprit(ctx, chain)
-		if err != nil {
-			return err
-		}
-		for i, link := range chain[:culprit] {
-			if c := link.Conflict; c != nil {
-				b.reject(threads[i], reasonConflict, c.Files, c.Hunks)
-			} else {
-				b.head, b.merged = link.Commit, append(b.merged, threads[i])
-			}
-		}
-		if culprit == len(chain) {
-			break
-		}
-		b.reject(threads[culprit], reasonVerify, threads[culprit].outcome.files, output)
-		// Those after it are merged anew: one may have conflicted only with the culprit.
-		threads = threads[culprit+1:]
-	}
-	return nil
+// Merge has the named threads discarded, and the others merged once they have ended. It does not wait for that.
+func (b *Batch) Merge(discard []string) error {
+	_, err := b.call(&event.BatchCall{Discard: discard})
+	return err
 }
 
-func (b *batch) reject(t *threadState, reason string, files []string, detail string) {
-	b.rejected = append(b.rejected, rejection{t, protocol.Rejection{ID: t.id, Reason: reason, Files: files, Detail: detail}})
+func (b *Batch) call(logged *event.BatchCall) (string, error) {
+	call := batchCall{logged, make(chan string, 1)}
+	select {
+	case b.calls <- call:
+		if id, ok := <-call.id; ok {
+			return id, nil
+		}
+	case <-b.ended:
+	}
+	return "", ErrBatchEnded
 }
 
-// findCulprit bisects a chain of merges for the one that first breaks verify,
-// and returns its index and what verify printed. Without one it returns len(chain).
-func (b *batch) findCulprit(ctx context.Context, chain []worktree.Merged) (int, string, error) {
-	var links []int // those that merged
-	for i, link := range chain {
-		if link.Conflict == nil {
-			links = append(links, i)
+func (b *Batch) drive(ctx context.Context, s *Session) state.Ending {
+	defer close(b.ended)
+	threads := map[string]*schedule.Handle{}
+	for {
+		var call batchCall
+		select {
+		case call = <-b.calls:
+		case <-ctx.Done():
+			return state.Ending{}
 		}
-	}
-	if len(links) == 0 {
-		return len(chain), "", nil
-	}
-	good, bad := -1, len(links)-1
-	failed, err := b.verify(ctx, chain[links[bad]].Commit)
-	if err != nil || failed.OK {
-		b.failing = false
-		return len(chain), "", err
-	}
-	for bad-good > 1 {
-		middle := (good + bad) / 2
-		verdict, err := b.verify(ctx, chain[links[middle]].Commit)
-		switch {
-		case err != nil:
-			return 0, "", err
-		case verdict.OK:
-			good = middle
-		default:
-			bad, failed = middle, verdict
+		if call.id == nil { // it comes from the log
+			call.id = make(chan string, 1)
+		} else if err := s.recorder.Record(call.BatchCall); err != nil {
+			close(call.id)
+			return state.Ending{Err: err}
 		}
-	}
-	// Head is tested only now, when the blame depends on it.
-	if good < 0 {
-		before, err := b.verify(ctx, b.head)
-		if err != nil {
-			return 0, "", err
+		if call.Task == nil {
+			call.id <- ""
+			return mergeBatch(ctx, s, threads, call.Discard)
 		}
-		if b.failing = !before.OK; b.failing {
-			b.notice("verify fails before any of these threads is merged, so none is blamed. Only a result that passes will land")
-			return len(chain), "", nil
+		if from := threads[call.Task.From]; from != nil {
+			from.Wait()
 		}
+		h := s.host.Thread(ctx, *call.Task)
+		if h.ID == "" {
+			close(call.id)
+			return state.Ending{}
+		}
+		threads[h.ID] = h
+		call.id <- h.ID
 	}
-	return links[bad], failed.Output, nil
+}
+
+func mergeBatch(ctx context.Context, s *Session, threads map[string]*schedule.Handle, discard []string) state.Ending {
+	for _, id := range discard {
+		s.Cancel(id)
+	}
+	for _, h := range threads {
+		h.Wait()
+	}
+	err := s.host.Discard(discard)
+	s.host.Queue.Merge(ctx, &protocol.MergeRequest{})()
+	return state.Ending{Err: err}
 }

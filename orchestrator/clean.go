@@ -3,89 +3,86 @@ package orchestrator
 import (
 	"context"
 	"errors"
-	"strings"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
+	"swarm/internal/input"
 	"swarm/internal/runlog"
-	"swarm/protocol/event"
-	"swarm/worktree"
-	"swarm/worktree/checkout"
+	"swarm/internal/text"
+	"swarm/orchestrator/internal/deliver"
+	"swarm/orchestrator/state"
 )
 
 // CleanOptions say what Clean may remove.
 type CleanOptions struct {
+	// Run, if set, is the only run to clean.
+	Run string
 	// Before spares the logs of runs that were worked on after it.
 	Before time.Time
 	// Force removes unmerged work and unfinished runs too.
 	Force bool
 }
 
-// Cleaned is what became of one run.
-type Cleaned struct {
-	Deleted, Kept []string // branches
-	Removed       bool     // the run's log
-	Active        bool     // another process has the run, so nothing was touched
-}
+// Cleaned counts what Clean has removed.
+type Cleaned struct{ Worktrees, Branches, Runs int }
 
-// Clean deletes the branches of a run that the user's branch holds. If none is
-// left and the run is finished and old, it removes the log. repo may be nil.
-func Clean(ctx context.Context, repo *worktree.Repo, run runlog.Run, o CleanOptions) (c Cleaned, err error) {
-	log, events, err := run.Open()
-	if errors.Is(err, runlog.ErrActive) {
-		return Cleaned{Active: true}, nil
-	}
-	if err != nil {
-		return Cleaned{}, err
-	}
-	past := fold(events, &event.Meta{})
-	if repo != nil {
-		if c, err = cleanBranches(ctx, repo, run.ID, past, o.Force); err != nil {
-			return c, errors.Join(err, log.Close())
-		}
-	}
-	old := len(events) == 0 || events[len(events)-1].Time.Before(o.Before)
-	// An unfinished run's log holds answers that have been paid for.
-	finished := past.last != nil && !strings.HasPrefix(past.last.Next, "swarm resume")
-	if c.Removed = old && len(c.Kept) == 0 && (finished || o.Force); !c.Removed {
-		return c, log.Close()
-	}
-	if repo != nil && past.origin != nil {
-		err = checkout.Of(repo).Forget(ctx, startOf(past.origin))
-	}
-	return c, errors.Join(err, log.Remove())
-}
-
-func cleanBranches(ctx context.Context, repo *worktree.Repo, run string, past *history, force bool) (c Cleaned, err error) {
-	branches, err := repo.Refs.Branches(ctx, BranchPrefix(run))
-	if len(branches) == 0 || err != nil {
-		return c, err
-	}
-	user, err := usersCommit(ctx, repo, past)
+// Clean removes idle worktrees, the branches of runs that the user's branch
+// holds, and the logs of runs that have no branch left and are finished and old.
+func (e *Engine) Clean(ctx context.Context, o CleanOptions) (c Cleaned, err error) {
+	runs, err := e.Runs(ctx)
 	if err != nil {
 		return c, err
 	}
-	if user != "" || force {
-		if c.Deleted, err = repo.Refs.DeleteBranches(ctx, branchNames(branches), user, force); err != nil {
+	if o.Run == "" {
+		runs = append(runs, e.store.Empty()...)
+	} else if runs = slices.DeleteFunc(runs, func(run runlog.Run) bool { return run.ID != o.Run }); len(runs) == 0 {
+		return c, fmt.Errorf("there is no run %q here. List them with: swarm runs", o.Run)
+	}
+	// Worktrees come first: what killed threads left in them is committed, which the branches then hold.
+	if e.Repo != nil {
+		if c.Worktrees, err = e.cleanPool(ctx, e.Repo.Key); err != nil {
 			return c, err
 		}
 	}
-	branches, err = repo.Refs.Branches(ctx, BranchPrefix(run))
-	c.Kept = branchNames(branches)
+	for _, run := range runs {
+		former, poolErr := e.cleanFormerPool(ctx, run.Folder)
+		if c.Worktrees += former; poolErr != nil {
+			return c, poolErr
+		}
+		err = errors.Join(err, e.cleanRun(ctx, run, o, &c))
+	}
 	return c, err
 }
 
-// usersCommit is the tip of the branch that a run was for or, if that is gone,
-// of the one that the user is on. A checkout of the run's own work to look at
-// it does not count. "" means that there is none.
-func usersCommit(ctx context.Context, repo *worktree.Repo, past *history) (string, error) {
-	if past.origin != nil && past.origin.Branch != "" {
-		if tip, err := repo.Refs.Resolve(ctx, "refs/heads/"+past.origin.Branch); tip != "" || err != nil {
-			return tip, err
-		}
+func (e *Engine) cleanRun(ctx context.Context, stored runlog.Run, o CleanOptions, c *Cleaned) error {
+	log, events, err := stored.Open()
+	if errors.Is(err, runlog.ErrActive) {
+		e.Say(fmt.Sprintf("kept run %s: it is running", stored.ID))
+		return nil
 	}
-	branch, tip, err := repo.Refs.Head(ctx)
-	if (branch == "" || strings.HasPrefix(branch, "swarm/")) && past.lastLanding() == nil {
-		return "", err
+	if err != nil {
+		return err
 	}
-	return tip, err
+	run := state.New(events...)
+	var deleted, kept []string
+	if e.Repo != nil {
+		deleted, kept, err = deliver.CleanBranches(ctx, e.Repo, stored.ID, run, o.Force)
+	}
+	c.Branches += len(deleted)
+	if len(kept) > 0 {
+		e.Say(fmt.Sprintf("kept unmerged work on %s. To delete it, run: swarm clean %s --force", text.List(kept, 3), stored.ID))
+	}
+	// A run that can be resumed holds answers that have been paid for.
+	wanted := len(events) > 0 && (!events[len(events)-1].Time.Before(o.Before) || run.Next(run.Result).Action == state.Resume && !o.Force)
+	if err != nil || len(kept) > 0 || wanted {
+		return errors.Join(err, input.RemoveDrafts(log.Dir), log.Close())
+	}
+	c.Runs++
+	if e.Repo != nil {
+		err = errors.Join(deliver.Forget(ctx, e.Repo, run), os.RemoveAll(filepath.Join(e.marks(), stored.ID)))
+	}
+	return errors.Join(err, log.Remove())
 }

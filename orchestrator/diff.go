@@ -2,54 +2,59 @@ package orchestrator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"swarm/internal/inplace"
+	"swarm/orchestrator/internal/deliver"
+	"swarm/orchestrator/state"
 	"swarm/protocol/event"
 	"swarm/worktree"
 )
 
-// Span returns the commits between which a run's changes lie, or with a
-// thread's ID that thread's. Both are "" if there are none.
-func Span(ctx context.Context, repo *worktree.Repo, run string, events []event.Event, threadID string) (from, to string, err error) {
-	if threadID != "" {
-		return threadSpan(ctx, repo, run, events, threadID)
-	}
-	past := fold(events, &event.Meta{})
-	if past.origin == nil {
-		return "", "", nil
-	}
-	tip, err := repo.Refs.Resolve(ctx, "refs/heads/"+resultBranch(run))
-	if to = past.resultAt(tip); to == "" {
-		return "", "", err
-	}
-	return past.origin.Base, to, err
+// Diff is what a run, or one of its threads, changed.
+type Diff struct {
+	// Repo is where the run's commits are, or nil. From and To are the same if nothing changed.
+	Repo     *worktree.Repo
+	From, To string
+	// Exec is set for a run of `swarm exec`, which makes no commits.
+	Exec *inplace.History
 }
 
-func threadSpan(ctx context.Context, repo *worktree.Repo, run string, events []event.Event, id string) (from, to string, err error) {
-	branch := ""
-	for _, e := range events {
-		if e.Thread != id {
-			continue
+// Diff finds the changes of a run or, given its ID, of a thread. It loads no settings, and the run may be going on.
+func (e *Engine) Diff(ctx context.Context, id, threadID string) (d Diff, err error) {
+	found, err := e.Find(ctx, id)
+	if err != nil {
+		return d, err
+	}
+	events, err := found.Events()
+	if err != nil {
+		return d, err
+	}
+	run := state.New(events...)
+	if run.Meta.Mode == event.ModeExec {
+		return Diff{Exec: new(inplace.HistoryOf(events))}, nil
+	}
+	home, err := e.home(ctx, found.ID, run)
+	if err != nil && !errors.Is(err, errCopy) {
+		return d, err
+	}
+	d.Repo, err = home.Repo, nil
+	switch t := run.Thread(threadID); {
+	case d.Repo == nil:
+	case t != nil:
+		d.From, d.To = t.Span()
+		if d.To == "" { // it is running, or was killed
+			d.To, err = d.Repo.Refs.Resolve(ctx, "refs/heads/"+t.Branch)
 		}
-		switch b := e.Body.(type) {
-		case *event.ThreadQueued:
-			branch = b.Branch
-		case *event.ThreadStarted:
-			from, to = b.Base, ""
-		case *event.ThreadFinished:
-			if b.Commit != b.Base {
-				from, to = b.Base, b.Commit
-			}
-		}
+	case threadID != "":
+		return d, fmt.Errorf("run %[1]s has no thread %[2]q. List them with: swarm show %[1]s", found.ID, threadID)
+	case run.Origin != nil:
+		d.To, err = d.Repo.Refs.Resolve(ctx, "refs/heads/"+deliver.ResultBranch(found.ID))
+		d.From, d.To = run.Origin.Base, run.ResultAt(d.To)
 	}
-	if branch == "" {
-		return "", "", fmt.Errorf("run %[1]s has no thread %[2]q. List them with: swarm show %[1]s", run, id)
+	if d.From == "" || d.To == "" {
+		d.From, d.To = "", ""
 	}
-	if to == "" { // it is running, or was killed
-		to, err = repo.Refs.Resolve(ctx, "refs/heads/"+branch)
-	}
-	if from == "" || to == "" {
-		return "", "", err
-	}
-	return from, to, err
+	return d, err
 }

@@ -1,147 +1,282 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"swarm/protocol"
+	"swarm/internal/cluster"
+	"swarm/internal/config"
+	"swarm/internal/llm"
+	"swarm/internal/policy"
+	"swarm/internal/runlog"
+	"swarm/internal/sandbox"
+	"swarm/internal/thread"
+	"swarm/orchestrator/internal/deliver"
+	"swarm/orchestrator/internal/recorder"
+	"swarm/orchestrator/loop"
+	"swarm/orchestrator/plan"
+	"swarm/orchestrator/state"
 	"swarm/protocol/event"
-	"swarm/runtime"
 )
 
-// Once the budget has stopped, the plan may go on to merge what is done. One
-// that keeps retrying instead is ended after this long, or this many calls.
-const (
-	stallTime  = 10 * time.Second
-	stallCalls = 20_000
-)
+// A driver makes the calls of one attempt. They are cancelled when ctx ends.
+type driver func(ctx context.Context, s *Session) state.Ending
 
-var errStalled = errors.New("the plan did not end after the budget ran out")
-
-// session is one runtime process and the calls that it has made.
-type session struct {
-	run     *Run
-	process *runtime.Process
-	output  func(event.Body)
-	accept  func(protocol.Message) work
-
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	calls  errgroup.Group
-
-	working atomic.Int64 // calls that do real work, and are not yet answered
-	late    int          // calls since the budget stopped
+// A deliverer takes a result where it is to go. Its error is a deliver.Refusal if it only could not.
+type deliverer interface {
+	Deliver(ctx context.Context, result state.Merged) (deliver.Receipt, error)
 }
 
-// work is the part of a call that takes time. It returns the answer.
-type work func(context.Context) protocol.Response
+// Session is one attempt at a run, or a landing. Call Drive, once, and then Close.
+type Session struct {
+	taken
+	overrides Overrides
+	meta      *event.Meta
+	settings  config.Settings
+	driver    driver // nil for a landing
 
-// startSession starts a runtime. output takes what it prints, as *event.Output.
-// accept takes its calls: it is Run.accept, or something in front of that.
-func (r *Run) startSession(ctx context.Context, input *os.File, output func(event.Body), accept func(protocol.Message) work) (*session, error) {
-	s := &session{run: r, output: output, accept: accept}
-	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	var err error
-	s.process, err = runtime.Start(s.ctx, runtime.Options{
-		Context: input, Args: r.Meta.Args, Seed: uint64(r.Meta.Seed), CPULimit: r.Settings.PlanCPU.Duration,
-		NoSandbox: r.Settings.NoSandbox, Handle: s.handle,
+	grants  *policy.RunGrants
+	models  *llm.Client
+	sandbox *sandbox.Sandbox
+	input   *os.File // the context, or nil
+	local   *thread.Local
+	remote  *cluster.Runner // nil if threads run here
+	runner  thread.Runner
+
+	// Drive makes these.
+	asker     policy.Asker
+	origin    *deliver.Origin
+	host      *plan.Host
+	loops     *loop.Loops
+	deliverer deliverer
+}
+
+func driverFor(r Request) driver {
+	switch {
+	case r.Meta.Mode == event.ModeExec:
+		return driveExec
+	case r.Batch != nil:
+		return r.Batch.drive
+	case r.Plan == nil:
+		return func(ctx context.Context, s *Session) state.Ending { return s.loops.Run(ctx, s.input, r.PlanOnly) }
+	}
+	return func(ctx context.Context, s *Session) state.Ending {
+		// Note where the user stands now, not when the plan first asks. A
+		// failure matters only if it does ask, and is reported then.
+		var early errgroup.Group
+		early.Go(s.origin.Look)
+		defer early.Wait() //nolint:errcheck // see above
+		return s.host.Run(ctx, r.Plan, s.input)
+	}
+}
+
+// ID is the run's.
+func (s *Session) ID() string { return s.log.ID }
+
+// Stored is where the run's log is.
+func (s *Session) Stored() runlog.Run { return s.log.Run }
+
+// Meta describes the attempt.
+func (s *Session) Meta() event.Meta { return *s.meta }
+
+// Earlier returns the events of earlier attempts.
+func (s *Session) Earlier() []event.Event { return s.earlier }
+
+// Engine is that of the place where the run works.
+func (s *Session) Engine() *Engine { return s.engine }
+
+// Cancel ends one thread. What it has done so far stays on its branch. Drive must have shown an event.
+func (s *Session) Cancel(thread string) { s.host.Cancel(thread) }
+
+// OnlyLands reports whether the session comes from Engine.Land.
+func (s *Session) OnlyLands() bool { return s.driver == nil }
+
+// Drive makes the attempt, and delivers its result. Ending ctx interrupts it.
+// watch gets each event, from a Meta to the Result, and must not wait for the
+// session. asker is nil if there is no one to ask.
+func (s *Session) Drive(ctx context.Context, watch func(event.Event), asker policy.Asker) *event.Result {
+	attempt, abort := context.WithCancelCause(ctx)
+	s.asker = asker
+	s.wire(attempt, abort)
+	s.recorder.Watch(watch)
+	var watcher errgroup.Group
+	watcher.Go(func() error { return s.watchLog(attempt) })
+
+	s.report(s.meta)
+	for _, notice := range s.settings.Notices {
+		s.recorder.Notice("%s", notice)
+	}
+	var result *event.Result
+	if s.OnlyLands() {
+		result = s.land(attempt)
+	} else {
+		result = s.attempt(attempt, ctx)
+	}
+	abort(nil)
+	if err := errors.Join(watcher.Wait(), s.recorder.Sync()); err != nil && result.Status != event.Interrupted {
+		result.Status, result.Error = event.Errored, err.Error()
+	}
+	if ctx.Err() != nil && result.Status == event.Errored {
+		result.Status, result.Error = event.Interrupted, ""
+	}
+	s.finish(result)
+	return result
+}
+
+// Abandon reports the result of an attempt that the process is about to leave
+// unfinished. It waits for nothing, and a resume collects the threads' work.
+func (s *Session) Abandon() {
+	result := &event.Result{Status: event.Interrupted}
+	s.recorder.View(func(run *state.Run) {
+		result.Threads = run.Reports()
+		if result.Commit = run.Built.Commit; result.Commit != "" {
+			result.Branch, result.NotLanded = deliver.ResultBranch(s.ID()), "the run was interrupted"
+		}
 	})
-	if err != nil {
-		s.cancel(err)
-		return nil, err
-	}
-	s.calls.Go(s.watchForStall)
-	return s, nil
+	s.finish(result)
 }
 
-// close ends the runtime and the calls that it did not wait for. Their threads
-// commit what they have.
-func (s *session) close() error {
-	err := s.process.Close()
-	s.cancel(nil)
-	return errors.Join(err, s.calls.Wait())
+// report gives out a Meta or a Result. Those of a landing are not logged.
+func (s *Session) report(b event.Body) {
+	if s.OnlyLands() {
+		s.recorder.Announce(b)
+	} else {
+		s.recorder.Emit(b)
+	}
 }
 
-// handle takes the runtime's messages, one at a time and in order.
-func (s *session) handle(m protocol.Message, reply func(protocol.Message)) {
-	if out, ok := m.(*protocol.Output); ok {
-		s.output(&event.Output{Stream: out.Stream, Text: out.Text})
-		return
-	}
-	if s.run.stopped() != nil {
-		if s.late++; s.late > stallCalls {
-			s.cancel(errStalled)
+func (s *Session) finish(result *event.Result) {
+	s.recorder.View(func(run *state.Run) {
+		result.Run, result.Usage, result.Evidence.Commands, result.Evidence.Refused = s.ID(), event.Total(run.Usage), run.Commands, run.Refused
+		if !s.OnlyLands() {
+			result.Next = run.Next(result).Command(s.ID())
 		}
+	})
+	s.report(result)
+}
+
+// watchLog starts nothing more once the log is in trouble. Calls under way are
+// paid for, so they may finish: the log has room in reserve for them.
+func (s *Session) watchLog(ctx context.Context) error {
+	select {
+	case <-s.log.Broken():
+		s.host.Budget.Stop(s.log.Sync().Error())
+	case <-ctx.Done():
 	}
-	do := s.accept(m)
-	if do == nil {
-		return
+	return nil
+}
+
+// attempt runs the driver and judges what it did. user is the context that only an interrupt ends.
+func (s *Session) attempt(ctx, user context.Context) *event.Result {
+	dismiss := func() {}
+	if s.remote != nil {
+		dismiss = s.remote.Collect(ctx, s.host.Host)
 	}
-	s.working.Add(1)
-	s.calls.Go(func() error {
-		answer := do(s.ctx)
-		s.working.Add(-1)
-		// A plan that is being ended must not act on the failures that this causes.
-		if s.ctx.Err() == nil {
-			reply(answer)
+	calls, cancel := context.WithCancel(ctx)
+	end := s.driver(calls, s)
+	cancel()
+	s.host.Wait()
+	dismiss()
+	if ctx.Err() != nil {
+		end.Err = context.Cause(ctx)
+	}
+	end.Cap, end.Interrupted = cmp.Or(s.host.Stopped(), end.Cap), user.Err() != nil
+
+	result := &event.Result{Evidence: event.Evidence{FilesChanged: end.FilesChanged}}
+	if end.Answer != nil {
+		result.Answer, result.HasAnswer = *end.Answer, true
+	}
+	var merged state.Merged
+	s.recorder.View(func(run *state.Run) {
+		verdict := run.Verdict(end)
+		result.Status, result.Error, result.BlockedOn, result.Threads = verdict.Status, verdict.Error, verdict.BlockedOn, run.Reports()
+		if merged = run.Best; state.RanToItsEnd(verdict.Status) {
+			merged = run.Built
 		}
+	})
+	if s.meta.DryRun {
+		s.host.ListPlanned()
+	}
+	if err := s.conclude(ctx, result, merged); err != nil && !end.Interrupted {
+		result.Status, result.Error = event.Errored, cmp.Or(end.Err, err).Error()
+	}
+	return result
+}
+
+// conclude reports what the attempt has merged, and delivers it if its status allows.
+func (s *Session) conclude(ctx context.Context, result *event.Result, merged state.Merged) error {
+	if merged.Commit == "" || s.engine.Repo == nil {
 		return nil
+	}
+	if state.RanToItsEnd(result.Status) {
+		if err := s.origin.MoveResult(ctx, merged.Commit); err != nil {
+			return err
+		}
+	}
+	if changed, err := s.describe(context.WithoutCancel(ctx), result, merged.Commit); !changed || err != nil {
+		return err
+	}
+	switch {
+	case s.meta.DryRun:
+		result.NotLanded = "this was a dry run"
+	case result.Status == event.Done || result.Status == event.Partial && s.settings.Verifies():
+		return s.deliver(ctx, result, merged)
+	default:
+		result.NotLanded = "the run is not finished. To take the result as it is, run: " + state.Next{Action: state.Land}.Command(s.ID())
+	}
+	return nil
+}
+
+// describe names the result's commit and files, and reports whether there are any.
+func (s *Session) describe(ctx context.Context, result *event.Result, commit string) (_ bool, err error) {
+	base := recorder.Read(s.recorder, func(run *state.Run) string { return run.Origin.Base })
+	result.Branch, result.Commit = deliver.ResultBranch(s.ID()), commit
+	result.Evidence.FilesChanged, err = s.engine.Repo.Diffs.ChangedFiles(ctx, base, commit)
+	return len(result.Evidence.FilesChanged) > 0, err
+}
+
+func (s *Session) deliver(ctx context.Context, result *event.Result, merged state.Merged) error {
+	receipt, err := s.deliverer.Deliver(ctx, merged)
+	result.NotLanded, result.Landed, result.Commit = receipt.Held, receipt.Landed != "", cmp.Or(receipt.Landed, result.Commit)
+	if why, refused := errors.AsType[deliver.Refusal](err); refused {
+		result.Status, result.NotLanded = event.Partial, string(why)
+		return nil
+	}
+	return err
+}
+
+// land delivers the result of earlier attempts as it is. The verify command still has to pass.
+func (s *Session) land(ctx context.Context) *event.Result {
+	result := &event.Result{Status: event.Done}
+	if err := s.landAsItIs(ctx, result); err != nil {
+		result.Status, result.Error = event.Errored, err.Error()
+	}
+	return result
+}
+
+func (s *Session) landAsItIs(ctx context.Context, result *event.Result) error {
+	nothing := fmt.Errorf("run %[1]s has merged no change, so there is nothing to land. See: swarm show %[1]s", s.ID())
+	if recorder.Read(s.recorder, func(run *state.Run) bool { return run.Origin == nil }) {
+		return nothing
+	}
+	if err := s.origin.Look(); err != nil {
+		return err
+	}
+	var merged state.Merged
+	s.recorder.View(func(run *state.Run) {
+		merged = state.Merged{Commit: run.ResultAt(s.origin.Tip(deliver.ResultBranch(s.ID()))), Threads: run.Best.Threads}
+		result.Threads = run.Reports()
 	})
-}
-
-// accept does the part of a call that depends on order, and returns the rest.
-func (r *Run) accept(m protocol.Message) work {
-	switch m := m.(type) {
-	case *protocol.LLMQuery:
-		return r.acceptQuestion(r.plainQuestion(m))
-	case *protocol.RLMQuery:
-		return r.acceptQuestion(r.recursiveQuestion(m, 0))
-	case *protocol.ThreadRequest:
-		return r.acceptThread(m.Task)
-	case *protocol.MergeRequest:
-		return r.acceptMerge(m)
-	case *protocol.DiscardRequest:
-		return r.acceptDiscard(m.Threads)
-	case *protocol.FilesRequest:
-		return r.acceptFiles(m)
-	case *protocol.ReadRequest:
-		return r.acceptRead(m)
-	case *protocol.GrepRequest:
-		return r.acceptGrep(m)
+	if merged.Commit == "" {
+		return nothing
 	}
-	return nil
-}
-
-func (s *session) watchForStall() error {
-	const interval = 250 * time.Millisecond
-	tick := time.NewTicker(interval)
-	defer tick.Stop()
-	for idle := time.Duration(0); idle < stallTime; {
-		select {
-		case <-s.ctx.Done():
-			return nil
-		case <-tick.C:
-		}
-		if s.run.stopped() != nil && s.working.Load() == 0 {
-			idle += interval
-		}
+	if changed, err := s.describe(ctx, result, merged.Commit); !changed || err != nil {
+		return cmp.Or(err, nothing)
 	}
-	s.cancel(errStalled)
-	return nil
-}
-
-func answered(r protocol.Response) work {
-	return func(context.Context) protocol.Response { return r }
-}
-
-func failure(err error) protocol.Answer {
-	if err == nil {
-		return protocol.Answer{}
-	}
-	return protocol.Answer{Error: err.Error()}
+	return s.deliver(ctx, result, merged)
 }

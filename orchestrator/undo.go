@@ -4,73 +4,55 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
+	"swarm/internal/inplace"
+	"swarm/orchestrator/internal/deliver"
 	"swarm/protocol/event"
-	"swarm/worktree/checkout"
 )
 
-// Undo takes back all that the run has landed, and returns how the last step
-// of that went. The work stays on the result branch.
-func (r *Run) Undo(ctx context.Context) (*event.Undone, error) {
-	nothing := fmt.Errorf("run %s has nothing landed, so there is nothing to undo", r.Log.ID)
-	if r.past.origin == nil {
-		return nil, nothing
-	}
-	o, err := r.reopen(ctx)
+// UndoOptions narrow the undo of a run of `swarm exec`.
+type UndoOptions struct {
+	// Changes are the numbers of those to take back. None means all.
+	Changes []int
+	// List takes nothing back.
+	List bool
+}
+
+// Undone is how an undo went.
+type Undone struct {
+	Run string
+	// Landing says how the user's branch was taken back. It is nil for `swarm exec`, which has the other fields.
+	Landing  *event.Undone
+	Restored []string
+	History  inplace.History
+}
+
+// Undo takes back what a run landed, or what `swarm exec` changed. It loads no settings: the run may have broken them.
+func (e *Engine) Undo(ctx context.Context, id string, o UndoOptions) (u Undone, err error) {
+	t, run, err := e.take(ctx, id)
 	if err != nil {
-		return nil, err
+		return u, err
 	}
-	steps := undoSteps(r.past)
-	if len(steps) == 0 {
-		return nil, nothing
-	}
-	if branch := resultBranch(r.Log.ID); o.tips[branch] == "" {
-		steps[len(steps)-1].request.Keep = branch
+	defer func() { err = errors.Join(err, t.log.Close()) }()
+	home, meta := t.engine, t.engine.metaHere(run.Meta)
+	u.Run = t.log.ID
+	if meta.Mode != event.ModeExec {
+		if o.List || len(o.Changes) > 0 {
+			return u, fmt.Errorf("--change and --list are for runs of swarm exec. Run %s can be undone only as a whole", u.Run)
+		}
+		u.Landing, err = deliver.NewOrigin(ctx, deliver.Options{Run: u.Run, Recorder: t.recorder, Repo: home.Repo, NoRepo: home.NoRepo}).Undo(ctx)
+		return u, err
 	}
 
-	var undone *event.Undone
-	for _, step := range slices.Backward(steps) {
-		step.request.Start, step.request.Message = o.Start, "Revert swarm run "+r.Log.ID
-		how, err := checkout.Of(r.Repo).Undo(ctx, step.request)
-		if refusal, ok := errors.AsType[*checkout.NotLanded](err); ok {
-			return nil, fmt.Errorf("not undone: %w. %s, then run: swarm undo %s", refusal, refusal.Advice(), r.Log.ID)
-		}
-		if errors.Is(err, checkout.ErrNothingToUndo) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		undone = &event.Undone{Commit: how.Commit, Reverted: how.Reverted, Remaining: step.remaining}
-		if err := r.record(r.Log, undone); err != nil {
-			return nil, err
-		}
+	undoLog, err := inplace.Open(ctx, inplace.Options{
+		Folder: meta.Folder, ExtraDirs: meta.Exec.AllowDirs, SwarmDirs: home.ownDirs(), Repo: home.Repo,
+		RunDir: t.log.Dir, Events: t.recorder, Earlier: t.earlier,
+	})
+	if err != nil {
+		return u, err
 	}
-	if undone == nil {
-		return nil, checkout.ErrNothingToUndo
+	if u.History = undoLog.History; !o.List {
+		u.Restored, err = undoLog.Undo(o.Changes...)
 	}
-	return undone, nil
-}
-
-// undoStep takes back landings that follow each other with nothing of the user's between them.
-type undoStep struct {
-	request   checkout.UndoRequest
-	remaining int // the landings before them
-}
-
-func undoSteps(past *history) []undoStep {
-	landings := past.landings
-	if past.landing != nil && past.landing.Uncommitted {
-		landings = append(landings, (*event.Landed)(past.landing)) // perhaps it took place
-	}
-	var steps []undoStep
-	for i, l := range landings {
-		if last := len(steps) - 1; last >= 0 && (l.Uncommitted || steps[last].request.After == l.From) {
-			steps[last].request.After = l.To
-		} else {
-			steps = append(steps, undoStep{checkout.UndoRequest{Before: l.From, After: l.To}, i})
-		}
-	}
-	return steps
+	return u, errors.Join(err, undoLog.Close())
 }

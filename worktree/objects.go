@@ -31,6 +31,19 @@ func (o *Objects) Has(ctx context.Context, commit string) (bool, error) {
 	return err == nil, err
 }
 
+// SameTree reports whether a commit from the past is still there, and holds the same files as another.
+func (o *Objects) SameTree(ctx context.Context, old, commit string) (bool, error) {
+	if has, err := o.Has(ctx, old); !has || old == commit || err != nil {
+		return has, err
+	}
+	before, err := o.Tree(ctx, old)
+	if err != nil {
+		return false, err
+	}
+	now, err := o.Tree(ctx, commit)
+	return before == now, err
+}
+
 // Tree returns a commit's tree. Given a tree, it returns that tree.
 func (o *Objects) Tree(ctx context.Context, commit string) (string, error) {
 	return o.store().Tree(ctx, commit)

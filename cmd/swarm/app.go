@@ -1,11 +1,15 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"swarm/internal/cluster"
 	"swarm/internal/config"
+	"swarm/internal/runlog"
+	"swarm/orchestrator"
 )
 
 // app is what every command starts with.
@@ -17,7 +21,8 @@ type app struct {
 
 	json, quiet bool // see addOutputFlags
 
-	cluster clusterFlags
+	context string // --context
+	cluster cluster.Address
 }
 
 // enter applies -C.
@@ -47,12 +52,41 @@ func (a *app) input(path string) string {
 	return path
 }
 
-// settings resolves the settings for a repository's root, or for "" outside one.
-func (a *app) settings(repoRoot string, flags []string) (config.Settings, config.Dirs, error) {
+// engine opens the repository or folder that the command was started in.
+func (a *app) engine(ctx context.Context) (*orchestrator.Engine, error) {
+	return orchestrator.Open(ctx, ".", orchestrator.Config{Version: version(), Say: a.say})
+}
+
+// runID is the run that a command's arguments name, or "" for the latest.
+func runID(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+func (a *app) findRun(ctx context.Context, args []string) (runlog.Run, error) {
+	e, err := a.engine(ctx)
+	if err != nil {
+		return runlog.Run{}, err
+	}
+	return e.Find(ctx, runID(args))
+}
+
+func (a *app) runs(ctx context.Context) ([]runlog.Run, error) {
+	e, err := a.engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return e.Runs(ctx)
+}
+
+// userSettings resolves the settings that hold outside any repository.
+func userSettings(flags []string) (config.Settings, config.Dirs, error) {
 	dirs, err := config.FindDirs(os.Getenv)
 	if err != nil {
 		return config.Settings{}, config.Dirs{}, err
 	}
-	settings, err := config.Load(config.Sources{UserFile: dirs.Config, RepoRoot: repoRoot, Getenv: os.Getenv, Flags: flags})
+	settings, err := config.Load(config.Sources{UserFile: dirs.Config, Getenv: os.Getenv, Flags: flags})
 	return settings, dirs, err
 }

@@ -4,11 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"swarm/internal/config"
+	"swarm/orchestrator"
 	"swarm/protocol/event"
 )
 
 func (a *app) askCommand() *cobra.Command {
-	var contextPath string
 	cmd := &cobra.Command{
 		Use:   `ask "QUESTION"`,
 		Short: "Answer a question about a text of any size",
@@ -18,12 +18,12 @@ Without --context it reads this repository. Nothing is changed, and stdout is on
   git log -p | swarm ask "When did retries get a cap, and why?" --context -`,
 		Args: oneTask,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.runLoop(cmd.Context(), &event.Meta{Mode: event.ModeAsk, Task: args[0], Flags: config.Given(cmd.Flags())}, contextPath, nil)
+			return a.start(cmd.Context(), orchestrator.Request{Overrides: a.overrides(cmd), Meta: event.Meta{Mode: event.ModeAsk, Task: args[0]}})
 		},
 	}
 	config.AddFlags(cmd.Flags(),
 		"model", "sub-model", "llm-jobs", "budget", "max-tokens", "max-output-tokens", "max-iterations", "max-depth", "plan-cpu", "allow")
-	addContextFlag(cmd, &contextPath)
+	a.addContextFlag(cmd)
 	a.addOutputFlags(cmd)
 	return cmd
 }

@@ -40,11 +40,7 @@ func (a *app) completeRuns(cmd *cobra.Command, args []string, typed string) (ids
 	if len(args) > 0 && !strings.Contains(cmd.Use, "...") || a.enter() != nil {
 		return nil, inOrder
 	}
-	store, err := a.store(cmd.Context())
-	if err != nil {
-		return nil, inOrder
-	}
-	runs, _ := store.List() // a shell has nowhere to show an error
+	runs, _ := a.runs(cmd.Context()) // a shell has nowhere to show an error
 	for _, run := range runs {
 		if strings.HasPrefix(run.ID, typed) && len(ids) < mostCompletions {
 			about := ui.Summarize(run, time.Now())
@@ -74,7 +70,7 @@ func (a *app) completeThreads(cmd *cobra.Command, args []string, _ string) (ids 
 }
 
 func (a *app) completeAgents(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	settings, _, _ := a.settings("", nil) // without them, the agents that swarm knows by itself remain
+	settings, _, _ := userSettings(nil) // without them, the agents that swarm knows by itself remain
 	return doctor.AgentNames(settings), inOrder
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"swarm/internal/config"
 	"swarm/internal/demo"
-	"swarm/protocol/event"
+	"swarm/orchestrator"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func (a *app) demo(ctx context.Context, flags []string) error {
 
 	// What the user has set for their own projects does not apply here.
 	flags = append(flags, "--verify=", "--no-land=false", "--squash=false")
-	if err := a.runPlan(ctx, plan, "", &event.Meta{Flags: flags}); !errors.Is(err, exitCode(0)) {
+	if err := a.runPlan(ctx, plan, orchestrator.Request{Overrides: orchestrator.Overrides{Flags: flags}}); !errors.Is(err, exitCode(0)) {
 		return err
 	}
 	_, head, err := repo.Refs.Head(ctx)

@@ -10,8 +10,6 @@ import (
 
 	"swarm/internal/inplace"
 	"swarm/internal/text"
-	"swarm/orchestrator"
-	"swarm/protocol/event"
 	"swarm/worktree"
 )
 
@@ -45,31 +43,40 @@ func (a *app) diffCommand() *cobra.Command {
 }
 
 func (a *app) diff(ctx context.Context, args []string, threadID string, stat bool) (string, error) {
-	run, err := a.findRun(ctx, args)
+	e, err := a.engine(ctx)
 	if err != nil {
 		return "", err
 	}
-	events, err := run.Events()
-	if err != nil {
+	d, err := e.Diff(ctx, runID(args), threadID)
+	switch {
+	case err != nil:
 		return "", err
-	}
-	if meta := last[*event.Meta](events); meta != nil && meta.Mode == event.ModeExec {
-		return diffExec(inplace.HistoryOf(events), stat), nil
-	}
-	p, _, err := a.placeOf(ctx, run, events)
-	if err != nil || p.repo == nil {
-		return "", err
-	}
-	from, to, err := orchestrator.Span(ctx, p.repo, run.ID, events, threadID)
-	if err != nil || from == to {
-		return "", err
-	}
-	if stat {
-		changes, err := p.repo.Diffs.Changes(ctx, from, to)
+	case d.Exec != nil && stat:
+		return listChanges(*d.Exec), nil
+	case d.Exec != nil:
+		var patch strings.Builder
+		for _, c := range d.Exec.Standing() {
+			patch.WriteString(c.Diff)
+		}
+		return patch.String(), nil
+	case d.From == d.To:
+		return "", nil
+	case stat:
+		changes, err := d.Repo.Diffs.Changes(ctx, d.From, d.To)
 		return statLines(changes), err
 	}
-	patch, _, err := p.repo.Diffs.Diff(ctx, from, to, 0)
+	patch, _, err := d.Repo.Diffs.Diff(ctx, d.From, d.To, 0)
 	return patch, err
+}
+
+// patches returns how a view gets a patch from a repository, or nil without one.
+func patches(repo *worktree.Repo) func(ctx context.Context, from, to string, limit int) (string, bool, error) {
+	if repo == nil {
+		return nil
+	}
+	return func(ctx context.Context, from, to string, limit int) (string, bool, error) {
+		return repo.Diffs.Diff(ctx, from, to, limit)
+	}
 }
 
 func statLines(changes worktree.Changes) string {
@@ -82,4 +89,22 @@ func statLines(changes worktree.Changes) string {
 		fmt.Fprintf(&s, "%-8s  %-12s  %s\n", f.Status, size, f.Path)
 	}
 	return s.String() + changes.Stat() + "\n"
+}
+
+// listChanges numbers the changes of an exec run.
+func listChanges(h inplace.History) string {
+	var s strings.Builder
+	for _, c := range h.Changes {
+		kind := "modified"
+		switch {
+		case h.Undone[c.Change]:
+			kind = "undone"
+		case c.Before.Content == "":
+			kind = "added"
+		case c.After.Content == "":
+			kind = "deleted"
+		}
+		fmt.Fprintf(&s, "%3d  %-8s  %s\n", c.Change, kind, c.Path)
+	}
+	return s.String()
 }

@@ -21,14 +21,14 @@ func (a *app) initCommand() *cobra.Command {
 		Example: "  swarm init\n  swarm run " + starter.Plan,
 		Args:    wantArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := a.here(cmd.Context())
+			e, err := a.engine(cmd.Context())
 			if err != nil {
 				return err
 			}
-			if p.repo == nil {
-				return fmt.Errorf("%w. Nothing was written: swarm init sets up a git checkout", p.noRepo)
+			if e.Repo == nil {
+				return fmt.Errorf("%w. Nothing was written: swarm init sets up a git checkout", e.NoRepo)
 			}
-			files, err := starter.Write(p.root(), runtime.API())
+			files, err := starter.Write(e.Folder, runtime.API())
 			table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 			for _, f := range files {
 				if f.Kept {
@@ -40,7 +40,7 @@ func (a *app) initCommand() *cobra.Command {
 			if flushErr := table.Flush(); err != nil || flushErr != nil {
 				return errors.Join(err, flushErr)
 			}
-			fmt.Fprintf(a.stdout, "\nNext: swarm run %s\n", fromHere(filepath.Join(p.root(), starter.Plan)))
+			fmt.Fprintf(a.stdout, "\nNext: swarm run %s\n", fromHere(filepath.Join(e.Folder, starter.Plan)))
 			return nil
 		},
 	}

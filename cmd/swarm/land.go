@@ -2,14 +2,11 @@ package main
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"swarm/internal/config"
-	"swarm/internal/ui"
 	"swarm/orchestrator"
-	"swarm/protocol/event"
 )
 
 func (a *app) landCommand() *cobra.Command {
@@ -22,15 +19,8 @@ If the run has a verify command it must still pass; --verify "" lands without it
   swarm land k3f9qa --squash`,
 		Args: wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			at, err := a.reopen(cmd.Context(), args, config.Given(cmd.Flags()))
-			if err != nil {
-				return err
-			}
-			return a.drive(cmd.Context(), at, func(ctx context.Context, run *orchestrator.Run, view ui.View) *event.Result {
-				view.Handle(event.Event{Time: time.Now(), Body: at.meta})
-				result := run.Land(ctx)
-				view.Handle(event.Event{Time: time.Now(), Body: result})
-				return result
+			return a.drive(cmd.Context(), func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
+				return e.Land(ctx, runID(args), a.overrides(cmd))
 			})
 		},
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"swarm/internal/llm/llmtest"
-	"swarm/internal/rlm"
+	"swarm/orchestrator/loop"
 	"swarm/protocol/event"
 )
 
@@ -79,7 +79,7 @@ func TestAskOverALargeContext(t *testing.T) {
 		for _, r := range server.Requests() {
 			largest = max(largest, r.Size)
 		}
-		if t.Logf("%d MB: the largest request had %d bytes", megabytes, largest); largest > rlm.PromptLimit {
+		if t.Logf("%d MB: the largest request had %d bytes", megabytes, largest); largest > loop.PromptLimit {
 			t.Fail()
 		}
 	}
@@ -106,14 +106,14 @@ func TestThePromptsExamplesRun(t *testing.T) {
 	t.Parallel()
 	text := "An invoice came.\nThe delivery was late.\n"
 	for name, c := range map[string]struct {
-		brief  rlm.Brief
+		brief  loop.Brief
 		args   []string
 		answer string
 	}{
-		"ask":               {rlm.Brief{Job: rlm.Ask}, []string{"ask", "Why?", "--context", "../text"}, "late"},
-		"ask, a repository": {rlm.Brief{Job: rlm.Ask, Repo: true}, []string{"ask", "Why?"}, "late"},
-		"do":                {rlm.Brief{Job: rlm.Do, Repo: true}, []string{"do", "Wrap."}, "Wrapped the errors in 1 files."},
-		"plan":              {rlm.Brief{Job: rlm.WritePlan, Repo: true}, []string{"do", "Wrap.", "--plan-only", "-o", "../plan.go"}, ""},
+		"ask":               {loop.Brief{Job: loop.Ask}, []string{"ask", "Why?", "--context", "../text"}, "late"},
+		"ask, a repository": {loop.Brief{Job: loop.Ask, Repo: true}, []string{"ask", "Why?"}, "late"},
+		"do":                {loop.Brief{Job: loop.Do, Repo: true}, []string{"do", "Wrap."}, "Wrapped the errors in 1 files."},
+		"plan":              {loop.Brief{Job: loop.WritePlan, Repo: true}, []string{"do", "Wrap.", "--plan-only", "-o", "../plan.go"}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -122,7 +122,7 @@ func TestThePromptsExamplesRun(t *testing.T) {
 			u.sh("mkdir api && echo 'func Get() {}' > api/a.go && git add -A && git commit -qm api")
 			system, err := c.brief.System()
 			u.must(err)
-			examples, _ := rlm.Split(system)
+			examples, _ := loop.Split(system)
 			serveCells(t, u, func(r llmtest.Request) llmtest.Reply {
 				if len(r.Tools) > 0 && r.Turn == 1 {
 					return llmtest.Reply{Calls: []llmtest.Call{{Name: "write_file", Arguments: `{"path":"api/b.go","content":"wrapped  \n"}`}}}
@@ -142,12 +142,12 @@ func TestThePromptsExamplesRun(t *testing.T) {
 			if ran != len(examples) || ran < 2 {
 				t.Errorf("%d of %d examples ran", ran, len(examples))
 			}
-			if c.brief.Job == rlm.WritePlan {
+			if c.brief.Job == loop.WritePlan {
 				if result := u.swarm("run", "../plan.go"); !result.Landed {
 					t.Errorf("the plan's result is %+v", result)
 				}
 			}
-			if c.brief.Job == rlm.Do && u.read("api/b.go") != "wrapped\n" {
+			if c.brief.Job == loop.Do && u.read("api/b.go") != "wrapped\n" {
 				t.Errorf("the second wave left %q", u.read("api/b.go"))
 			}
 		})

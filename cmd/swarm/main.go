@@ -12,6 +12,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"swarm/protocol/event"
 )
 
 func main() {
@@ -21,8 +23,12 @@ func main() {
 		os.Exit(int(code))
 	}
 	if err != nil {
-		a.fail(cmd, err)
-		os.Exit(1)
+		result := &event.Result{Status: event.Errored, Error: err.Error()}
+		if errors.Is(err, context.Canceled) {
+			result = &event.Result{Status: event.Interrupted, Error: "interrupted before anything was started"}
+		}
+		a.fail(cmd, result)
+		os.Exit(result.Status.ExitCode())
 	}
 }
 

@@ -31,7 +31,7 @@ func (a *app) say(message string) {
 
 // fail reports an error that no run has reported. Whoever asked for events
 // still gets a first and a last one.
-func (a *app) fail(cmd *cobra.Command, err error) {
+func (a *app) fail(cmd *cobra.Command, result *event.Result) {
 	// The error may be that the flags could not be parsed.
 	args := os.Args
 	if dash := slices.Index(args, "--"); dash >= 0 {
@@ -39,12 +39,12 @@ func (a *app) fail(cmd *cobra.Command, err error) {
 	}
 	when := cmd.Annotations[printsEvents]
 	if when != "always" && (when == "" || !a.json && !slices.Contains(args, "--json")) {
-		a.say(err.Error())
+		a.say(result.Error)
 		return
 	}
 	view := ui.New(ui.Options{Stdout: a.stdout, Stderr: a.stderr, JSON: true})
 	view.Handle(event.Event{Time: time.Now(), Body: &event.Meta{Schema: event.Schema, Version: version()}})
-	view.Handle(event.Event{Time: time.Now(), Body: &event.Result{Status: event.Errored, Error: err.Error()}})
+	view.Handle(event.Event{Time: time.Now(), Body: result})
 	if err := view.Close(); err != nil {
 		a.say(err.Error())
 	}

@@ -15,7 +15,6 @@ import (
 	"swarm/internal/ui"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/report"
-	"swarm/protocol/event"
 	"swarm/worktree"
 )
 
@@ -59,25 +58,13 @@ func reportPage(ctx context.Context, run runlog.Run) ([]byte, error) {
 	}
 	options := report.Options{Redact: redact.New(os.Environ()).String, Now: time.Now()}
 	// If the repository has moved, the page says how to get each diff.
-	for _, dir := range []string{firstFolder(run), "."} {
+	for _, dir := range []string{run.Folder, "."} {
 		if repo, err := worktree.Open(ctx, dir); err == nil {
-			options.Diff = func(ctx context.Context, from, to string, limit int) (string, bool, error) {
-				return repo.Diffs.Diff(ctx, from, to, limit)
-			}
+			options.Diff = patches(repo)
 			break
 		}
 	}
 	var page bytes.Buffer
 	err = report.Write(ctx, &page, folded, options)
 	return page.Bytes(), err
-}
-
-// firstFolder is where a run began, unredacted.
-func firstFolder(run runlog.Run) string {
-	for e := range run.All() {
-		if meta, ok := e.Body.(*event.Meta); ok {
-			return meta.Folder
-		}
-	}
-	return "."
 }

@@ -2,19 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
-	"math/rand/v2"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"swarm/internal/config"
-	"swarm/internal/doctor"
-	"swarm/internal/ui"
 	"swarm/orchestrator"
 	"swarm/protocol/event"
-	"swarm/runtime"
 )
 
 // addRunFlags adds the flags of every command that runs threads.
@@ -32,7 +26,6 @@ func addSettingFlags(cmd *cobra.Command) {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	var contextPath string
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "run PLAN [-- ARGS]",
@@ -42,70 +35,28 @@ func (a *app) runCommand() *cobra.Command {
   swarm run summarise.go --context book.txt -- "Who is the narrator?"`,
 		Args: wantArgs(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			meta := &event.Meta{Args: args[1:], DryRun: dryRun, Flags: config.Given(cmd.Flags())}
-			return a.runPlan(cmd.Context(), args[0], contextPath, meta)
+			return a.runPlan(cmd.Context(), args[0], orchestrator.Request{Overrides: a.overrides(cmd), Meta: event.Meta{Args: args[1:], DryRun: dryRun}})
 		},
 	}
 	a.addRunFlags(cmd)
 	config.AddFlags(cmd.Flags(), "dirty")
-	addContextFlag(cmd, &contextPath)
+	a.addContextFlag(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "start no thread: list those that the plan asks for, and the files that they share")
 	return cmd
 }
 
-func addContextFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "context", "", "a `FILE`, a folder or - for swarm.Context to return")
+func (a *app) addContextFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.context, "context", "", "a `FILE`, a folder or - for swarm.Context to return")
 }
 
-func (a *app) runPlan(ctx context.Context, path, contextPath string, meta *event.Meta) error {
+func (a *app) runPlan(ctx context.Context, path string, r orchestrator.Request) (err error) {
 	path = a.input(path)
-	plan, err := loadPlan(ctx, path, path)
-	if err != nil {
+	if r.Plan, err = orchestrator.ReadPlan(path); err != nil {
 		return err
 	}
-	meta.Mode = event.ModeRun
-	if meta.Plan, err = filepath.Abs(path); err != nil {
+	r.Meta.Mode = event.ModeRun
+	if r.Meta.Plan, err = filepath.Abs(path); err != nil {
 		return err
 	}
-	at, input, err := a.begin(ctx, meta, contextPath)
-	if err != nil {
-		return err
-	}
-	return a.drive(ctx, at, func(ctx context.Context, run *orchestrator.Run, _ ui.View) *event.Result {
-		return run.Plan(ctx, plan, input)
-	})
-}
-
-// begin makes a new run here, and returns its first attempt and its context.
-func (a *app) begin(ctx context.Context, meta *event.Meta, contextPath string) (*attempt, *os.File, error) {
-	p, err := a.here(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	at, err := a.prepare(p, meta)
-	if err != nil {
-		return nil, nil, err
-	}
-	// A worker may have agents that this machine has not.
-	if err := doctor.KnownAgent(at.settings); err != nil && a.clusterAddress().URL == "" {
-		return nil, nil, err
-	}
-	if at.log, err = p.store.Create(); err != nil {
-		return nil, nil, err
-	}
-	meta.Run, meta.Seed = at.log.ID, rand.Uint32()
-	input, err := a.openContext(ctx, at, contextPath)
-	if err != nil {
-		return nil, nil, errors.Join(err, at.log.Remove())
-	}
-	return at, input, nil
-}
-
-// loadPlan reads and checks a plan, so that a refused one makes no run.
-func loadPlan(ctx context.Context, path, name string) (*event.Plan, error) {
-	source, err := readPlan(path)
-	if err != nil {
-		return nil, err
-	}
-	return &event.Plan{Name: name, Source: string(source)}, runtime.Check(ctx, name, source)
+	return a.start(ctx, r)
 }

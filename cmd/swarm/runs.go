@@ -22,11 +22,7 @@ func (a *app) runsCommand() *cobra.Command {
   swarm runs --json | jq -r '.[] | select(.status == "partial") | .run'`,
 		Args: wantArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			store, err := a.store(cmd.Context())
-			if err != nil {
-				return err
-			}
-			runs, err := store.List()
+			runs, err := a.runs(cmd.Context())
 			if err != nil {
 				return err
 			}

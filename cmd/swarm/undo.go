@@ -1,18 +1,16 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"swarm/internal/text"
 	"swarm/orchestrator"
-	"swarm/protocol/event"
 )
 
 func (a *app) undoCommand() *cobra.Command {
-	var changes []int
-	var list bool
+	var options orchestrator.UndoOptions
 	cmd := &cobra.Command{
 		Use:   "undo [RUN]",
 		Short: "Take back what a run landed",
@@ -23,35 +21,38 @@ After swarm exec it puts back the files that the agent changed, unless they have
   swarm undo k3f9qa
   swarm undo --change 3`,
 		Args: wantArgs(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			at, err := a.reopen(cmd.Context(), args, nil)
+		RunE: func(cmd *cobra.Command, args []string) error {
+			e, err := a.engine(cmd.Context())
 			if err != nil {
 				return err
 			}
-			defer func() { err = errors.Join(err, at.log.Close()) }()
-			if at.meta.Mode == event.ModeExec {
-				return a.undoExec(cmd.Context(), at, changes, list)
+			undone, err := e.Undo(cmd.Context(), runID(args), options)
+			switch {
+			case err != nil:
+			case options.List:
+				_, err = a.stdout.WriteString(text.Block(listChanges(undone.History)))
+			default:
+				a.say(describeUndo(undone))
 			}
-			if list || len(changes) > 0 {
-				return fmt.Errorf("--change and --list are for runs of swarm exec. Run %s can be undone only as a whole", at.log.ID)
-			}
-			undone, err := orchestrator.New(orchestrator.Options{
-				Log: at.log, Earlier: at.earlier, Meta: at.meta, Settings: at.settings, Repo: at.repo, NoRepo: at.noRepo,
-			}).Undo(cmd.Context())
-			if err != nil {
-				return err
-			}
-			how := "its edits are out of your files"
-			if undone.Reverted {
-				how = fmt.Sprintf("commit %.12s reverts it", undone.Commit)
-			} else if undone.Commit != "" {
-				how = fmt.Sprintf("your branch is back at %.12s", undone.Commit)
-			}
-			a.say(fmt.Sprintf("undid run %[1]s: %[2]s. To have it again, run: swarm land %[1]s", at.log.ID, how))
-			return nil
+			return err
 		},
 	}
-	cmd.Flags().IntSliceVar(&changes, "change", nil, "take back only change `N` of an exec run")
-	cmd.Flags().BoolVar(&list, "list", false, "list an exec run's changes with their numbers, and undo nothing")
+	cmd.Flags().IntSliceVar(&options.Changes, "change", nil, "take back only change `N` of an exec run")
+	cmd.Flags().BoolVar(&options.List, "list", false, "list an exec run's changes with their numbers, and undo nothing")
 	return cmd
+}
+
+func describeUndo(u orchestrator.Undone) string {
+	how := "its edits are out of your files"
+	switch l := u.Landing; {
+	case l == nil && len(u.Restored) == 0:
+		return fmt.Sprintf("undid changes of run %s: its files were already as they had been before", u.Run)
+	case l == nil:
+		return fmt.Sprintf("undid changes of run %s: reverted %s", u.Run, text.List(u.Restored, 5))
+	case l.Reverted:
+		how = fmt.Sprintf("commit %.12s reverts it", l.Commit)
+	case l.Commit != "":
+		how = fmt.Sprintf("your branch is back at %.12s", l.Commit)
+	}
+	return fmt.Sprintf("undid run %[1]s: %[2]s. To have it again, run: swarm land %[1]s", u.Run, how)
 }

@@ -113,3 +113,13 @@ func (u *user) decode(lines []byte) (events []event.Event) {
 	}
 	return events
 }
+
+// last returns the latest event of a type, or nil.
+func last[T event.Body](events []event.Event) (found T) {
+	for _, e := range events {
+		if b, ok := e.Body.(T); ok {
+			found = b
+		}
+	}
+	return found
+}

@@ -31,7 +31,7 @@ Ctrl-C hands its threads back, with what they have done.`,
 			if address.URL == "" {
 				return fmt.Errorf("a worker needs a server: give --cluster nats://TOKEN@host:4222, or set %s", clusterVariable)
 			}
-			settings, dirs, err := a.settings("", config.Given(cmd.Flags()))
+			settings, dirs, err := userSettings(config.Given(cmd.Flags()))
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ package config
 import (
 	"fmt"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -56,6 +57,9 @@ type Settings struct {
 	// Notices are settings that were passed over, in words for the user.
 	Notices []string `toml:"-"`
 }
+
+// Verifies reports whether there is a verify command.
+func (s *Settings) Verifies() bool { return strings.TrimSpace(s.Verify) != "" }
 
 // Price is in dollars for a million tokens. One that is left out is not zero, but unknown.
 type Price struct {

@@ -30,7 +30,7 @@ var errTooLarge = errors.New("it is over the limit of 1 GB. Split it, or give a 
 // Source is where a context comes from.
 type Source struct {
 	Path  string // a file, a folder, or "-"
-	Stdin *os.File
+	Stdin io.Reader
 	// Secrets lets a folder's secret-like files in.
 	Secrets bool
 }
@@ -41,19 +41,43 @@ type LeftOut struct{ Secret, Binary []string }
 // Path is where a run's context is kept.
 func Path(runDir string) string { return filepath.Join(runDir, "context") }
 
+// draftPattern names the files that become a context, or hold a child loop's.
+const draftPattern = "context-*"
+
+// RemoveDrafts removes the copies that a kill has cut short in a run's folder. No process may have the run.
+func RemoveDrafts(runDir string) error {
+	drafts, err := fs.Glob(os.DirFS(runDir), draftPattern)
+	for _, name := range drafts {
+		err = errors.Join(err, os.Remove(filepath.Join(runDir, name)))
+	}
+	return err
+}
+
 // Store copies the context into a run's folder, in place of any that is there.
-// It returns the files of a folder that it left out.
-func Store(ctx context.Context, src Source, runDir string) (left LeftOut, err error) {
-	out, err := os.CreateTemp(runDir, "context-")
+// It returns the files of a folder that it left out. If ctx ends, it leaves nothing.
+func Store(ctx context.Context, src Source, runDir string) (LeftOut, error) {
+	out, err := os.CreateTemp(runDir, draftPattern)
 	if err != nil {
-		return left, fmt.Errorf("--context: %w", err)
+		return LeftOut{}, fmt.Errorf("--context: %w", err)
 	}
-	left, err = write(ctx, out, src)
-	if err = errors.Join(err, out.Close()); err == nil {
-		err = os.Rename(out.Name(), Path(runDir))
+	// Reading a pipe cannot be interrupted. A copy that is given up ends with the process.
+	var left LeftOut
+	copied := make(chan error, 1)
+	go func() {
+		var err error
+		left, err = write(ctx, out, src)
+		copied <- err
+	}()
+	select {
+	case err = <-copied:
+		if err = errors.Join(err, out.Close()); err == nil {
+			err = os.Rename(out.Name(), Path(runDir))
+		}
+	case <-ctx.Done():
+		err = ctx.Err()
 	}
 	if err != nil {
-		return left, errors.Join(fmt.Errorf("--context %s: %w", src.Path, err), os.Remove(out.Name()))
+		return LeftOut{}, errors.Join(fmt.Errorf("--context %s: %w", src.Path, err), os.Remove(out.Name()))
 	}
 	return left, nil
 }
@@ -61,19 +85,22 @@ func Store(ctx context.Context, src Source, runDir string) (left LeftOut, err er
 func write(ctx context.Context, out *os.File, src Source) (left LeftOut, err error) {
 	in := src.Stdin
 	if src.Path != "-" {
-		if in, err = os.Open(src.Path); err != nil {
+		file, err := os.Open(src.Path)
+		if err != nil {
 			return left, errors.Unwrap(err)
 		}
-		defer in.Close() //nolint:errcheck // only read
+		defer file.Close() //nolint:errcheck // only read
+		in = file
 	}
-	info, err := in.Stat()
-	switch {
-	case err != nil:
-		return left, err
-	case info.IsDir():
-		return writeFolder(ctx, out, src)
-	case info.Size() > Limit:
-		return left, errTooLarge
+	if file, ok := in.(*os.File); ok {
+		switch info, err := file.Stat(); {
+		case err != nil:
+			return left, err
+		case info.IsDir():
+			return writeFolder(ctx, out, src)
+		case info.Size() > Limit:
+			return left, errTooLarge
+		}
 	}
 	if n, err := io.Copy(out, io.LimitReader(in, Limit+1)); err != nil || n <= Limit {
 		return left, err

@@ -78,9 +78,6 @@ func (threadReply) failed() bool { return false }
 // describe reads where a run stands, or one of its threads. j is nil if another process began the run.
 func (s *server) describe(run runlog.Run, j *job, thread string) (reply, error) {
 	ended := j != nil && j.ended()
-	if ended && j.err != nil {
-		return nil, j.err
-	}
 	r, err := ui.Read(run, display.Options{Limit: textLimit})
 	if err != nil {
 		return nil, err
@@ -95,7 +92,7 @@ func (s *server) describe(run runlog.Run, j *job, thread string) (reply, error) 
 	out := s.describeRun(r)
 	// A landing is no attempt, so the log has no word of one that is under way or was refused.
 	switch {
-	case j == nil || !j.landing:
+	case j == nil || !j.OnlyLands():
 	case !ended:
 		out.Status = display.Running
 	case !j.result.Landed:

@@ -10,8 +10,12 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"swarm/internal/input"
 	"swarm/internal/runlog"
+	"swarm/orchestrator"
 	"swarm/protocol"
+	"swarm/protocol/event"
+	"swarm/runtime"
 )
 
 func (s *server) addTools(mcp *sdk.Server) {
@@ -43,12 +47,15 @@ func addTool[In any](s *server, mcp *sdk.Server, handle func(context.Context, *s
 	})
 }
 
+// planName is the file name in the problems of a client's plan.
+const planName = "plan.go"
+
 type checkArgs struct {
 	Plan string `json:"plan" jsonschema:"the plan's Go source"`
 }
 
 func (s *server) check(ctx context.Context, _ *sdk.CallToolRequest, in checkArgs) (reply, error) {
-	if err := s.Host.Check(ctx, in.Plan); err != nil {
+	if err := runtime.Check(ctx, planName, []byte(in.Plan)); err != nil {
 		return checkReply{Problems: strings.Split(s.Redact(err.Error()), "\n")}, nil
 	}
 	return checkReply{OK: true, Problems: []string{}}, nil
@@ -69,8 +76,15 @@ func (s *server) run(ctx context.Context, call *sdk.CallToolRequest, in runArgs)
 	if !exactlyOne(in.Plan, in.Task) {
 		return nil, errors.New("give either plan or task")
 	}
+	r := orchestrator.Request{Meta: event.Meta{Mode: event.ModeDo, Task: in.Task, Args: in.Args, DryRun: in.DryRun}}
+	if in.Plan != "" {
+		r.Meta.Mode, r.Plan = event.ModeRun, &event.Plan{Name: planName, Source: in.Plan}
+	}
+	if in.Context != "" {
+		r.Context = &input.Source{Path: "-", Stdin: strings.NewReader(in.Context)}
+	}
 	s.mu.Lock()
-	j, err := s.begin(Request{Plan: in.Plan, Task: in.Task, Args: in.Args, Context: in.Context, Verify: in.Verify, NoLand: in.NoLand, DryRun: in.DryRun})
+	j, err := s.begin(r, in.Verify, in.NoLand)
 	s.mu.Unlock()
 	if err != nil {
 		return nil, err
@@ -79,7 +93,7 @@ func (s *server) run(ctx context.Context, call *sdk.CallToolRequest, in runArgs)
 		j.interrupt() // the client will never learn the run's ID
 		return nil, err
 	}
-	return s.describe(j.run, j, "")
+	return s.describe(j.Stored(), j, "")
 }
 
 func exactlyOne(a, b string) bool {
@@ -112,21 +126,10 @@ func (s *server) thread(ctx context.Context, call *sdk.CallToolRequest, in threa
 		return nil, err
 	}
 	if err := j.wait(ctx, call, id, in.or(usualWait)); err != nil {
-		j.cancel(id)
+		j.Cancel(id)
 		return nil, err
 	}
-	return s.describe(j.run, j, id)
-}
-
-func (s *server) startThread(task protocol.Task) (*job, string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	b, err := s.openBatch()
-	if err != nil {
-		return nil, "", err
-	}
-	id, err := b.start(task)
-	return b.job, id, err
+	return s.describe(j.Stored(), j, id)
 }
 
 type mergeArgs struct {
@@ -143,14 +146,14 @@ func (s *server) merge(ctx context.Context, call *sdk.CallToolRequest, in mergeA
 	if err := j.wait(ctx, call, "", in.or(usualWait)); err != nil {
 		return nil, err
 	}
-	return s.describe(j.run, j, "")
+	return s.describe(j.Stored(), j, "")
 }
 
 func (s *server) startMerge(in mergeArgs) (*job, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if b := s.batch; b != nil && !b.ended() && (in.Run == "" || in.Run == b.run.ID) {
-		if err := b.close(in.Threads); err != nil {
+	if b := s.batch; b != nil && !b.ended() && (in.Run == "" || in.Run == b.ID()) {
+		if err := b.merge(in.Threads); err != nil {
 			return nil, err
 		}
 		s.batch = nil
@@ -168,16 +171,7 @@ func (s *server) startMerge(in mergeArgs) (*job, error) {
 	case !j.ended():
 		return j, nil
 	}
-	if err := s.haveRoom(); err != nil {
-		return nil, err
-	}
-	work, err := s.Host.Land(s.ctx, j.run)
-	if err != nil {
-		return nil, err
-	}
-	landing := s.launch(j.run, work)
-	landing.landing = true
-	return landing, nil
+	return s.land(in.Run)
 }
 
 // own returns a run that this server began. The caller holds s.mu.
@@ -195,7 +189,7 @@ type statusArgs struct {
 }
 
 func (s *server) status(ctx context.Context, call *sdk.CallToolRequest, in statusArgs) (reply, error) {
-	runs, err := s.Host.Runs()
+	runs, err := s.engine.Runs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -232,10 +226,10 @@ func (s *server) cancel(ctx context.Context, call *sdk.CallToolRequest, in cance
 	if in.Thread == "" {
 		j.interrupt()
 	} else {
-		j.cancel(in.Thread)
+		j.Cancel(in.Thread)
 	}
 	if err := j.wait(ctx, call, in.Thread, 30*time.Second); err != nil {
 		return nil, err
 	}
-	return s.describe(j.run, j, in.Thread)
+	return s.describe(j.Stored(), j, in.Thread)
 }

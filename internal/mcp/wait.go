@@ -60,10 +60,10 @@ func (j *job) wait(ctx context.Context, call *sdk.CallToolRequest, thread string
 func (j *job) progress(thread string) (message string, over bool, changed <-chan struct{}) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	message = fmt.Sprintf("run %s: %s", j.run.ID, j.seen.Counts())
+	message = fmt.Sprintf("run %s: %s", j.ID(), j.seen.Counts())
 	if t := j.seen.Thread(thread); t != nil {
 		over = t.Status != state.Queued && t.Status != state.Running
-		message = fmt.Sprintf("run %s, %s: %s", j.run.ID, t.Label(), t.Status)
+		message = fmt.Sprintf("run %s, %s: %s", j.ID(), t.Label(), t.Status)
 		if t.Step > 0 && !over {
 			message += ", step " + text.Number(t.Step)
 		}

@@ -20,7 +20,7 @@ var ErrActive = errors.New("is already running in another process")
 // reserveSize is the disk space that an open log holds back.
 const reserveSize = 2 << 20
 
-// Log appends to a run's events. It is an event.Sink for those that belong to no thread.
+// Log appends to a run's events.
 type Log struct {
 	Run
 	lock   *flock.Flock
@@ -28,7 +28,7 @@ type Log struct {
 	broken chan struct{}
 
 	mu       sync.Mutex
-	watchers []func(event.Event)
+	repeats  *repeats
 	written  int64 // bytes of whole lines
 	reserved bool  // the reserve has been set aside
 	err      error // the first failure
@@ -49,7 +49,8 @@ func (r Run) Open() (*Log, []event.Event, error) {
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("locking run %s: %w", r.ID, err)
 	}
-	events, whole, err := r.read()
+	repeats := newRepeats()
+	events, whole, err := r.read(repeats)
 	if err != nil {
 		return nil, nil, errors.Join(err, lock.Close())
 	}
@@ -57,47 +58,22 @@ func (r Run) Open() (*Log, []event.Event, error) {
 	if err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("opening run %s: %w", r.ID, err), lock.Close())
 	}
-	log := &Log{Run: r, lock: lock, file: file, written: whole, broken: make(chan struct{})}
+	log := &Log{Run: r, lock: lock, file: file, repeats: repeats, written: whole, broken: make(chan struct{})}
 	if err := file.Truncate(whole); err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("opening run %s: %w", r.ID, err), log.Close())
 	}
 	return log, events, nil
 }
 
-// Watch calls f with each later event, in the log's order and one at a time,
-// also once the disk has failed. f must not use the log.
-func (l *Log) Watch(f func(event.Event)) {
+// Append adds an event. If it cannot, Sync says why.
+func (l *Log) Append(e event.Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.watchers = append(l.watchers, f)
-}
-
-// Emit implements event.Sink.
-func (l *Log) Emit(b event.Body) { l.append("", b) }
-
-// Thread returns the sink for one thread's events.
-func (l *Log) Thread(id string) event.Sink { return threadSink{l, id} }
-
-type threadSink struct {
-	*Log
-	id string
-}
-
-func (s threadSink) Emit(b event.Body) { s.append(s.id, b) }
-
-func (l *Log) append(thread string, b event.Body) {
-	e := event.Event{Time: time.Now(), Thread: thread, Body: b}
-	line, err := e.Line()
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err != nil {
+	e.Body = l.repeats.shorten(e.Body)
+	if line, err := e.Line(); err != nil {
 		l.fail(err)
 	} else if !l.dead {
 		l.write(line)
-	}
-	for _, watch := range l.watchers {
-		watch(e)
 	}
 }
 
@@ -134,7 +110,7 @@ func (l *Log) fail(err error) {
 // Broken is closed once the disk has failed or filled up. Sync then says why.
 func (l *Log) Broken() <-chan struct{} { return l.broken }
 
-// Sync implements event.Sink. Callers that wait together share one fsync.
+// Sync returns once all events so far are on disk, or says why one is not. Callers that wait together share one fsync.
 func (l *Log) Sync() error {
 	wanted, _ := l.state()
 	l.syncMu.Lock()

@@ -18,12 +18,16 @@ import (
 
 // Run is a run's folder.
 type Run struct {
-	ID      string
-	Dir     string
+	ID  string
+	Dir string
+	// Started and Folder say when and where its first attempt began. A new run has neither.
 	Started time.Time
+	Folder  string
 }
 
-func (r Run) logPath() string    { return filepath.Join(r.Dir, "log.jsonl") }
+const logName = "log.jsonl"
+
+func (r Run) logPath() string    { return filepath.Join(r.Dir, logName) }
 func (r Run) lock() *flock.Flock { return flock.New(filepath.Join(r.Dir, "lock")) }
 
 // Active reports whether a process has the run's log open.
@@ -36,7 +40,7 @@ func (r Run) Active() bool {
 // All yields the events logged so far, and stops after an error.
 func (r Run) All() iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
-		if _, err := r.scan(func(e event.Event) bool { return yield(e, nil) }); err != nil {
+		if _, err := r.scan(newRepeats(), func(e event.Event) bool { return yield(e, nil) }); err != nil {
 			yield(event.Event{}, err)
 		}
 	}
@@ -44,18 +48,18 @@ func (r Run) All() iter.Seq2[event.Event, error] {
 
 // Events returns the events logged so far.
 func (r Run) Events() ([]event.Event, error) {
-	events, _, err := r.read()
+	events, _, err := r.read(newRepeats())
 	return events, err
 }
 
-func (r Run) read() (events []event.Event, whole int64, err error) {
-	whole, err = r.scan(func(e event.Event) bool { events = append(events, e); return true })
+func (r Run) read(repeats *repeats) (events []event.Event, whole int64, err error) {
+	whole, err = r.scan(repeats, func(e event.Event) bool { events = append(events, e); return true })
 	return events, whole, err
 }
 
 // scan hands each event to more, and returns the size of the lines that were
 // whole. A crash can tear only the last line, which is left out.
-func (r Run) scan(more func(event.Event) bool) (whole int64, err error) {
+func (r Run) scan(repeats *repeats, more func(event.Event) bool) (whole int64, err error) {
 	f, err := os.Open(r.logPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
@@ -84,6 +88,7 @@ func (r Run) scan(more func(event.Event) bool) (whole int64, err error) {
 			return 0, fmt.Errorf("run %s is in format %s, and this swarm reads %s. Upgrade swarm to open it", r.ID, meta.Schema, event.Schema)
 		}
 		whole += int64(len(line))
+		repeats.restore(e.Body)
 		if e.Body != nil && !more(e) {
 			return whole, nil
 		}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"swarm/protocol/event"
 )
@@ -20,7 +21,7 @@ func begin(t *testing.T, store Store) *Log {
 	t.Helper()
 	log, err := store.Create()
 	must(t, err)
-	log.Emit(&event.Meta{Schema: event.Schema, Run: log.ID})
+	log.Append(event.Event{Time: time.Now(), Body: &event.Meta{Schema: event.Schema, Run: log.ID}})
 	must(t, log.Sync())
 	return log
 }
@@ -40,7 +41,7 @@ func TestTornLastLineIsDropped(t *testing.T) {
 
 		log, events, err := log.Open()
 		must(t, err)
-		log.Thread("t1").Emit(&event.Notice{Text: "caf\xe9"})
+		log.Append(event.Event{Thread: "t1", Body: &event.Notice{Text: "caf\xe9"}})
 		must(t, log.Close())
 		after, err := log.Events()
 		must(t, err)

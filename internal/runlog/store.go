@@ -30,12 +30,14 @@ var ErrNoRuns = errors.New("there are no runs here yet. Start one with: swarm ru
 // Store is the runs of one place.
 type Store struct {
 	dir string
+	// Adopted are runs that count as this place's, although they are stored under another.
+	Adopted []Run
 }
 
 // NewStore returns the runs of place, which is any stable name for it, such as a path.
 func NewStore(stateDir, place string) Store {
 	sum := sha256.Sum256([]byte(place))
-	return Store{filepath.Join(stateDir, "runs", hex.EncodeToString(sum[:8]))}
+	return Store{dir: filepath.Join(stateDir, "runs", hex.EncodeToString(sum[:8]))}
 }
 
 // Create makes a run with a new ID and opens its log.
@@ -58,20 +60,58 @@ func (s Store) List() ([]Run, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("listing runs: %w", err)
 	}
-	var runs []Run
+	runs := slices.Clone(s.Adopted)
 	for _, entry := range entries {
-		run := Run{ID: entry.Name(), Dir: filepath.Join(s.dir, entry.Name())}
-		for e, err := range run.All() {
-			// A log that cannot be read is listed all the same, so that using it says why.
-			if _, ok := e.Body.(*event.Meta); ok || err != nil {
-				run.Started = e.Time
-				runs = append(runs, run)
-			}
-			break
+		if run, ok := peek(filepath.Join(s.dir, entry.Name())); ok {
+			runs = append(runs, run)
 		}
 	}
 	slices.SortFunc(runs, func(a, b Run) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID)) })
 	return runs, nil
+}
+
+// peek returns the run in a folder, if it has begun. One whose log cannot be read has, so that using it says why.
+func peek(dir string) (Run, bool) {
+	run := Run{ID: filepath.Base(dir), Dir: dir}
+	for e, err := range run.All() {
+		meta, ok := e.Body.(*event.Meta)
+		if ok {
+			run.Started, run.Folder = e.Time, meta.Folder
+		}
+		return run, ok || err != nil
+	}
+	return run, false
+}
+
+// Empty returns the runs that were made, and have logged nothing. They may hold a part of their context.
+func (s Store) Empty() (runs []Run) {
+	entries, _ := os.ReadDir(s.dir) // List reports a failure
+	for _, entry := range entries {
+		// A run is locked before it has a log, so one that is being made is not taken for abandoned.
+		if run, begun := peek(filepath.Join(s.dir, entry.Name())); !begun && exists(run.logPath()) {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
+// Elsewhere returns the run with this ID, if it is stored under another place.
+func (s Store) Elsewhere(id string) (Run, bool) {
+	if filepath.Base(id) != id || exists(filepath.Join(s.dir, id)) {
+		return Run{}, false
+	}
+	places, _ := os.ReadDir(filepath.Dir(s.dir)) // no folder means no runs
+	for _, place := range places {
+		if dir := filepath.Join(filepath.Dir(s.dir), place.Name(), id); exists(filepath.Join(dir, logName)) {
+			return peek(dir)
+		}
+	}
+	return Run{}, false
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // Find returns the run with this ID, wherever it ran, or for "" this place's latest.
@@ -90,12 +130,8 @@ func (s Store) Find(id string) (Run, error) {
 	if id == "" {
 		return Run{}, ErrNoRuns
 	}
-	places, _ := os.ReadDir(filepath.Dir(s.dir)) // no folder means no runs
-	for _, place := range places {
-		run := Run{ID: id, Dir: filepath.Join(filepath.Dir(s.dir), place.Name(), id)}
-		if _, err := os.Stat(run.logPath()); err == nil && filepath.Base(run.Dir) == id {
-			return run, nil
-		}
+	if run, ok := s.Elsewhere(id); ok {
+		return run, nil
 	}
 	return Run{}, fmt.Errorf("there is no run %q%s. List them with: swarm runs", id, suggest.Hint(id, ids))
 }

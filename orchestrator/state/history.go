@@ -22,13 +22,17 @@ type History struct {
 	// and paid work that was asked for with the old words would no longer be found.
 	Answer *event.ThreadFinished
 
-	saved   Saved
-	askedAt int
+	saved    Saved
+	askedAt  int
+	from, to string // see Span
 	// failure is the failure that the plan was given, and failedAt and failedIn say when.
 	failure  *event.ThreadFinished
 	failedAt int
 	failedIn *event.Meta
 }
+
+// Span returns the commits between which the thread's latest work lies. to is "" if only its branch can say.
+func (h *History) Span() (from, to string) { return h.from, h.to }
 
 // Saved is what earlier attempts have left of a thread.
 type Saved struct {
@@ -56,7 +60,7 @@ func (r *Run) Saved(t *Thread) Saved {
 
 // quotedBy reports whether an agent was handed t's failure, and finished.
 func (t *Thread) quotedBy(agent *Thread) bool {
-	if agent.askedAt < t.failedAt || !agent.paid() {
+	if agent.askedAt < t.failedAt || !agent.Paid() {
 		return false
 	}
 	return slices.ContainsFunc([]string{t.failure.Error, t.failure.Output, t.failure.Summary}, func(words string) bool {
@@ -65,14 +69,17 @@ func (t *Thread) quotedBy(agent *Thread) bool {
 	})
 }
 
-// paid reports whether an agent has finished the thread, in any attempt.
-func (t *Thread) paid() bool {
+// Paid reports whether an agent has finished the thread, in any attempt.
+func (t *Thread) Paid() bool {
 	return t.ByAgent() && t.saved.Outcome != nil && t.saved.Outcome.Status == event.ThreadDone && !t.saved.RepairFailed
 }
 
 // Displaced returns the finished agents' threads that a new one may be replacing: those that this attempt has not asked for.
 func (r *Run) Displaced(by *Thread) []*Thread {
-	return slices.DeleteFunc(slices.Clone(r.Threads), func(t *Thread) bool { return t.Attempt == r.Attempts || t.Repairs != by.Repairs || !t.paid() })
+	if len(r.Threads) == len(r.Current) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(r.Threads), func(t *Thread) bool { return t.Attempt == r.Attempts || t.Repairs != by.Repairs || !t.Paid() })
 }
 
 func (t *Thread) restart(b *event.ThreadStarted) {
@@ -80,7 +87,7 @@ func (t *Thread) restart(b *event.ThreadStarted) {
 	if b.Fresh {
 		steps = nil
 	}
-	t.saved = Saved{Base: b.Base, Steps: steps}
+	t.saved, t.from, t.to = Saved{Base: b.Base, Steps: steps}, b.Base, ""
 }
 
 // save notes the outcome that t has just got.
@@ -91,6 +98,9 @@ func (r *Run) save(t *Thread) {
 	}
 	outcome := new(t.ThreadFinished)
 	t.Answer = nil
+	if t.Commit != t.Base {
+		t.from, t.to = t.Base, t.Commit
+	}
 	switch before := t.failure; {
 	case outcome.Status == event.ThreadDone:
 		t.saved.Base, t.saved.Outcome, t.saved.Steps, t.failure = outcome.Base, outcome, nil, nil

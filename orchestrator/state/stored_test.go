@@ -74,9 +74,7 @@ func compareVerdict(t *testing.T, run *state.Run, stored *event.Result) {
 		t.Errorf("attempt %d: next is %q, and was %q", run.Attempts, got, stored.Next)
 	}
 	now := event.Result{Usage: event.Total(run.Usage), Evidence: event.Evidence{Commands: run.Commands, Refused: run.Refused}}
-	for _, thread := range run.Current {
-		now.Threads = append(now.Threads, thread.Report())
-	}
+	now.Threads = run.Reports()
 	then := event.Result{Usage: stored.Usage, Evidence: event.Evidence{Commands: stored.Evidence.Commands, Refused: stored.Evidence.Refused}, Threads: stored.Threads}
 	got, err := protocol.Marshal(now)
 	was, wasErr := protocol.Marshal(then)

@@ -54,6 +54,25 @@ func (r *Run) Asked(id string) *Thread {
 	return nil
 }
 
+// IDFor returns the ID of the thread with this key, and whether an attempt has asked for it before.
+func (r *Run) IDFor(key string) (id string, known bool) {
+	if t := r.byKey[key]; t != nil {
+		return t.ID, true
+	}
+	for n := len(r.Threads) + 1; id == "" || r.byID[id] != nil; n++ {
+		id = fmt.Sprint("t", n)
+	}
+	return id, false
+}
+
+// From returns the thread that a task starts from, or nil if it names none that has ended.
+func (r *Run) From(task protocol.Task) *Thread {
+	if t := r.Asked(task.From); t != nil && t.Ended() && task.Check() == nil {
+		return t
+	}
+	return nil
+}
+
 // LastFailed returns the thread that asking for a task with this digest would try again, or nil.
 func (r *Run) LastFailed(digest string) *Thread { return r.failedThreads[digest] }
 
@@ -111,8 +130,7 @@ func (t *Thread) Report() event.ThreadReport {
 	report := event.ThreadReport{
 		ID: t.ID, Name: t.Task.Name, Status: t.Status, Merged: t.Merged, FilesChanged: t.FilesChanged, Discarded: t.Discarded, Error: t.Error,
 	}
-	// A thread with no outcome may have a checkpoint on its branch.
-	if t.Commit != t.Base && (t.Commit != "" || t.Status != event.ThreadCancelled) {
+	if t.Commit != t.Base { // or it has no outcome, and may have a checkpoint there
 		report.Branch = t.Branch
 	}
 	if t.Rejection != nil {
@@ -122,6 +140,17 @@ func (t *Thread) Report() event.ThreadReport {
 		report.ReplacedBy = by.ID
 	}
 	return report
+}
+
+// Reports returns the entries of the threads that the attempt has asked for. One that has no outcome counts as cancelled.
+func (r *Run) Reports() []event.ThreadReport {
+	reports := make([]event.ThreadReport, len(r.Current))
+	for i, t := range r.Current {
+		if reports[i] = t.Report(); !t.Ended() {
+			reports[i].Status = event.ThreadCancelled
+		}
+	}
+	return reports
 }
 
 // IDs returns the threads' IDs.
@@ -164,14 +193,14 @@ func (r *Run) queue(id string, b *event.ThreadQueued) {
 		t = &Thread{History: History{askedAt: r.clock}}
 		r.Threads, r.byID[id], r.byKey[b.Key] = append(r.Threads, t), t, t
 	}
-	from, number := r.Asked(b.Task.From), len(r.Current)+1
+	from, number := r.From(b.Task), len(r.Current)+1
 	*t = Thread{
 		ID: id, Key: b.Key, Task: b.Task, Branch: b.Branch, Attempt: r.Attempts, Number: number, Place: number, Repairs: r.Asked(b.Repairs),
 		ThreadFinished: event.ThreadFinished{Status: Queued, Base: b.Base}, History: t.History,
 	}
 	r.Current = append(r.Current, t)
 
-	if from != nil && from.Ended() && b.Task.Check() == nil {
+	if from != nil {
 		if t.From = from; t.Writes() {
 			t.Place, from.successors = from.Place, append(from.successors, t)
 		}

@@ -28,6 +28,8 @@ type Ending struct {
 	// BlockedOn is the grant that the driver itself needs, or nil.
 	BlockedOn   *event.BlockedOn
 	Interrupted bool
+	// FilesChanged are the user's files that the driver itself has changed.
+	FilesChanged []string
 }
 
 // Verdict is an attempt's status before its result is delivered, and what explains that.

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"swarm/internal/config"
+	"swarm/internal/input"
+	"swarm/internal/ui"
+	"swarm/orchestrator"
+	"swarm/protocol/event"
+)
+
+// overrides are what a command's flags give an attempt.
+func (a *app) overrides(cmd *cobra.Command) orchestrator.Overrides {
+	o := orchestrator.Overrides{Flags: config.Given(cmd.Flags())}
+	if a.context != "" {
+		o.Context = &input.Source{Path: a.input(a.context), Stdin: a.stdin}
+	}
+	if cmd.Flags().Lookup("cluster") != nil {
+		o.Cluster, o.NoCluster = a.clusterAddress(), a.cluster.URL == noCluster
+	}
+	return o
+}
+
+// start makes a new run here, and drives it.
+func (a *app) start(ctx context.Context, r orchestrator.Request) error {
+	return a.drive(ctx, func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
+		return e.Start(ctx, r)
+	})
+}
+
+// drive opens a session, shows it until it ends, and returns its exit status. Signals interrupt all of that.
+func (a *app) drive(ctx context.Context, open func(context.Context, *orchestrator.Engine) (*orchestrator.Session, error)) error {
+	e, err := a.engine(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, interrupts := watchInterrupts(ctx)
+	defer interrupts.stop()
+	s, err := open(ctx, e)
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+
+	meta := s.Meta()
+	view := ui.New(ui.Options{
+		Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr, Quiet: a.quiet, Earlier: s.Earlier(),
+		JSON: a.json || meta.Mode == event.ModeExec && !s.OnlyLands(), IncludeThinking: meta.Exec.IncludeThinking,
+		Controls: ui.Controls{Interrupt: interrupts.raise, CancelThread: s.Cancel, Diff: patches(s.Engine().Repo)},
+	})
+	interrupts.onSecond(func() {
+		s.Abandon()
+		_ = view.Close() // there is no time left to report anything
+	})
+	code := s.Drive(ctx, view.Handle, view.Asker()).Status.ExitCode()
+	if err := view.Close(); err != nil {
+		a.say(err.Error())
+		code = cmp.Or(code, 1)
+	}
+	// The result stands whatever becomes of the tidying up.
+	if err := s.Close(); err != nil {
+		a.say("tidying up: " + err.Error())
+	}
+	return exitCode(code)
+}

@@ -1,0 +1,155 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"swarm/internal/text"
+	"swarm/orchestrator/state"
+	"swarm/protocol/event"
+	"swarm/worktree"
+	"swarm/worktree/checkout"
+)
+
+// landTries bounds how often landing starts over because the user committed again.
+const landTries = 5
+
+// A Verifier says whether a commit passes the run's tests.
+type Verifier interface {
+	Verify(ctx context.Context, commit string) (*event.VerifyFinished, error)
+}
+
+// A Receipt says where a result went.
+type Receipt struct {
+	// Landed is the commit that the user now has, or "".
+	Landed string
+	// Held says why the result stays on its branch, as the user wished.
+	Held string
+}
+
+// A Refusal is why a result could not be delivered. It makes the run partial, and is no error of the run's.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Hold delivers a result by testing it and leaving it on its branch.
+type Hold struct{ Verifier Verifier }
+
+// Deliver implements the session's Deliverer.
+func (h Hold) Deliver(ctx context.Context, result state.Merged) (Receipt, error) {
+	return Receipt{Held: "--no-land was given"}, mustPass(ctx, h.Verifier, result.Commit, "the result")
+}
+
+func mustPass(ctx context.Context, v Verifier, commit, what string) error {
+	verdict, err := v.Verify(ctx, commit)
+	if err == nil && !verdict.OK {
+		err = Refusal(fmt.Sprintf("verify (%s) fails on %s:\n%s", verdict.Command, what, text.Tail(verdict.Output, 1000)))
+	}
+	return err
+}
+
+// Landing delivers a result by moving the user's branch to a tree that holds it and passes verify.
+type Landing struct {
+	*Origin
+	Verifier Verifier
+	// Task is the subject of a squashed commit, or "".
+	Task string
+	// Again is set if the user has asked for this landing, perhaps for a second time.
+	Again bool
+}
+
+// Deliver implements the session's Deliverer. Look must have succeeded.
+func (l Landing) Deliver(ctx context.Context, result state.Merged) (Receipt, error) {
+	for try := 1; ; try++ {
+		landed, err := l.try(ctx, result)
+		notLanded, refused := errors.AsType[*checkout.NotLanded](err)
+		switch {
+		case refused && notLanded.Reason == checkout.Moved && try < landTries:
+			continue
+		case refused:
+			return Receipt{}, Refusal(notLanded.Error() + ". " + notLanded.Advice() + ", then run: swarm land " + l.Run)
+		case err != nil:
+			return Receipt{}, err
+		case !landed.Uncommitted:
+			l.dropMergedBranches(context.WithoutCancel(ctx), landed.To)
+		}
+		return Receipt{Landed: landed.To}, nil
+	}
+}
+
+func (l Landing) try(ctx context.Context, result state.Merged) (*event.Landed, error) {
+	start, threads := l.start, state.IDs(result.Threads)
+	user, err := checkout.Of(l.Repo).Position(ctx, start)
+	if err != nil {
+		return nil, err
+	}
+	since, err := l.alreadyLanded(ctx, user.Commit, threads)
+	if err != nil {
+		return nil, err
+	}
+	landed := &event.Landed{Branch: start.Branch, From: user.Commit, To: result.Commit, Uncommitted: start.Dirty, Result: result.Commit, Threads: threads}
+	if !start.Dirty {
+		if landed.To, err = l.target(ctx, user.Commit, result, since); err != nil || landed.To == user.Commit {
+			return landed, err
+		}
+	} else if since == result.Commit && !l.Again {
+		return landed, nil
+	}
+	if err := l.verify(ctx, user, landed.To); err != nil {
+		return nil, err
+	}
+	if err := l.Recorder.Record((*event.Landing)(landed)); err != nil {
+		return nil, err
+	}
+	if err := l.move(ctx, checkout.LandRequest{Start: start, Expect: user.Commit, Commit: landed.To, Since: since, Reflog: "swarm: land " + l.Run}); err != nil {
+		return nil, err
+	}
+	l.Recorder.Emit(landed) // if this is not stored, settleLanding finds it out later
+	return landed, nil
+}
+
+func (l Landing) move(ctx context.Context, request checkout.LandRequest) error {
+	// Git cannot say whether uncommitted edits were kept. Asked to land again, make them all, unless they clash.
+	if request.Start.Dirty && l.Again && request.Since != "" {
+		whole := request
+		whole.Since = ""
+		if err := checkout.Of(l.Repo).Land(ctx, whole); !errors.As(err, new(*checkout.NotLanded)) {
+			return err
+		}
+	}
+	return checkout.Of(l.Repo).Land(ctx, request)
+}
+
+// verify tests what the user will have once commit has landed.
+func (l Landing) verify(ctx context.Context, user checkout.Position, commit string) error {
+	if !user.Moved || !l.Settings.Verifies() {
+		return mustPass(ctx, l.Verifier, commit, "the result")
+	}
+	if l.start.Dirty {
+		now, err := l.lookAtCheckout(ctx, true)
+		if err != nil {
+			return err
+		}
+		commit, err = l.Repo.Merger.Transplant(ctx, commit, l.start.Base, now.Base)
+		if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
+			err = &checkout.NotLanded{Reason: checkout.Edits, Files: conflict.Files}
+		}
+		if err := errors.Join(err, checkout.Of(l.Repo).Forget(ctx, now)); err != nil {
+			return err
+		}
+	}
+	return mustPass(ctx, l.Verifier, commit, "the result merged with your new commits")
+}
+
+// dropMergedBranches deletes the threads' branches that the user's branch now holds.
+func (l Landing) dropMergedBranches(ctx context.Context, user string) {
+	names, err := branchNames(ctx, l.Repo, l.Run)
+	if err == nil {
+		_, err = l.Repo.Refs.DeleteBranches(ctx, slices.DeleteFunc(names, func(name string) bool { return name == ResultBranch(l.Run) }), user, false)
+	}
+	if err != nil {
+		l.Recorder.Notice("the result has landed, but its threads' branches are still there: %v. Remove them with: swarm clean", err)
+	}
+}

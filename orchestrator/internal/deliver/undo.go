@@ -1,0 +1,77 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"swarm/orchestrator/internal/recorder"
+	"swarm/orchestrator/state"
+	"swarm/protocol/event"
+	"swarm/worktree/checkout"
+)
+
+// Undo takes back all that the run has landed, and returns how the last step
+// of that went. The work stays on the result branch.
+func (o *Origin) Undo(ctx context.Context) (*event.Undone, error) {
+	nothing := fmt.Errorf("run %s has nothing landed, so there is nothing to undo", o.Run)
+	if recorder.Read(o.Recorder, func(run *state.Run) bool { return run.Origin == nil }) {
+		return nil, nothing
+	}
+	if err := o.Look(); err != nil {
+		return nil, err
+	}
+	steps := undoSteps(o.landings())
+	if len(steps) == 0 {
+		return nil, nothing
+	}
+	if branch := ResultBranch(o.Run); o.tips[branch] == "" {
+		steps[len(steps)-1].request.Keep = branch
+	}
+
+	var undone *event.Undone
+	for _, step := range slices.Backward(steps) {
+		step.request.Start, step.request.Message = o.start, "Revert swarm run "+o.Run
+		how, err := checkout.Of(o.Repo).Undo(ctx, step.request)
+		if refusal, ok := errors.AsType[*checkout.NotLanded](err); ok {
+			return nil, fmt.Errorf("not undone: %w. %s, then run: swarm undo %s", refusal, refusal.Advice(), o.Run)
+		}
+		if errors.Is(err, checkout.ErrNothingToUndo) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		undone = &event.Undone{Commit: how.Commit, Reverted: how.Reverted, Remaining: step.remaining}
+		if err := o.Recorder.Record(undone); err != nil {
+			return nil, err
+		}
+	}
+	if undone == nil {
+		return nil, checkout.ErrNothingToUndo
+	}
+	return undone, nil
+}
+
+// undoStep takes back landings that follow each other with nothing of the user's between them.
+type undoStep struct {
+	request   checkout.UndoRequest
+	remaining int // the landings before them
+}
+
+func undoSteps(past state.Landings) []undoStep {
+	landings := slices.Clip(past.Landed)
+	if past.Landing != nil && past.Landing.Uncommitted {
+		landings = append(landings, past.Landing) // perhaps it took place
+	}
+	var steps []undoStep
+	for i, l := range landings {
+		if last := len(steps) - 1; last >= 0 && (l.Uncommitted || steps[last].request.After == l.From) {
+			steps[last].request.After = l.To
+		} else {
+			steps = append(steps, undoStep{checkout.UndoRequest{Before: l.From, After: l.To}, i})
+		}
+	}
+	return steps
+}

@@ -1,0 +1,235 @@
+// Package mergeq is the merge queue: the only thing that moves a run's result.
+//
+// Requests are served one at a time. Each merges a batch of threads onto the
+// result, tests it, finds the threads that break it, and has those repaired.
+//
+// A resume makes every merge anew, which is cheap. The verify runs and repairs
+// inside it are what costs, and the log answers those.
+package mergeq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"swarm/internal/text"
+	"swarm/orchestrator/internal/recorder"
+	"swarm/orchestrator/internal/schedule"
+	"swarm/orchestrator/state"
+	"swarm/protocol"
+	"swarm/protocol/event"
+)
+
+// A Verifier says whether a commit passes the run's tests.
+type Verifier interface {
+	Verify(ctx context.Context, commit string) (*event.VerifyFinished, error)
+}
+
+// A Repairer has a rejected merge mended, and returns the thread that tried.
+type Repairer interface {
+	Repair(ctx context.Context, r Rejected) (state.Thread, error)
+}
+
+// Result is the run's result so far, and its branch.
+type Result interface {
+	// Head returns the result. If there can be none, it ends the run.
+	Head() (string, error)
+	MoveResult(ctx context.Context, commit string) error
+}
+
+// Options are what a Queue works with.
+type Options struct {
+	Scheduler *schedule.Scheduler
+	Result    Result
+	Verifier  Verifier
+	Repairer  Repairer // nil if rejected threads stay rejected
+}
+
+// Queue merges the threads of one attempt.
+type Queue struct {
+	Options
+	slot *schedule.Slots
+
+	mu       sync.Mutex
+	requests int
+	// named holds the threads of which a summary has said that they changed nothing. The slot guards it.
+	named map[string]bool
+}
+
+// New returns an empty queue.
+func New(o Options) *Queue {
+	return &Queue{Options: o, slot: schedule.NewSlots(1), named: map[string]bool{}}
+}
+
+// Merge joins the queue, and returns the function that waits for the outcome.
+func (q *Queue) Merge(ctx context.Context, request *protocol.MergeRequest) func() *protocol.MergeResult {
+	s := q.Scheduler
+	q.mu.Lock()
+	q.requests++
+	number, ticket, served := q.requests, q.slot.Ticket(), s.Order.SetAside()
+	q.mu.Unlock()
+	return schedule.Go(s, func() *protocol.MergeResult {
+		defer ticket.Release()
+		defer s.Order.Take(step(state.MergeAnswered, number))
+		err := ticket.Wait(ctx)
+		served()
+		if err != nil {
+			return &protocol.MergeResult{Answer: protocol.AnswerOf(err)}
+		}
+		result, err := q.merge(ctx, number, request)
+		if err == nil {
+			return result
+		}
+		if ctx.Err() == nil {
+			s.Abort(fmt.Errorf("merging: %w. Every thread's work is on its branch", err))
+		}
+		return &protocol.MergeResult{Answer: protocol.AnswerOf(err)}
+	})
+}
+
+func step(kind state.StepKind, request int) state.Step {
+	return state.Step{Kind: kind, Key: strconv.Itoa(request)}
+}
+
+// merge runs one batch through the queue, and moves the result.
+func (q *Queue) merge(ctx context.Context, number int, request *protocol.MergeRequest) (*protocol.MergeResult, error) {
+	s := q.Scheduler
+	head, err := q.Result.Head()
+	if err != nil {
+		return nil, err
+	}
+	s.Order.Await(ctx, step(state.MergeBegun, number))
+	var threads []state.Thread
+	var unchanged, notes []string
+	inputs := []string{head}
+	s.Recorder.Update(func(run *state.Run, emit recorder.Emit) {
+		var wanted []*state.Thread
+		wanted, notes = choose(run, request, emit)
+		started := &event.MergeStarted{Request: number}
+		for _, t := range wanted {
+			if t.HasWork() {
+				threads, started.Threads, inputs = append(threads, *t), append(started.Threads, t.ID), append(inputs, t.ID, t.Commit)
+			} else if !q.named[t.ID] {
+				unchanged, q.named[t.ID] = append(unchanged, t.ID), true
+			}
+		}
+		if len(threads) > 0 {
+			emit("", started)
+		}
+	})
+	s.Order.Take(step(state.MergeBegun, number))
+
+	b := &batch{repo: s.Repo, verifier: q.Verifier, repairer: q.Repairer, notice: s.Recorder.Notice, head: head}
+	if err := b.run(ctx, threads); err != nil {
+		return nil, err
+	}
+	if b.failing {
+		notes = append(notes, "verify fails on the result, as it did before these threads")
+	}
+	f := &event.MergeFinished{Request: number, Key: protocol.Digest(inputs...), Merged: b.merged, Rejected: b.rejected, Commit: b.head}
+	f.Summary = summary(f, unchanged, notes)
+	if len(threads) > 0 {
+		s.Order.Await(ctx, step(state.MergeAnswered, number))
+		if err := q.advance(ctx, f); err != nil {
+			return nil, err
+		}
+	}
+	return &protocol.MergeResult{Result: f.Summary, Success: len(f.Rejected)+len(notes) == 0, Merged: f.Merged, Rejected: f.Rejected, Commit: f.Commit}, nil
+}
+
+// choose returns the unmerged threads that a request means, in merge order, and why it cannot have others that it means.
+func choose(run *state.Run, request *protocol.MergeRequest, emit recorder.Emit) (threads []*state.Thread, problems []string) {
+	for _, t := range run.Current {
+		if request.Only || !t.Done() || t.Merged || t.Discarded {
+			continue
+		}
+		if by := t.ReplacedBy(); t.Open() {
+			threads = append(threads, t)
+		} else if by != nil && by.Ended() && !by.Done() && by.Open() {
+			problems = append(problems, fmt.Sprintf("left out %s: %s took its place, and did not succeed (discard %[2]s to merge %[1]s)", t.ID, by.ID))
+		}
+	}
+	for _, id := range request.Threads {
+		switch t := run.Asked(id); {
+		case t == nil || t.Repairs != nil:
+			mistake := &event.Mistake{Text: fmt.Sprintf("MergeOnly: there is no thread %q", id)}
+			emit("", mistake)
+			problems = append(problems, mistake.Text)
+		case t.Discarded:
+			problems = append(problems, fmt.Sprintf("left out %s: it was discarded", id))
+		case !t.Done():
+			problems = append(problems, fmt.Sprintf("left out %s: it is not done", id))
+		case !t.Merged:
+			threads = append(threads, t)
+		}
+	}
+
+	// What has landed goes first: a thread that succeeds only now must fit around it.
+	landed := map[string]int{}
+	if last := run.LastLanded(); last != nil {
+		for _, id := range last.Threads {
+			landed[id] = -1
+		}
+	}
+	slices.SortFunc(threads, func(a, b *state.Thread) int {
+		return cmp.Or(cmp.Compare(landed[a.ID], landed[b.ID]), cmp.Compare(a.Place, b.Place), cmp.Compare(a.Number, b.Number))
+	})
+	return slices.Compact(threads), problems
+}
+
+// advance makes a batch's commit the result so far.
+func (q *Queue) advance(ctx context.Context, f *event.MergeFinished) error {
+	rec := q.Scheduler.Recorder
+	if err := q.reuse(ctx, f); err != nil {
+		return err
+	}
+	// A replayed merge must not move the result branch backwards: the attempt may yet stop short.
+	replayed := recorder.Read(rec, func(run *state.Run) bool { return run.Made(f.Commit) })
+	// The log comes first, so that a commit on the branch that it does not know can only be the user's.
+	if err := rec.Record(f); err != nil || replayed || len(f.Merged) == 0 {
+		return err
+	}
+	return q.Result.MoveResult(ctx, f.Commit)
+}
+
+// reuse gives a merge the commit of an earlier one that made the same tree, so
+// that later threads keep their bases. If paid work was asked for after that
+// one, it keeps its words too: a conflict's markers and a test's output differ each time.
+func (q *Queue) reuse(ctx context.Context, f *event.MergeFinished) error {
+	var saved *event.MergeFinished
+	var builtOn bool
+	q.Scheduler.Recorder.View(func(run *state.Run) { saved, builtOn = run.SavedMerge(f.Key, f.Request) })
+	if saved == nil {
+		return nil
+	}
+	if same, err := q.Scheduler.Repo.Objects.SameTree(ctx, saved.Commit, f.Commit); !same || err != nil {
+		return err
+	}
+	f.Commit = saved.Commit
+	if builtOn && slices.EqualFunc(saved.Rejected, f.Rejected, func(a, b protocol.Rejection) bool { return a.ID == b.ID && a.Reason == b.Reason }) {
+		f.Rejected, f.Summary = saved.Rejected, saved.Summary
+	}
+	return nil
+}
+
+func summary(f *event.MergeFinished, unchanged, notes []string) string {
+	lines := []string{"merged nothing"}
+	if len(f.Merged) > 0 {
+		lines[0] = fmt.Sprintf("merged %s: %s", text.Count(len(f.Merged), "thread"), text.List(f.Merged, state.Names))
+	}
+	if len(unchanged) > 0 {
+		lines = append(lines, "changed nothing: "+text.List(unchanged, state.Names))
+	}
+	for _, rejection := range f.Rejected {
+		why := "conflict in " + text.List(rejection.Files, state.Names)
+		if rejection.Reason == reasonVerify {
+			why = "verify fails with it"
+		}
+		lines = append(lines, fmt.Sprintf("rejected %s: %s", rejection.ID, why))
+	}
+	return strings.Join(append(lines, notes...), "\n")
+}

@@ -1,0 +1,109 @@
+// Package schedule runs a plan's threads and queries: within the run's slots
+// and caps, and from the log where an earlier attempt has paid for them.
+//
+// Whatever depends on the order of calls (a thread's ID, its base, its place in
+// each queue) is settled when the call is made. The work goes on in a
+// goroutine, and its outcome is in the log, synced, before the caller gets it.
+package schedule
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"swarm/internal/budget"
+	"swarm/internal/config"
+	"swarm/internal/policy"
+	"swarm/internal/thread"
+	"swarm/orchestrator/internal/recorder"
+	"swarm/orchestrator/state"
+	"swarm/protocol/event"
+	"swarm/worktree"
+)
+
+// Branches are a run's branches in its repository.
+type Branches interface {
+	// Head returns the result so far. If there can be none, it ends the run.
+	Head() (string, error)
+	ThreadBranch(id, title string) string
+	// Tip returns the commit that an earlier attempt left on a branch, or "".
+	Tip(branch string) string
+	// Keep gives a branch's commit a branch of its own, because the first is about to move.
+	Keep(ctx context.Context, branch, commit string) error
+}
+
+// Options are what a Scheduler works with.
+type Options struct {
+	Recorder *recorder.Recorder
+	Meta     *event.Meta
+	Settings config.Settings
+	Repo     *worktree.Repo // nil outside a repository
+	Branches Branches
+	Runner   thread.Runner
+	Budget   *budget.Budget
+	Asker    policy.Asker // nil if there is no one to ask
+	// CheckModel says why no call could reach a model.
+	CheckModel func(name string) error
+	// Abort ends the attempt with an error.
+	Abort func(error)
+}
+
+// Scheduler runs the calls of one attempt.
+type Scheduler struct {
+	Options
+	Order *Order
+
+	threadSlots, querySlots *Slots
+	work                    errgroup.Group
+	keys                    keys // guarded by the recorder's lock
+	metThreadCap            atomic.Bool
+	warnOfDisplaced         sync.Once
+	// cancels has a lock of its own, since a view cancels threads while it holds up the recorder.
+	cancels sync.Map // context.CancelFunc by thread ID
+}
+
+// New returns a scheduler. Call Wait.
+func New(o Options) *Scheduler {
+	return &Scheduler{
+		Options: o, Order: NewOrder(recorder.Read(o.Recorder, func(run *state.Run) []state.Step { return slices.Clone(run.Order) })),
+		threadSlots: NewSlots(o.Settings.Jobs), querySlots: NewSlots(o.Settings.LLMJobs), keys: keys{},
+	}
+}
+
+// Go runs the work of a call, and returns the function that waits for its answer.
+func Go[T any](s *Scheduler, work func() T) (wait func() T) {
+	wait = sync.OnceValue(work)
+	s.work.Go(func() error { wait(); return nil })
+	return wait
+}
+
+// Wait returns once every call has ended. No call may be made meanwhile.
+func (s *Scheduler) Wait() { _ = s.work.Wait() } // each returns nil
+
+// Stopped says why nothing more can start, or is nil. The cap on threads leaves
+// the budget open, since the threads within the cap still need it.
+func (s *Scheduler) Stopped() error {
+	if s.metThreadCap.Load() {
+		return &budget.ExceededError{Reason: fmt.Sprintf("the run has met its cap of %d threads; raise --max-threads to go on", s.Settings.MaxThreads)}
+	}
+	return s.Budget.Err()
+}
+
+// admit says why the attempt's nth thread may not start.
+func (s *Scheduler) admit(n int) error {
+	if n > s.Settings.MaxThreads {
+		s.metThreadCap.Store(true)
+		return s.Stopped()
+	}
+	return s.Budget.Err()
+}
+
+// Host is the run as the job of the given thread sees it; "" for no thread.
+func (s *Scheduler) Host(id string) thread.Host {
+	sink := s.Recorder.Thread(id)
+	return thread.Host{Events: sink, Meter: budget.Logged(s.Budget, sink), Asker: s.Asker}
+}

@@ -1,0 +1,240 @@
+// Package loop has a model write the plan, a few cells a turn: the Recursive
+// Language Model of Zhang, Kraska and Khattab (arXiv 2512.24601).
+//
+// The large input stays in the runtime. The model gets a Brief, which gives the
+// input's size and a preview. Split finds the cells in its reply, a notebook runs
+// them, and a Report tells it how they went. A Conversation holds all that, and
+// keeps every request under PromptLimit. All that the model is told is in prompts/.
+//
+// # Resume
+//
+// Each reply is in the log, synced, before its cells run. A resume rebuilds the
+// runtime by running the logged cells again, and their calls find their answers
+// as a plan's do. Once a turn has been reported to the model, it has built on
+// what it saw: so the same cells run, what failed fails again, and the model is
+// not asked anew. Only the latest turn is live. That is why a loop stops,
+// without telling the model, when a cap or a missing grant cuts a turn short:
+// the resume that lifts it must find that turn still open.
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"swarm/internal/budget"
+	"swarm/internal/text"
+	"swarm/orchestrator/internal/recorder"
+	"swarm/orchestrator/state"
+	"swarm/protocol/event"
+)
+
+// loop is one model at work on one task.
+type loop struct {
+	*Loops
+	event.InLoop
+	brief    Brief
+	model    string
+	input    *os.File // may be nil
+	planOnly *event.PlanOnly
+
+	saved        *state.Loop
+	conversation *Conversation
+	cells        *notebook
+	turns        int
+	outOfTurns   bool
+}
+
+// Run has a model carry out Meta.Task, as Meta.Mode says. input is what swarm.Context
+// returns, and may be nil. With planOnly, the model writes a plan for the task instead.
+func (ls *Loops) Run(ctx context.Context, input *os.File, planOnly *event.PlanOnly) state.Ending {
+	l := &loop{Loops: ls, model: ls.Settings.Model, input: input, planOnly: planOnly, brief: Brief{Job: Ask, Task: ls.Meta.Task}}
+	if planOnly != nil {
+		l.brief.Job = WritePlan
+	} else if ls.Meta.Mode == event.ModeDo {
+		l.brief.Job = Do
+	}
+	var end state.Ending
+	if end.Answer, end.Err = l.run(ctx); errors.As(end.Err, new(*budget.ExceededError)) {
+		end.Err, end.Cap = nil, end.Err
+	}
+	if planOnly != nil && end.Answer != nil {
+		return l.savePlan(end)
+	}
+	return end
+}
+
+// run runs the loop from its start to its end. It returns no error only if the
+// model has called Final, or has run out of turns, which the log then says.
+func (l *loop) run(ctx context.Context) (answer *string, err error) {
+	l.Recorder.Update(func(run *state.Run, emit recorder.Emit) {
+		l.saved = cmp.Or(run.Loop(l.Loop), &state.Loop{})
+		emit("", &event.LoopStarted{InLoop: l.InLoop, Model: l.model, PlanOnly: l.planOnly})
+	})
+	l.cells = newNotebook(l)
+	answer, err = l.converse(ctx)
+	l.cells.close()
+
+	finished := &event.LoopFinished{InLoop: l.InLoop, Turns: l.turns, Provisional: l.outOfTurns || recorder.Read(l.Recorder, (*state.Run).Provisional)}
+	if l.outOfTurns {
+		who := "the model"
+		if l.Depth > 0 {
+			who = "a child loop"
+		}
+		finished.OutOfTurns = fmt.Sprintf("%s did not finish in %s; raise --max-iterations to go on", who, text.Count(l.Settings.MaxIterations, "turn"))
+	}
+	l.Recorder.Emit(finished)
+	return answer, err
+}
+
+func (l *loop) converse(ctx context.Context) (answer *string, err error) {
+	first, err := l.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	next, reminded := &event.LoopReply{Told: first}, l.saved.Reminded
+	for limit := l.Settings.MaxIterations; ; {
+		reply, err := l.nextReply(ctx, next)
+		if err != nil {
+			return nil, err
+		}
+		turn, err := l.cells.play(ctx, reply)
+		if err != nil {
+			return nil, err
+		}
+		answer = cmp.Or(turn.answer, answer)
+		if l.saved.Reported(reply.Turn) {
+			continue
+		}
+		if err := l.cutShort(); err != nil {
+			return turn.answer, err
+		}
+		if reply.Last && reply.Turn > limit {
+			l.outOfTurns = true
+			return cmp.Or(turn.answer, turn.prose, answer), nil
+		}
+
+		report := turn.report
+		if turn.answer != nil && !reply.Last {
+			report.Reminder = l.unresolved()
+			if reminded || len(report.Reminder) == 0 {
+				return answer, nil
+			}
+			reminded = true
+		}
+		if reply.Last {
+			report.Notes = append(report.Notes, "You have been given more turns, so carry on with the task.")
+		}
+		// A reminder gets its turn even at the limit: the work may be one merge from done.
+		report.TurnsLeft, report.Last = max(1, limit-reply.Turn), reply.Turn >= limit && len(report.Reminder) == 0
+		report.Withdrawn = report.Withdrawn || turn.answer != nil
+		next = &event.LoopReply{Last: report.Last, Reminder: strings.Join(report.Reminder, "\n"), Failed: l.cells.calls.addTo(report)}
+		if next.Told, err = report.Text(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// begin fills in the brief, opens the conversation, and returns its first message.
+func (l *loop) begin(ctx context.Context) (string, error) {
+	b := &l.brief
+	b.Repo, b.Verify, b.Turns, b.Recursion = l.Repo != nil, l.Settings.Verify, l.Settings.MaxIterations, l.Depth < l.Settings.MaxDepth
+	if l.input != nil {
+		info, err := l.input.Stat()
+		if err != nil {
+			return "", err
+		}
+		b.Context = io.NewSectionReader(l.input, 0, info.Size())
+	}
+	if b.AboutRepo() {
+		head, err := l.Branches.Head()
+		if err != nil {
+			return "", err
+		}
+		if b.Files, err = l.Repo.Objects.Files(ctx, head, nil); err != nil {
+			return "", err
+		}
+	}
+	sub, err := l.Models.Resolve(l.Settings.SubModel)
+	if err != nil {
+		return "", err
+	}
+	const bytesPerToken = 3 // of dense text
+	b.QueryBytes = (sub.Window - sub.MaxOutput) * bytesPerToken
+
+	system, err := b.System()
+	if err != nil {
+		return "", err
+	}
+	l.conversation = &Conversation{Client: l.Models, Model: l.model, Meter: l.Scheduler.Host("").Meter, Events: l.Recorder}
+	l.conversation.Begin(system)
+	return b.Opening()
+}
+
+// nextReply takes the next turn from the log, or else has the model complete next.
+func (l *loop) nextReply(ctx context.Context, next *event.LoopReply) (*event.LoopReply, error) {
+	if l.turns < len(l.saved.Replies) {
+		next = l.saved.Replies[l.turns]
+		l.conversation.Recall(next.Told, next.Text)
+	} else {
+		next.InLoop, next.Turn = l.InLoop, l.turns+1
+		if err := l.WithModel(ctx, l.model, func() (err error) {
+			next.Text, next.Truncated, err = l.conversation.Ask(ctx, next.Told)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		if err := l.Recorder.Record(next); err != nil {
+			return nil, err
+		}
+	}
+	l.turns++
+	return next, nil
+}
+
+// cutShort says why the turn has to wait for a resume, if it does.
+func (l *loop) cutShort() error {
+	if err := l.Stopped(); err != nil || l.brief.Job != Do {
+		return err
+	}
+	if len(recorder.Read(l.Recorder, (*state.Run).Waiting)) > 0 {
+		return state.ErrWaiting
+	}
+	return nil
+}
+
+// unresolved describes the threads that would make the run partial.
+func (l *loop) unresolved() (lines []string) {
+	if l.brief.Job == Do {
+		l.Recorder.View(func(run *state.Run) {
+			for _, t := range run.Unresolved() {
+				lines = append(lines, describe(t))
+			}
+		})
+	}
+	return lines
+}
+
+// describe says in a line where a thread stands.
+func describe(t *state.Thread) string {
+	where := string(t.Status)
+	switch {
+	case t.Merged:
+		where = "merged"
+	case t.Discarded:
+		where = "discarded"
+	case t.Rejection != nil:
+		where = "rejected by a merge (" + t.Rejection.Reason + ")"
+	case !t.Ended():
+		where = "still running"
+	case t.Done() && t.HasWork():
+		where = "done, not merged"
+	case t.Error != "":
+		where += ": " + text.Clip(strings.Join(strings.Fields(t.Error), " "), 120)
+	}
+	return fmt.Sprintf("%s (%s): %s", t.ID, t.Title(), where)
+}
