@@ -76,9 +76,17 @@ func New(o Options) *Scheduler {
 
 // Go runs the work of a call, and returns the function that waits for its answer.
 func Go[T any](s *Scheduler, work func() T) (wait func() T) {
-	wait = sync.OnceValue(work)
-	s.work.Go(func() error { wait(); return nil })
-	return wait
+	var answer T
+	answered := make(chan struct{})
+	s.work.Go(func() error {
+		defer close(answered)
+		answer = work()
+		return nil
+	})
+	return func() T {
+		<-answered
+		return answer
+	}
 }
 
 // Wait returns once every call has ended. No call may be made meanwhile.
