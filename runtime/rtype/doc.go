@@ -9,6 +9,10 @@
 // [Verify] checks the mirror against the running program; nothing else here may
 // be used if it fails.
 //
+// What differs between Go releases is in a file named after each, and any other
+// release fails to compile. To add one, compare its internal/abi and reflect with
+// the last one's, give it a file, and name it in unknown.go and in .ci/run.
+//
 // A method table holds code addresses, and an interpreted method has none. The
 // assembly files hold a row of identical stubs: stub n calls the func value in
 // entry n of a table. Each exported method of a plan takes one.

@@ -2,8 +2,10 @@ package rtype
 
 import (
 	"fmt"
+	"os/exec"
 	"reflect"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 )
@@ -16,8 +18,28 @@ func TestVerify(t *testing.T) {
 
 func TestADifferentLayoutIsNoticed(t *testing.T) {
 	// An unnamed type has no uncommon where a named one does, as if a Go version had moved it.
-	if mirrors(reflect.TypeFor[[]time.Duration]()) {
+	if mirrors(reflect.TypeFor[[]time.Duration](), fixedSize(reflect.Slice)) {
 		t.Error("an unnamed type passed for a named one")
+	}
+}
+
+// Go 1.27 added three words to a map's descriptor, and those read like an uncommon.
+func TestEveryWrongSizeOfADescriptorIsNoticed(t *testing.T) {
+	for _, sample := range samples() {
+		// Beyond a header's length lies the next descriptor's uncommon, which may be just like this one's.
+		for size := fixedSize(reflect.Int); size < fixedSize(sample.Kind())+fixedSize(reflect.Int); size += 8 {
+			if got, want := mirrors(sample.Type(), size), size == fixedSize(sample.Kind()); got != want {
+				t.Errorf("%v with %d bytes before its uncommon: %v, want %v", sample.Type(), size, got, want)
+			}
+		}
+	}
+}
+
+func TestAnUnknownGoReleaseDoesNotCompile(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-tags=go1.27,go1.28", ".").CombinedOutput()
+	_, complaints, _ := strings.Cut(strings.TrimSpace(string(out)), "\n") // after the package's name
+	if err == nil || !strings.Contains(complaints, "swarm needs Go 1.26 or 1.27") || strings.Contains(complaints, "\n") {
+		t.Errorf("want one error, which names the releases; got %v:\n%s", err, out)
 	}
 }
 

@@ -80,7 +80,7 @@ func fixedSize(kind reflect.Kind) int {
 	case reflect.Interface, reflect.Struct:
 		words = 4
 	case reflect.Map:
-		words = 8
+		words = mapWords
 	}
 	return int(unsafe.Sizeof(header{})) + 8*words
 }
@@ -314,15 +314,20 @@ func CastPointer(src, dst reflect.Value) {
 // String returns b, which must never change, as a string without copying it.
 func String(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// mirrors reports whether this file reads the descriptor of t, a compiled named
-// type, as reflect does. It writes nothing.
-func mirrors(t reflect.Type) bool {
+// mirrors reports whether this file reads the descriptor of t, a named type
+// compiled in this package, as reflect does, and finds its uncommon after size
+// bytes. It writes nothing, and follows no offset.
+func mirrors(t reflect.Type, size int) bool {
 	h := (*header)(descriptor(t))
 	if h.size != t.Size() || reflect.Kind(h.kind) != t.Kind() || int(h.align) != t.Align() ||
 		h.flags&(flagUncommon|flagNamed) != flagUncommon|flagNamed {
 		return false
 	}
-	u, methodsAt := uncommonOf(t), uint32(unsafe.Sizeof(uncommon{}))
+	u, methodsAt := (*uncommon)(unsafe.Add(descriptor(t), size)), uint32(unsafe.Sizeof(uncommon{}))
+	// The other fields hold small numbers, which the wrong bytes can match by chance.
+	if u.pkgPath != uncommonOf(reflect.TypeFor[Spec]()).pkgPath {
+		return false
+	}
 	switch t.Kind() {
 	case reflect.Interface:
 		methods := (*interfaceType)(descriptor(t)).methods
