@@ -144,7 +144,7 @@ func (p *pass) checkFile(file *ast.File, visible map[string]types.Object) {
 		scope.Insert(object)
 	}
 	var errs []types.Error
-	config := &types.Config{Importer: p.Library, Error: func(err error) {
+	config := &types.Config{GoVersion: syntax.Language, Importer: p.Library, Error: func(err error) {
 		positioned, _ := errors.AsType[types.Error](err) // go/types reports no other kind
 		errs = append(errs, positioned)
 	}}

@@ -1,8 +1,10 @@
 package eval_test
 
 import (
+	"go/build"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -65,13 +67,24 @@ func glob(t testing.TB, pattern string) []string {
 	return paths
 }
 
-// Each .out file holds what "go run" prints for the program beside it. Every
-// program must be accepted.
+// printedByGo returns what "go run" prints for a program: NAME.out, or a file
+// such as NAME.go1.27.out from the release on whose libraries print something else.
+func printedByGo(t testing.TB, program string) string {
+	stem := strings.TrimSuffix(program, ".go")
+	for _, release := range slices.Backward(build.Default.ReleaseTags) {
+		if printed, err := os.ReadFile(stem + "." + release + ".out"); err == nil {
+			return string(printed)
+		}
+	}
+	return read(t, stem+".out")
+}
+
+// Every program must be accepted.
 func TestProgramsPrintWhatGoPrints(t *testing.T) {
 	for _, path := range glob(t, "testdata/programs/*.go") {
 		name := strings.TrimSuffix(filepath.Base(path), ".go")
 		t.Run(name, func(t *testing.T) {
-			code, want := read(t, path), read(t, strings.TrimSuffix(path, ".go")+".out")
+			code, want := read(t, path), printedByGo(t, path)
 			if err := eval.Check(name, []byte(code)); err != nil {
 				t.Fatalf("refused:\n%v", err)
 			}

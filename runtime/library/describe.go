@@ -1,6 +1,7 @@
 package library
 
 import (
+	"encoding/json"
 	"fmt"
 	"go/constant"
 	"go/token"
@@ -65,10 +66,11 @@ func (l *Library) describe(t reflect.Type) types.Type {
 		return l.iterator(t)
 	}
 
-	pkg := l.pkg(t.PkgPath())
-	named := types.NewNamed(types.NewTypeName(token.NoPos, pkg, t.Name(), nil), nil, nil)
+	importPath, name := publicName(t)
+	pkg, importable := l.pkg(importPath), l.tables[importPath] != nil
+	named := types.NewNamed(types.NewTypeName(token.NoPos, pkg, name, nil), nil, nil)
 	l.described[t], l.compiled[named] = named, t
-	if l.tables[t.PkgPath()] == nil && t.Kind() == reflect.Interface {
+	if !importable && t.Kind() == reflect.Interface {
 		named.SetUnderlying(sealed(pkg, t))
 		return named
 	}
@@ -76,10 +78,22 @@ func (l *Library) describe(t reflect.Type) types.Type {
 	if t.Kind() == reflect.Struct {
 		l.compiled[named.Underlying()] = t
 	}
-	if t.Kind() != reflect.Interface && l.tables[t.PkgPath()] != nil {
+	if t.Kind() != reflect.Interface && importable {
 		l.addMethods(named, t)
 	}
 	return named
+}
+
+// publicName returns the package and the name by which a plan knows t. Since Go 1.27,
+// three of encoding/json's types are aliases, into packages that a plan may not import.
+func publicName(t reflect.Type) (importPath, name string) {
+	switch t {
+	case reflect.TypeFor[json.RawMessage]():
+		return "encoding/json", "RawMessage"
+	case reflect.TypeFor[json.Marshaler](), reflect.TypeFor[json.Unmarshaler]():
+		return "encoding/json", t.Name()
+	}
+	return t.PkgPath(), t.Name()
 }
 
 // sealed describes an interface of a package that plans may not import, such as

@@ -2,6 +2,7 @@ package library
 
 import (
 	"go/ast"
+	"go/build"
 	"go/token"
 	"go/types"
 	"maps"
@@ -65,10 +66,15 @@ func exposed(l *Library) map[string][]string {
 }
 
 // reviewed reads the list: a package's path at the margin, then its names, indented.
+// What a later release of Go exposes besides is in a list named after it.
 func reviewed(t *testing.T) map[string][]string {
 	content, err := os.ReadFile("testdata/reviewed.txt")
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, release := range build.Default.ReleaseTags {
+		more, _ := os.ReadFile("testdata/reviewed." + release + ".txt") // most have none
+		content = append(content, more...)
 	}
 	all, path := map[string][]string{}, ""
 	for line := range strings.Lines(string(content)) {

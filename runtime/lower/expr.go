@@ -87,6 +87,10 @@ func (l *lowerer) lowerExpr(e ast.Expr) []value {
 	if tv.Value != nil {
 		return []value{l.constant(tv.Value, l.typ(tv.Type))}
 	}
+	// Go 1.27's checker infers type arguments in more places, whatever the language version.
+	if signature, ok := tv.Type.(*types.Signature); ok && signature.TypeParams() != nil {
+		l.refuse("cannot use generic function %s without instantiation", types.ExprString(e))
+	}
 	_, commaOK := tv.Type.(*types.Tuple)
 	switch e := e.(type) {
 	case *ast.ParenExpr:

@@ -12,6 +12,10 @@ import (
 	"swarm/runtime/library"
 )
 
+// Language is the version of Go that plans are written in, whichever built swarm.
+// Lowering knows nothing of what later ones add.
+const Language = "go1.26"
+
 // maxDepth bounds the syntax tree, which later stages walk by recursion.
 const (
 	maxDepth = 1000
@@ -43,6 +47,9 @@ func validate(fset *token.FileSet, file *ast.File) error {
 	}
 	if file.GoVersion != "" && version.Compare(file.GoVersion, "go1.22") < 0 {
 		problems.Add(fset.Position(file.Package), "the build tag asks for the loop variables of %s; remove it", file.GoVersion)
+	}
+	if version.Compare(version.Lang(file.GoVersion), Language) > 0 {
+		problems.Add(fset.Position(file.Package), "the build tag asks for %s, and a plan is %s; remove it", file.GoVersion, Language)
 	}
 	allowed := library.Paths()
 	for _, spec := range file.Imports {
