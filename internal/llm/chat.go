@@ -4,19 +4,31 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
+// chatCompletions is OpenAI's older API, which nearly every server copies.
+type chatCompletions struct{}
+
+func (chatCompletions) NewDecoder() decoder { return &chatDecoder{} }
+
+func (chatCompletions) Quirks() quirk {
+	return maxCompletionTokens | effortNone | noStreamOptions | noStreaming | noStructuredOutput
+}
+
 type chatRequest struct {
-	Model               string         `json:"model"`
-	Messages            []chatMessage  `json:"messages"`
-	Tools               []chatTool     `json:"tools,omitempty"`
-	MaxTokens           int64          `json:"max_tokens,omitempty"`
-	MaxCompletionTokens int64          `json:"max_completion_tokens,omitempty"`
-	ReasoningEffort     string         `json:"reasoning_effort,omitempty"`
-	ResponseFormat      chatFormat     `json:"response_format,omitzero"`
-	Stream              bool           `json:"stream,omitempty"`
-	StreamOptions       chatStreamOpts `json:"stream_options,omitzero"`
+	Model               string        `json:"model"`
+	Messages            []chatMessage `json:"messages"`
+	Tools               []chatTool    `json:"tools,omitempty"`
+	MaxTokens           int64         `json:"max_tokens,omitempty"`
+	MaxCompletionTokens int64         `json:"max_completion_tokens,omitempty"`
+	ReasoningEffort     string        `json:"reasoning_effort,omitempty"`
+	ResponseFormat      chatFormat    `json:"response_format,omitzero"`
+	Stream              bool          `json:"stream,omitempty"`
+	StreamOptions       struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options,omitzero"`
 }
 
 type chatTool struct {
@@ -27,10 +39,6 @@ type chatTool struct {
 type chatFormat struct {
 	Type       string      `json:"type"`
 	JSONSchema namedSchema `json:"json_schema"`
-}
-
-type chatStreamOpts struct {
-	IncludeUsage bool `json:"include_usage"`
 }
 
 // A chatMessage is a message or a streamed piece of one, sent or received.
@@ -83,46 +91,43 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func (e *endpoint) chatRequest(req Request, quirks quirk) chatRequest {
-	out := chatRequest{Model: e.id, Stream: !quirks.has(noStreaming)}
-	out.StreamOptions.IncludeUsage = out.Stream && !quirks.has(noStreamOptions)
-	if quirks.has(maxCompletionTokens) {
-		out.MaxCompletionTokens = e.MaxOutput
+func (chatCompletions) Encode(r outgoing) encoded {
+	out := chatRequest{Model: r.modelID, Stream: !r.quirks.has(noStreaming)}
+	out.StreamOptions.IncludeUsage = out.Stream && !r.quirks.has(noStreamOptions)
+	if r.quirks.has(maxCompletionTokens) {
+		out.MaxCompletionTokens = r.maxOutput
 	} else {
-		out.MaxTokens = e.MaxOutput
+		out.MaxTokens = r.maxOutput
 	}
-	if quirks.has(effortNone) && len(req.Tools) > 0 {
+	if r.quirks.has(effortNone) && len(r.Tools) > 0 {
 		out.ReasoningEffort = "none"
 	}
-	if req.Schema != nil && !quirks.has(noStructuredOutput) {
-		out.ResponseFormat = chatFormat{"json_schema", nameSchema(req.Schema)}
+	if r.Schema != nil {
+		out.ResponseFormat = chatFormat{"json_schema", nameSchema(r.Schema)}
 	}
-	for _, t := range req.Tools {
+	for _, t := range r.Tools {
 		out.Tools = append(out.Tools, chatTool{"function", t})
 	}
-	for _, m := range req.Messages {
-		out.Messages = append(out.Messages, toChatMessage(m, m.vendorFor(e.Name)))
+	for _, m := range r.Messages {
+		out.Messages = append(out.Messages, toChatMessage(m))
 	}
-	return out
+	return encoded{"chat/completions", bearer(r.key), out}
 }
 
-func toChatMessage(m Message, vendor Vendor) chatMessage {
+func toChatMessage(m Message) chatMessage {
 	out := chatMessage{
 		Role: m.Role, Content: chatContent(m.Content), ToolCallID: m.ToolCallID,
-		ReasoningDetails: vendor.ReasoningDetails, ExtraContent: vendor.ExtraContent,
+		ReasoningDetails: m.Vendor.ReasoningDetails, ExtraContent: m.Vendor.ExtraContent,
 	}
-	switch vendor.ThinkingField {
+	switch m.Vendor.ThinkingField {
 	case "reasoning_content":
 		out.ReasoningContent = &m.Thinking
 	case "reasoning":
 		out.Reasoning = m.Thinking
 	}
 	for _, call := range m.ToolCalls {
-		c := chatToolCall{ID: call.ID, Type: "function"}
-		c.Function.Name, c.Function.Arguments = call.Name, arguments(call.wireArguments())
-		if vendor.Model != "" {
-			c.ExtraContent = call.ExtraContent
-		}
+		c := chatToolCall{ID: call.ID, Type: "function", ExtraContent: call.ExtraContent}
+		c.Function.Name, c.Function.Arguments = call.Name, arguments(call.Arguments)
 		out.ToolCalls = append(out.ToolCalls, c)
 	}
 	return out
@@ -216,7 +221,7 @@ func (d *chatDecoder) addMessage(m *chatMessage, whole bool) {
 	}
 	for _, piece := range m.ToolCalls {
 		call := d.callFor(piece)
-		if call == nil || whole {
+		if whole || call == nil || !call.continuedBy(piece) {
 			call = &partialCall{index: piece.Index}
 			d.calls = append(d.calls, call)
 		}
@@ -224,17 +229,12 @@ func (d *chatDecoder) addMessage(m *chatMessage, whole bool) {
 	}
 }
 
-// callFor returns the call that a streamed piece continues, or nil if it begins one.
+// callFor returns the latest call that a streamed piece may continue, or nil.
 func (d *chatDecoder) callFor(piece chatToolCall) *partialCall {
-	for i := len(d.calls) - 1; i >= 0; i-- {
-		call := d.calls[i]
-		if piece.Index != nil && call.index != nil && *piece.Index != *call.index {
-			continue
-		}
-		if call.continuedBy(piece) {
+	for _, call := range slices.Backward(d.calls) {
+		if piece.Index == nil || call.index == nil || *piece.Index == *call.index {
 			return call
 		}
-		break
 	}
 	return nil
 }

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"swarm/internal/budget"
+	"swarm/internal/text"
 )
 
 // A Kind says how a call failed, and so whether to try again.
@@ -38,14 +40,14 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	text := e.Model + ": "
+	prefix := e.Model + ": "
 	if e.Kind == KindQuota {
-		text += "the provider's quota has run out: "
+		prefix += "the provider's quota has run out: "
 	}
 	if e.Status != 0 {
-		text += fmt.Sprintf("HTTP %d: ", e.Status)
+		prefix += fmt.Sprintf("HTTP %d: ", e.Status)
 	}
-	return text + e.Message
+	return prefix + e.Message
 }
 
 func (e *Error) Unwrap() error {
@@ -85,16 +87,11 @@ func providerError(status int, header http.Header, body []byte) *Error {
 	return e
 }
 
-// containsAny returns a test for whether text holds any of some lower-case phrases.
-func containsAny(text string) func(...string) bool {
-	text = strings.ToLower(text)
+// containsAny returns a test for whether s holds any of some lower-case phrases.
+func containsAny(s string) func(...string) bool {
+	s = strings.ToLower(s)
 	return func(phrases ...string) bool {
-		for _, p := range phrases {
-			if strings.Contains(text, p) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(s, p) })
 	}
 }
 
@@ -125,11 +122,7 @@ func errorText(body []byte) (message string, code int) {
 	default:
 		message = string(body)
 	}
-	const limit = 1000
-	if message = strings.Join(strings.Fields(message), " "); len(message) > limit {
-		message = strings.ToValidUTF8(message[:limit], "") + "..."
-	}
-	return message, code
+	return text.Clip(strings.Join(strings.Fields(message), " "), 1000), code
 }
 
 // present reports whether a JSON field was there and not null.

@@ -1,5 +1,6 @@
-// Package llm calls language models: OpenAI through its Responses API, and
-// every other server through Chat Completions.
+// Package llm calls language models. A table in model.go says where each
+// provider is and which API it speaks. Each API is a [Dialect] in a file of its
+// own: OpenAI's Responses, and Chat Completions for every other server.
 //
 // A call returns a whole answer or an error, never part of one in silence.
 // Each attempt is reserved from the run's budget before it is sent and settled
@@ -9,7 +10,7 @@
 // themselves compatible differ in ways that the SDK's accumulator gets wrong:
 // see chat.go. The path of one call is
 //
-//	Complete (retry.go) -> attempt -> post (transport.go) -> a decoder (chat.go, responses.go)
+//	Complete (retry.go) -> attempt -> Dialect.Encode -> post (transport.go) -> the dialect's decoder
 package llm
 
 import (
@@ -99,7 +100,7 @@ type Vendor struct {
 	ThinkingField    string            `json:"thinking_field,omitempty"` // the name that Thinking came under
 	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"`
 	ExtraContent     json.RawMessage   `json:"extra_content,omitempty"`
-	Items            []json.RawMessage `json:"items,omitempty"` // a Responses reply's whole output
+	Items            []json.RawMessage `json:"items,omitempty"` // the whole reply, for an API that wants it back untouched
 }
 
 // A ToolCall is a model's request to run a tool.
@@ -137,6 +138,7 @@ type Reply struct {
 	InputTokens int64
 	// Truncated says that the reply met the output cap and is unfinished.
 	Truncated bool
+	maxOutput int64 // that cap
 }
 
 // System returns a system message.
@@ -167,20 +169,4 @@ func (r Request) inputTokens() int64 {
 		size += len(t.Name) + len(t.Description) + len(t.Parameters)
 	}
 	return EstimateTokens(r.Messages...) + int64(size/bytesPerToken)
-}
-
-// vendorFor returns m's vendor fields if model wrote them. Another model would refuse them.
-func (m Message) vendorFor(model string) Vendor {
-	if m.Vendor.Model != model {
-		return Vendor{}
-	}
-	return m.Vendor
-}
-
-// wireArguments is what goes back in the history: some servers fail on arguments that do not parse.
-func (c ToolCall) wireArguments() string {
-	if !json.Valid([]byte(c.Arguments)) {
-		return "{}"
-	}
-	return c.Arguments
 }

@@ -2,7 +2,6 @@ package llm
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -10,11 +9,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"charm.land/catwalk/pkg/catwalk"
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 
 	"swarm/internal/budget"
 	"swarm/internal/suggest"
+	"swarm/internal/text"
 )
 
 const (
@@ -28,12 +29,12 @@ const (
 
 // A Model is what is known of a model without asking its provider.
 type Model struct {
-	Name        string // as the user gave it
-	Provider    string // "custom" for SWARM_BASE_URL
-	Window      int64  // tokens; a guess unless WindowKnown
-	WindowKnown bool
-	MaxOutput   int64
-	Price       *Price // nil if unknown
+	Name      string // as the user gave it
+	Window    int64  // tokens; a guess if the model is not listed
+	MaxOutput int64
+	Price     *Price // nil if unknown
+
+	inputLimit int64 // the size in tokens past which an input is not worth sending
 }
 
 // CheckBudget returns the *budget.UnpricedError that the model's first call
@@ -45,61 +46,48 @@ func (m Model) CheckBudget(caps budget.Caps) error {
 	return nil
 }
 
-// inputLimit is the size in tokens past which an input is not worth sending.
-func (m Model) inputLimit() int64 {
-	if m.WindowKnown {
-		return m.Window
-	}
-	return largestWindow
-}
-
-// A provider says where a family of models is served.
+// A provider says where a family of models is served, and in what API.
 type provider struct {
-	name     string
-	keyVars  []string // the first that is set is used
-	keyless  bool     // works with no key
-	urlVars  []string
-	url      string
-	basePath string // added to a URL that names only a host
+	name              string
+	dialect, fallback Dialect  // fallback, if any, is for a server that lacks the first
+	keyVars           []string // the first that is set is used
+	keyless           bool     // works with no key
+	urlVars           []string
+	url               string
+	basePath          string            // added to a URL that names only a host
+	headerVars        map[string]string // the variables that hold further headers, by header
+	listedAs          catwalk.InferenceProvider
 }
 
-func providerNamed(name string) (provider, bool) {
-	switch name {
-	case "openai":
-		return provider{name: name, keyVars: []string{"OPENAI_API_KEY"}, urlVars: []string{"OPENAI_BASE_URL"},
-			url: "https://api.openai.com/v1"}, true
-	case "anthropic":
-		return provider{name: name, keyVars: []string{"ANTHROPIC_API_KEY"}, urlVars: []string{"ANTHROPIC_BASE_URL"},
-			url: "https://api.anthropic.com", basePath: "/v1"}, true
-	case "google":
-		return provider{name: name, keyVars: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, urlVars: []string{"GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"},
-			url: "https://generativelanguage.googleapis.com", basePath: "/v1beta/openai"}, true
-	case "openrouter":
-		return provider{name: name, keyVars: []string{"OPENROUTER_API_KEY"}, urlVars: []string{"OPENROUTER_BASE_URL"},
-			url: "https://openrouter.ai/api/v1"}, true
-	case "ollama":
-		return provider{name: name, keyVars: []string{"OLLAMA_API_KEY"}, keyless: true, urlVars: []string{"OLLAMA_HOST", "OLLAMA_BASE_URL"},
-			url: "http://127.0.0.1:11434", basePath: "/v1"}, true
+// providers is the table of the names that may come before a model's slash.
+func providers() []provider {
+	return []provider{
+		{name: "openai", dialect: responses{}, fallback: chatCompletions{}, listedAs: catwalk.InferenceProviderOpenAI,
+			keyVars: []string{"OPENAI_API_KEY"}, urlVars: []string{"OPENAI_BASE_URL"}, url: "https://api.openai.com/v1",
+			headerVars: map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}},
+		{name: "anthropic", dialect: chatCompletions{}, listedAs: catwalk.InferenceProviderAnthropic,
+			keyVars: []string{"ANTHROPIC_API_KEY"}, urlVars: []string{"ANTHROPIC_BASE_URL"}, url: "https://api.anthropic.com", basePath: "/v1"},
+		{name: "google", dialect: chatCompletions{}, listedAs: catwalk.InferenceProviderGemini,
+			keyVars: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, urlVars: []string{"GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"},
+			url: "https://generativelanguage.googleapis.com", basePath: "/v1beta/openai"},
+		{name: "openrouter", dialect: chatCompletions{}, listedAs: catwalk.InferenceProviderOpenRouter,
+			keyVars: []string{"OPENROUTER_API_KEY"}, urlVars: []string{"OPENROUTER_BASE_URL"}, url: "https://openrouter.ai/api/v1"},
+		{name: "ollama", dialect: chatCompletions{}, keyless: true,
+			keyVars: []string{"OLLAMA_API_KEY"}, urlVars: []string{"OLLAMA_HOST", "OLLAMA_BASE_URL"}, url: "http://127.0.0.1:11434", basePath: "/v1"},
 	}
-	return provider{}, false
 }
-
-const modelHelp = "Name one as provider/model, with --model or SWARM_MODEL; the providers are openai, anthropic, google, openrouter and ollama. " +
-	"For any other Chat Completions server, set SWARM_BASE_URL too"
-
-// ErrNoModel is the error for an empty model name.
-var ErrNoModel = errors.New("no model is configured. " + modelHelp)
 
 // An endpoint is a resolved model, and what has been learned of its server.
 type endpoint struct {
 	Model
+	provider    provider
 	id          string // the name that the server knows
 	key         string
 	keyVar      string
 	api         *openai.Client
 	throttle    *throttle
 	idleTimeout time.Duration
-	quirks      atomic.Uint32
+	learned     atomic.Uint32 // quirks
 }
 
 // Resolve checks that a model can be called, without using the network.
@@ -138,11 +126,8 @@ func (c *Client) endpoint(name string) (*endpoint, error) {
 		c.throttles[base] = newThrottle()
 	}
 	e := &endpoint{
-		Model: c.describe(name, p.name), id: id, key: key, keyVar: keyVar,
-		api: c.newAPI(p, base, key), throttle: c.throttles[base], idleTimeout: idle,
-	}
-	if p.name != "openai" {
-		e.learn(useChat)
+		Model: c.describe(name), provider: p, id: id, key: key, keyVar: keyVar,
+		api: c.newAPI(p, base), throttle: c.throttles[base], idleTimeout: idle,
 	}
 	c.endpoints[name] = e
 	return e, nil
@@ -150,23 +135,27 @@ func (c *Client) endpoint(name string) (*endpoint, error) {
 
 // route returns who serves a model, and under what name.
 func (c *Client) route(name string) (p provider, id string, err error) {
-	if name == "" {
-		return p, "", ErrNoModel
-	}
-	custom := provider{name: "custom", keyVars: []string{"SWARM_API_KEY"}, keyless: true, urlVars: []string{"SWARM_BASE_URL"}}
-	if _, base := c.firstSet(custom.urlVars); base != "" {
+	custom := provider{dialect: chatCompletions{}, keyless: true, keyVars: []string{"SWARM_API_KEY"}, urlVars: []string{"SWARM_BASE_URL"}}
+	if _, base := c.firstSet(custom.urlVars); base != "" && name != "" {
 		return custom, name, nil
 	}
 	prefix, id, _ := strings.Cut(name, "/")
-	if id == "" {
-		return p, "", fmt.Errorf("model %q is not provider/model. %s", name, modelHelp)
+	var names []string
+	for _, p := range providers() {
+		if p.name == strings.ToLower(prefix) && id != "" {
+			return p, id, nil
+		}
+		names = append(names, p.name)
 	}
-	p, ok := providerNamed(strings.ToLower(prefix))
-	if !ok {
-		hint := suggest.Hint(prefix, []string{"openai", "anthropic", "google", "openrouter", "ollama"})
-		return p, "", fmt.Errorf("unknown provider %q%s in model %q. %s", prefix, hint, name, modelHelp)
+	problem := fmt.Sprintf("unknown provider %q%s in model %q", prefix, suggest.Hint(prefix, names), name)
+	if name == "" {
+		problem = "no model is configured"
+	} else if id == "" {
+		problem = fmt.Sprintf("model %q is not provider/model", name)
 	}
-	return p, id, nil
+	last := len(names) - 1
+	return p, "", fmt.Errorf("%s. Name one as provider/model, with --model or SWARM_MODEL; the providers are %s and %s. "+
+		"For any other Chat Completions server, set SWARM_BASE_URL too", problem, text.List(names[:last], last), names[last])
 }
 
 // firstSet returns the first variable that has a value, or else the first name.
@@ -210,35 +199,26 @@ func (c *Client) idleTimeout() (time.Duration, error) {
 
 // newAPI builds the SDK's client by hand: openai.NewClient would read OPENAI_*
 // from the environment and send OpenAI's credentials to every provider.
-func (c *Client) newAPI(p provider, base, key string) *openai.Client {
+func (c *Client) newAPI(p provider, base string) *openai.Client {
 	opts := []option.RequestOption{option.WithBaseURL(base), option.WithHTTPClient(c.http), option.WithMaxRetries(0)}
-	if key != "" {
-		opts = append(opts, option.WithAPIKey(key))
-	}
-	if p.name == "openai" {
-		if org := c.opts.Getenv("OPENAI_ORG_ID"); org != "" {
-			opts = append(opts, option.WithOrganization(org))
-		}
-		if project := c.opts.Getenv("OPENAI_PROJECT_ID"); project != "" {
-			opts = append(opts, option.WithProject(project))
+	for header, variable := range p.headerVars {
+		if value := c.opts.Getenv(variable); value != "" {
+			opts = append(opts, option.WithHeader(header, value))
 		}
 	}
 	return &openai.Client{Options: opts}
 }
 
 // describe puts the user's config over the catalog.
-func (c *Client) describe(name, provider string) Model {
+func (c *Client) describe(name string) Model {
 	listed, own := c.catalog().find(name), c.opts.Prices[name]
 	m := Model{
-		Name: name, Provider: provider,
-		Price:     cmp.Or(configuredPrice(own), listed.price),
-		Window:    cmp.Or(int64(own.Window), listed.window),
-		MaxOutput: c.opts.MaxOutputTokens,
+		Name: name, Price: cmp.Or(configuredPrice(own), listed.price),
+		Window: assumedWindow, inputLimit: largestWindow, MaxOutput: c.opts.MaxOutputTokens,
 	}
-	if m.WindowKnown = m.Window > 0; m.WindowKnown {
-		m.MaxOutput = min(m.MaxOutput, m.Window/4) // input and output share the window
-	} else {
-		m.Window = assumedWindow
+	if window := cmp.Or(int64(own.Window), listed.window); window > 0 {
+		m.Window, m.inputLimit = window, window
+		m.MaxOutput = min(m.MaxOutput, window/4) // input and output share the window
 	}
 	if listed.maxOutput > 0 && m.MaxOutput <= DefaultMaxOutputTokens {
 		m.MaxOutput = min(m.MaxOutput, listed.maxOutput)

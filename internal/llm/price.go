@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"regexp"
 
 	"charm.land/catwalk/pkg/catwalk"
@@ -26,11 +27,9 @@ type listing struct {
 }
 
 func loadCatalog() catalog {
-	prefixes := map[catwalk.InferenceProvider]string{
-		catwalk.InferenceProviderOpenAI:     "openai/",
-		catwalk.InferenceProviderAnthropic:  "anthropic/",
-		catwalk.InferenceProviderGemini:     "google/",
-		catwalk.InferenceProviderOpenRouter: "openrouter/",
+	prefixes := map[catwalk.InferenceProvider]string{}
+	for _, p := range providers() {
+		prefixes[p.listedAs] = p.name + "/"
 	}
 	dated := regexp.MustCompile(`-\d{8}$`) // claude-haiku-4-5 is an alias of claude-haiku-4-5-20251001
 	c := catalog{}
@@ -52,12 +51,11 @@ func loadCatalog() catalog {
 
 // find also knows the names that gateways use: "gpt-5", "deepseek/deepseek-chat".
 func (c catalog) find(name string) listing {
-	for _, prefix := range []string{"", "openai/", "anthropic/", "google/", "openrouter/"} {
-		if l, ok := c[prefix+name]; ok {
-			return l
-		}
+	l := c[name]
+	for _, p := range providers() {
+		l = cmp.Or(l, c[p.name+"/"+name])
 	}
-	return listing{}
+	return l
 }
 
 // flatPrice charges cached tokens as any others.
@@ -100,7 +98,7 @@ const framingTokens = 1000
 // worstCase is the most that a request of size bytes could use. No tokenizer
 // makes more tokens than there are bytes.
 func (m Model) worstCase(size int) budget.Estimate {
-	input := min(int64(size)+framingTokens, m.inputLimit())
+	input := min(int64(size)+framingTokens, m.inputLimit)
 	worst := budget.Estimate{Model: m.Name, Tokens: input + m.MaxOutput, Unpriced: m.Price == nil}
 	if p := m.Price; p != nil {
 		worst.USD = (float64(input)*max(p.Input, p.CacheWrite, p.CacheRead) + float64(m.MaxOutput)*p.Output) / 1e6
@@ -108,7 +106,7 @@ func (m Model) worstCase(size int) budget.Estimate {
 	return worst
 }
 
-// wireUsage is a reply's usage, under the names of both APIs.
+// wireUsage is a reply's usage, under the names of Chat Completions or of Responses.
 type wireUsage struct {
 	Prompt            int64        `json:"prompt_tokens"`
 	Completion        int64        `json:"completion_tokens"`

@@ -41,19 +41,23 @@ func (c *Client) Query(ctx context.Context, q Query) (string, error) {
 		req.Messages = []Message{User(instruction)}
 	case instruction == "":
 		req.Messages = []Message{User(q.Context)}
-	default: // the instruction, which a batch shares, comes first so that providers can cache it
+	default: // the instruction, which many queries share, comes first so that providers can cache it
 		req.Messages = []Message{System(instruction), User(q.Context)}
 	}
 
+	badAnswer := func(format string, args ...any) error {
+		return &Error{Kind: KindBadAnswer, Model: q.Model, Message: fmt.Sprintf(format, args...)}
+	}
 	for try := 1; ; try++ {
 		reply, err := c.Complete(ctx, req)
-		if err != nil {
+		switch {
+		case err != nil:
 			return "", err
-		}
-		if reply.Truncated || len(reply.Message.ToolCalls) > 0 {
-			return "", c.noWholeAnswer(q.Model, reply)
-		}
-		if shape == nil {
+		case reply.Truncated:
+			return "", badAnswer("the answer was cut off at the output limit of %d tokens. Ask for less, or raise --max-output-tokens", reply.maxOutput)
+		case len(reply.Message.ToolCalls) > 0:
+			return "", badAnswer("the model called a tool, though it was offered none")
+		case shape == nil:
 			return reply.Message.Content, nil
 		}
 		value, err := shape.extract(reply.Message.Content)
@@ -61,21 +65,9 @@ func (c *Client) Query(ctx context.Context, q Query) (string, error) {
 			return value, nil
 		}
 		if try == schemaTries {
-			return "", &Error{Kind: KindBadAnswer, Model: q.Model, Message: fmt.Sprintf("%d answers in a row did not fit the schema; the last: %v", try, err)}
+			return "", badAnswer("%d answers in a row did not fit the schema; the last: %v", try, err)
 		}
 		req.Messages = append(req.Messages, reply.Message,
 			User(fmt.Sprintf("That answer is not valid: %v\nAnswer again, with only JSON that fits the schema.", err)))
 	}
-}
-
-func (c *Client) noWholeAnswer(model string, reply Reply) error {
-	if !reply.Truncated {
-		return &Error{Kind: KindBadAnswer, Model: model, Message: "the model called a tool, though it was offered none"}
-	}
-	m, err := c.Resolve(model)
-	if err != nil {
-		return err
-	}
-	return &Error{Kind: KindBadAnswer, Model: model, Message: fmt.Sprintf(
-		"the answer was cut off at the output limit of %d tokens. Ask for less, or raise --max-output-tokens", m.MaxOutput)}
 }

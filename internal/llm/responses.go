@@ -6,15 +6,21 @@ import (
 	"strings"
 )
 
+// responses is OpenAI's own API, the only one over which its latest models take tools.
+type responses struct{}
+
+func (responses) NewDecoder() decoder { return &responsesDecoder{} }
+func (responses) Quirks() quirk       { return noStreaming | noStructuredOutput | noEncryptedReasoning }
+
 type responsesRequest struct {
-	Model           string            `json:"model"`
-	Input           []json.RawMessage `json:"input"`
-	Tools           []responsesTool   `json:"tools,omitempty"`
-	MaxOutputTokens int64             `json:"max_output_tokens"`
-	Text            responsesText     `json:"text,omitzero"`
-	Include         []string          `json:"include,omitempty"`
-	Store           bool              `json:"store"` // false: the user's code is not left on the server
-	Stream          bool              `json:"stream,omitempty"`
+	Model           string          `json:"model"`
+	Input           []any           `json:"input"` // inputItems, and earlier replies as they came
+	Tools           []responsesTool `json:"tools,omitempty"`
+	MaxOutputTokens int64           `json:"max_output_tokens"`
+	Text            responsesText   `json:"text,omitzero"`
+	Include         []string        `json:"include,omitempty"`
+	Store           bool            `json:"store"` // false: the user's code is not left on the server
+	Stream          bool            `json:"stream,omitempty"`
 }
 
 type responsesTool struct {
@@ -41,36 +47,35 @@ type inputItem struct {
 	Output    *string `json:"output,omitempty"`
 }
 
-func (e *endpoint) responsesRequest(req Request, quirks quirk) responsesRequest {
-	out := responsesRequest{Model: e.id, MaxOutputTokens: e.MaxOutput, Stream: !quirks.has(noStreaming)}
-	if !quirks.has(noEncryptedReasoning) {
+func (responses) Encode(r outgoing) encoded {
+	out := responsesRequest{Model: r.modelID, MaxOutputTokens: r.maxOutput, Stream: !r.quirks.has(noStreaming)}
+	reasons := !r.quirks.has(noEncryptedReasoning)
+	if reasons {
 		out.Include = []string{"reasoning.encrypted_content"}
 	}
-	if req.Schema != nil && !quirks.has(noStructuredOutput) {
-		out.Text.Format.Type, out.Text.Format.namedSchema = "json_schema", nameSchema(req.Schema)
+	if r.Schema != nil {
+		out.Text.Format.Type, out.Text.Format.namedSchema = "json_schema", nameSchema(r.Schema)
 	}
-	for _, t := range req.Tools {
+	for _, t := range r.Tools {
 		out.Tools = append(out.Tools, responsesTool{Type: "function", Tool: t})
 	}
-	add := func(item inputItem) {
-		raw, _ := json.Marshal(item) // it holds only strings
-		out.Input = append(out.Input, raw)
-	}
-	for _, m := range req.Messages {
-		if items := m.vendorFor(e.Name).Items; items != nil && !quirks.has(noEncryptedReasoning) {
-			out.Input = append(out.Input, items...)
+	for _, m := range r.Messages {
+		switch {
+		case m.Vendor.Items != nil && reasons:
+			for _, item := range m.Vendor.Items {
+				out.Input = append(out.Input, item)
+			}
 			continue
-		}
-		if m.Role == RoleTool {
-			add(inputItem{Type: "function_call_output", CallID: m.ToolCallID, Output: &m.Content})
-		} else if m.Content != "" || len(m.ToolCalls) == 0 {
-			add(inputItem{Type: "message", Role: m.Role, Content: &m.Content})
+		case m.Role == RoleTool:
+			out.Input = append(out.Input, inputItem{Type: "function_call_output", CallID: m.ToolCallID, Output: &m.Content})
+		case m.Content != "" || len(m.ToolCalls) == 0:
+			out.Input = append(out.Input, inputItem{Type: "message", Role: m.Role, Content: &m.Content})
 		}
 		for _, call := range m.ToolCalls {
-			add(inputItem{Type: "function_call", CallID: call.ID, Name: call.Name, Arguments: call.wireArguments()})
+			out.Input = append(out.Input, inputItem{Type: "function_call", CallID: call.ID, Name: call.Name, Arguments: call.Arguments})
 		}
 	}
-	return out
+	return encoded{"responses", bearer(r.key), out}
 }
 
 type response struct {

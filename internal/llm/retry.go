@@ -37,19 +37,20 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	if size := req.inputTokens(); size > e.inputLimit() {
+	if size := req.inputTokens(); size > e.inputLimit {
 		return Reply{}, &Error{Kind: KindTooLarge, Model: e.Name, Message: fmt.Sprintf(
 			"the input is about %d tokens, and the model's limit is %d tokens (about %d bytes). Nothing was sent; split it into smaller parts",
-			size, e.inputLimit(), e.inputLimit()*bytesPerToken)}
+			size, e.inputLimit, e.inputLimit*bytesPerToken)}
 	}
 	call := call{endpoint: e, req: req, backoff: c.opts.Backoff, failures: map[Kind]int{}}
 	for {
-		quirks := e.known() | call.quirks
+		quirks := quirk(e.learned.Load()) | call.quirks
 		got, err := call.attempt(ctx, quirks)
 		if err == nil {
-			return Reply{Message: got.message, Usage: call.usage, InputTokens: max(got.usage.Prompt, got.usage.Input), Truncated: got.truncated}, nil
+			input := max(got.usage.Prompt, got.usage.Input)
+			return Reply{Message: got.message, Usage: call.usage, InputTokens: input, Truncated: got.truncated, maxOutput: e.MaxOutput}, nil
 		}
-		if failure := (*Error)(nil); errors.As(err, &failure) {
+		if failure, ok := errors.AsType[*Error](err); ok {
 			err = call.prepareRetry(ctx, failure, quirks)
 		}
 		if err != nil {
@@ -71,8 +72,9 @@ type call struct {
 
 // attempt sends the request once, within the throttle and the budget.
 func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error) {
-	path, payload, dec := c.encode(quirks)
-	body, err := json.Marshal(payload)
+	dialect := c.provider.dialectFor(quirks)
+	req, dec := dialect.Encode(c.prepare(c.req, quirks)), dialect.NewDecoder()
+	body, err := json.Marshal(req.body)
 	if err != nil {
 		return got, fmt.Errorf("encoding a request to %s: %w", c.Name, err)
 	}
@@ -89,10 +91,10 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 		}
 		defer func() { hold.Settle(used) }()
 	}
-	billable, err := c.post(ctx, path, body, !quirks.has(noStreaming), dec)
+	billable, err := c.post(ctx, req, body, !quirks.has(noStreaming), dec)
 	got = dec.answer()
-	var failure *Error
-	if errors.As(err, &failure) && (failure.Kind == KindRateLimit || failure.Kind == KindQuota) && got.blank() {
+	failure, failed := errors.AsType[*Error](err)
+	if failed && (failure.Kind == KindRateLimit || failure.Kind == KindQuota) && got.blank() {
 		billable = false // a refusal, though it came inside a 200
 	}
 	if billable {
@@ -109,13 +111,6 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 	return got, err
 }
 
-func (c *call) encode(quirks quirk) (path string, payload any, dec decoder) {
-	if quirks.has(useChat) {
-		return "chat/completions", c.chatRequest(c.req, quirks), &chatDecoder{}
-	}
-	return "responses", c.responsesRequest(c.req, quirks), &responsesDecoder{}
-}
-
 // accept checks that a reply is whole, and makes it fit to be sent back.
 func (c *call) accept(got *answer, used event.Usage) *Error {
 	m := &got.message
@@ -126,7 +121,7 @@ func (c *call) accept(got *answer, used event.Usage) *Error {
 		return &Error{Kind: KindUnfinished, Message: "the reply was empty"}
 	case !got.finished:
 		return &Error{Kind: KindUnfinished, Message: "the reply broke off before its end"}
-	case c.Provider == "ollama" && !used.Estimated && inputWasCut(c.req.inputTokens(), used.InputTokens):
+	case c.provider.name == "ollama" && !used.Estimated && inputWasCut(c.req.inputTokens(), used.InputTokens):
 		return &Error{Kind: KindTooLarge, Message: fmt.Sprintf(
 			"Ollama read only %d tokens of about %d, the limit of its context. Start it with a larger OLLAMA_CONTEXT_LENGTH",
 			used.InputTokens, c.req.inputTokens())}
@@ -160,7 +155,7 @@ func (c *call) react(failure *Error) {
 	case failure.Kind == KindQuota && c.req.Meter != nil:
 		c.req.Meter.Stop(failure.Error())
 	case failure.Kind == KindRateLimit:
-		if served := c.throttle.served(); served != c.served { // others get through, so this call's turn will come
+		if served := c.throttle.served(); served != c.served { // others get through, so this call will too
 			c.served, c.failures[KindRateLimit] = served, 0
 		}
 		c.throttle.pause(c.delay(failure))
@@ -171,10 +166,10 @@ func (c *call) react(failure *Error) {
 
 // prepareRetry returns nil once the call may be tried again.
 func (c *call) prepareRetry(ctx context.Context, failure *Error, tried quirk) error {
-	if q := quirkBehind(failure, c.req, tried); q != 0 {
+	if q := c.provider.quirkBehind(failure, c.req, tried); q != 0 {
 		c.quirks |= q
 		if q != noStructuredOutput { // the fault may lie in this one schema
-			c.learn(q)
+			c.learned.Or(uint32(q))
 		}
 		return nil
 	}

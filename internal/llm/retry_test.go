@@ -41,7 +41,7 @@ func TestRateLimitPausesOtherCallers(t *testing.T) {
 		t.Fatal(err)
 	}
 	limited := call{endpoint: e, req: ask("m"), failures: map[Kind]int{}}
-	_, err = limited.attempt(t.Context(), useChat)
+	_, err = limited.attempt(t.Context(), 0)
 	wantFailure(t, err, KindRateLimit, "429")
 
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)

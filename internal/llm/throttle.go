@@ -22,7 +22,7 @@ func newThrottle() *throttle {
 	return &throttle{limit: math.MaxInt32, changed: make(chan struct{})}
 }
 
-// enter waits for a turn, which leave ends.
+// enter waits until a call may start. The call ends with leave.
 func (t *throttle) enter(ctx context.Context) error {
 	for {
 		t.mu.Lock()
@@ -33,13 +33,12 @@ func (t *throttle) enter(ctx context.Context) error {
 			return nil
 		}
 		t.mu.Unlock()
+		var resumed <-chan time.Time
 		if pause > 0 {
-			if err := sleep(ctx, pause); err != nil {
-				return err
-			}
-			continue
+			resumed, changed = time.After(pause), nil
 		}
 		select {
+		case <-resumed:
 		case <-changed:
 		case <-ctx.Done():
 			return ctx.Err()

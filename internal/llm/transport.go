@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/openai/openai-go/v3/option"
 )
 
 const (
@@ -21,28 +23,6 @@ const (
 	// drainTime is how long a finished stream may take to close before its connection is given up.
 	drainTime = 200 * time.Millisecond
 )
-
-// An answer is what a reply held, whole or not.
-type answer struct {
-	message   Message
-	usage     wireUsage
-	finished  bool
-	truncated bool
-	refusal   string
-}
-
-func (a answer) blank() bool {
-	return strings.TrimSpace(a.message.Content) == "" && len(a.message.ToolCalls) == 0
-}
-
-// A decoder gathers one API's reply.
-type decoder interface {
-	// event takes the data of one streamed event, and reports whether it was the last.
-	event(data []byte) (last bool, err error)
-	// whole takes a reply that was not streamed.
-	whole(body []byte) error
-	answer() answer
-}
 
 func newHTTPClient() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -53,7 +33,7 @@ func newHTTPClient() *http.Client {
 
 // post sends one request and feeds the reply to dec. billable is false only
 // when the provider cannot have charged: it never got the request, or refused it.
-func (e *endpoint) post(parent context.Context, path string, body []byte, streaming bool, dec decoder) (billable bool, err error) {
+func (e *endpoint) post(parent context.Context, req encoded, body []byte, streaming bool, dec decoder) (billable bool, err error) {
 	patience := e.idleTimeout
 	if !streaming {
 		patience *= 2 // nothing comes until the whole reply is written
@@ -67,8 +47,12 @@ func (e *endpoint) post(parent context.Context, path string, body []byte, stream
 		WroteRequest: func(info httptrace.WroteRequestInfo) { sent.Store(info.Err == nil) },
 	})
 
+	var headers []option.RequestOption
+	for name, value := range req.header {
+		headers = append(headers, option.WithHeader(name, value))
+	}
 	var res *http.Response
-	err = e.api.Post(traced, path, body, &res)
+	err = e.api.Post(traced, req.path, body, &res, headers...)
 	if res != nil {
 		defer func() { _ = res.Body.Close() }() // it was only read
 		if res.StatusCode >= http.StatusMultipleChoices {
@@ -94,7 +78,7 @@ func (e *endpoint) post(parent context.Context, path string, body []byte, stream
 	case ctx.Err() != nil:
 		err = &Error{Kind: KindSilent, Message: fmt.Sprintf("timed out: the server sent nothing for %s (SWARM_IDLE_TIMEOUT)", patience)}
 	default:
-		if withURL := (*url.Error)(nil); errors.As(err, &withURL) {
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			err = withURL.Err // a URL can hold a key
 		}
 		err = &Error{Kind: KindUnavailable, Message: "the connection failed: " + err.Error()}
@@ -172,7 +156,8 @@ func readEvents(r *bufio.Reader, dec decoder) error {
 		if len(line) > 0 && !atEnd {
 			continue
 		}
-		if data = bytes.TrimSpace(data); name == "error" {
+		data = bytes.TrimSpace(data)
+		if name == "error" {
 			return providerError(0, nil, data)
 		} else if len(data) > 0 {
 			if last, err := dec.event(data); last || err != nil {
