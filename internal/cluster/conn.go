@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -67,7 +67,7 @@ func login(secret string) nats.Option {
 	return nats.Token(unescape(secret))
 }
 
-// Conn is a connection to the server that comes back by itself.
+// Conn is a connection to the server that reconnects by itself.
 type Conn struct {
 	// Server is its URL without the secret.
 	Server string
@@ -78,8 +78,7 @@ type Conn struct {
 	open context.Context
 	shut context.CancelCauseFunc
 
-	mu      sync.Mutex
-	session *session
+	session atomic.Pointer[session]
 }
 
 // session is the time from one connect to the next disconnect.
@@ -101,8 +100,8 @@ func Connect(ctx context.Context, address Address) (*Conn, error) {
 	c.open, c.shut = context.WithCancelCause(context.Background())
 	c.beginSession()
 	c.nc, err = nats.Connect(c.Server, append(options,
-		nats.Name("swarm"), nats.Timeout(silence), nats.PingInterval(silence),
-		nats.MaxReconnects(-1), nats.ReconnectWait(pause),
+		nats.Name("swarm"), nats.Timeout(silenceLimit), nats.PingInterval(silenceLimit),
+		nats.MaxReconnects(-1), nats.ReconnectWait(retryDelay),
 		nats.ReconnectBufSize(-1), // every sender tries again by itself
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 		nats.DisconnectErrHandler(func(*nats.Conn, error) { c.current().end() }),
@@ -131,7 +130,7 @@ func (c *Conn) prepare(ctx context.Context) (err error) {
 	if c.js, err = jetstream.New(c.nc); err != nil {
 		return err
 	}
-	err = c.try(ctx, func(ctx *watched) error {
+	err = c.try(ctx, func(ctx *exchangeContext) error {
 		_, err := c.js.AccountInfo(ctx)
 		return err
 	})
@@ -166,26 +165,19 @@ func (c *Conn) reconnected(nc *nats.Conn) {
 func (c *Conn) beginSession() {
 	s := &session{began: time.Now()}
 	s.Context, s.end = context.WithCancel(c.open)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.session = s
+	c.session.Store(s)
 }
 
-func (c *Conn) current() *session {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.session
-}
-
-func (c *Conn) online() bool { return c.current().Err() == nil }
+func (c *Conn) current() *session { return c.session.Load() }
+func (c *Conn) online() bool      { return c.current().Err() == nil }
 
 // Close sends what is buffered and hangs up.
 func (c *Conn) Close() { c.nc.Close() }
 
-// watched is the context of one exchange with the server. It ends when the
-// connection does, or when nothing has moved for a while: a large object may
-// take any time at all.
-type watched struct {
+// exchangeContext is the context of one exchange with the server. It ends when
+// the connection does, or when no data has moved for stallLimit. It has no fixed
+// deadline, since a large object may take any time at all.
+type exchangeContext struct {
 	context.Context
 	stall *time.Timer
 }
@@ -197,16 +189,16 @@ const (
 
 // Deadline is always a little ahead. Without one nats.go gives a whole transfer
 // five seconds, and it looks at Done only when a read meets the deadline.
-func (*watched) Deadline() (time.Time, bool) { return time.Now().Add(longPoll), true }
+func (*exchangeContext) Deadline() (time.Time, bool) { return time.Now().Add(longPoll), true }
 
 // Write counts as progress.
-func (w *watched) Write(p []byte) (int, error) {
+func (w *exchangeContext) Write(p []byte) (int, error) {
 	w.stall.Reset(stallLimit)
 	return len(p), nil
 }
 
 // try makes one exchange with the server.
-func (c *Conn) try(ctx context.Context, exchange func(*watched) error) error {
+func (c *Conn) try(ctx context.Context, exchange func(*exchangeContext) error) error {
 	s := c.current()
 	if s.Err() != nil {
 		return errOffline
@@ -214,7 +206,7 @@ func (c *Conn) try(ctx context.Context, exchange func(*watched) error) error {
 	inner, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s, func() { cancel(errOffline) })()
-	w := &watched{inner, time.AfterFunc(stallLimit, func() { cancel(nats.ErrTimeout) })}
+	w := &exchangeContext{inner, time.AfterFunc(stallLimit, func() { cancel(nats.ErrTimeout) })}
 	defer w.stall.Stop()
 	err := exchange(w)
 	if err != nil && inner.Err() != nil {
@@ -223,9 +215,9 @@ func (c *Conn) try(ctx context.Context, exchange func(*watched) error) error {
 	return err
 }
 
-// insist repeats an exchange until it works. It waits out any outage, and gives
-// up only on a server that is there and keeps saying no, or for many minutes nothing.
-func (c *Conn) insist(ctx context.Context, exchange func(*watched) error) error {
+// retry repeats an exchange until it works. It waits through any outage. It gives up
+// only if a connected server keeps refusing, or has not answered for many minutes.
+func (c *Conn) retry(ctx context.Context, exchange func(*exchangeContext) error) error {
 	for refusals, stalls := 0, 0; ; {
 		err := c.try(ctx, exchange)
 		switch {
@@ -240,10 +232,10 @@ func (c *Conn) insist(ctx context.Context, exchange func(*watched) error) error 
 		default:
 			refusals++
 		}
-		if refusals > int(stallLimit/pause) || stalls > maxStalls {
+		if refusals > int(stallLimit/retryDelay) || stalls > maxStalls {
 			return fmt.Errorf("the cluster at %s: %w", c.Server, err)
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := sleep(ctx, retryDelay); err != nil {
 			return err
 		}
 	}
@@ -256,10 +248,9 @@ func isMissing(err error) bool {
 func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
-		return ctx.Err()
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return ctx.Err()
 }
 
 // queue is the work queue that all runs and workers share.
@@ -270,7 +261,7 @@ type queue struct {
 
 // openQueue makes the queue if it is not there. One that is there stays as its operator set it.
 func (c *Conn) openQueue(ctx context.Context) (q queue, err error) {
-	err = c.insist(ctx, func(ctx *watched) (err error) {
+	err = c.retry(ctx, func(ctx *exchangeContext) (err error) {
 		if q.Stream, err = c.js.Stream(ctx, queueStream); errors.Is(err, jetstream.ErrStreamNotFound) {
 			q.Stream, err = c.js.CreateStream(ctx, jetstream.StreamConfig{
 				Name: queueStream, Subjects: []string{orderPrefix + ">"}, Retention: jetstream.WorkQueuePolicy,
@@ -289,22 +280,6 @@ func (c *Conn) openQueue(ctx context.Context) (q queue, err error) {
 	})
 	return q, err
 }
-
-// turn is a lock that a waiter can give up on.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }
 
 // signal wakes whoever waits on c, which has room for one.
 func signal(c chan struct{}) {

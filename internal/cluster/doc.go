@@ -4,14 +4,17 @@
 // thread.Local, on a bare repository of its own. The server holds one work
 // queue for everyone, and an object store for each run.
 //
-// # A job's way
+// # The path of a job
 //
 // The run puts the base commit in the store (ship.go) and an order in the queue
-// (job.go). The worker that gets the order claims the job from the run, which
-// makes it the holder of a lease (serve.go). From then on it beats, to the
-// queue and to the run, and reports: a numbered list of entries, which are
-// events, settled model calls and at last the outcome (link.go, intake.go).
-// Before each model call it asks the run's budget (holds.go).
+// (watch.go). The worker that gets the order (assignment.go) claims the job from
+// the run, which makes it the holder of a lease (serve.go). From then on it sends
+// heartbeats, or beats, to the queue and to the run. It also reports a numbered
+// list of entries, which are events, settled model calls and at last the outcome
+// (link.go, intake.go). Before each model call it asks the run's budget (holds.go).
+//
+// A job goes from unqueued to queued to leased to finished. A lost lease takes it
+// back to unqueued. job.go has every state and transition.
 //
 // # When something dies
 //

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"swarm/internal/budget"
 	"swarm/internal/policy"
@@ -16,15 +17,15 @@ type request struct {
 	worst    event.Usage
 
 	// Under the job's mu.
-	answer reply
-	hold   budget.Hold
-	told   bool // the worker may know that it has the hold
-	closed bool
+	answer  reply
+	hold    budget.Hold
+	granted bool // the worker may have been told of the hold, and so may have made its call
+	closed  bool
 }
 
 // await returns the answer to a Reserve or an Ask, or "again" if ctx ends first.
 func (j *job) await(ctx context.Context, l *lease, c call) reply {
-	req := j.open(l, c)
+	req := j.openRequest(l, c)
 	if req == nil {
 		return reply{Verdict: gone}
 	}
@@ -38,21 +39,21 @@ func (j *job) await(ctx context.Context, l *lease, c call) reply {
 	if req.closed {
 		return reply{Verdict: again}
 	}
-	if req.hold != nil && !req.told {
-		req.told = true
+	if req.hold != nil && !req.granted {
+		req.granted = true
 		j.logState() // so that a resume counts it, whatever becomes of this process
 	}
 	return req.answer
 }
 
-// open finds the request, or starts on it. It returns nil if the lease is over.
-func (j *job) open(l *lease, c call) *request {
+// openRequest returns the request that c repeats, or begins to decide a new one. It returns nil if the lease is over.
+func (j *job) openRequest(l *lease, c call) *request {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.holder != l {
 		return nil
 	}
-	if req := l.requests[c.ID]; req != nil {
+	if req := j.requests[c.ID]; req != nil {
 		return req
 	}
 	ctx, withdraw := context.WithCancel(j.runner.life)
@@ -60,21 +61,22 @@ func (j *job) open(l *lease, c call) *request {
 	if e := c.Reserve; e != nil {
 		req.worst = event.Usage{Model: e.Model, CostUSD: max(e.USD, 0), InputTokens: max(e.Tokens, 0), Unpriced: e.Unpriced, Estimated: true}
 	}
-	l.requests[c.ID] = req
+	j.requests[c.ID] = req
 	j.runner.spawn(func() {
 		defer close(req.answered)
-		answer, hold := j.consult(ctx, c, req.worst)
+		answer, hold := j.decide(ctx, c, req.worst)
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		if req.answer, req.hold = answer, hold; req.closed && hold != nil {
+		req.answer, req.hold = answer, hold
+		if req.closed && hold != nil {
 			hold.Settle(event.Usage{})
 		}
 	})
 	return req
 }
 
-// consult puts a request to the budget or to the user.
-func (j *job) consult(ctx context.Context, c call, worst event.Usage) (answer reply, hold budget.Hold) {
+// decide puts a request to the budget or to the user.
+func (j *job) decide(ctx context.Context, c call, worst event.Usage) (answer reply, hold budget.Hold) {
 	var err error
 	switch {
 	case c.Reserve != nil:
@@ -99,27 +101,24 @@ func estimateOf(worst event.Usage) budget.Estimate {
 	return budget.Estimate{Model: worst.Model, USD: worst.CostUSD, Tokens: worst.InputTokens, Unpriced: worst.Unpriced}
 }
 
-// plausible returns what a worker says that a call used or, if that would
-// give money back, the most that it could have.
+// plausible returns what a worker says that a call used. If a figure is negative,
+// or large enough to overflow, it returns the most that the call could have used.
 func plausible(used, worst event.Usage) event.Usage {
 	const tooMany = 1 << 40
-	counts := [...]int64{used.InputTokens, used.OutputTokens, used.CachedTokens, used.ReasoningTokens}
-	for _, n := range counts {
-		if n < 0 || n > tooMany {
-			return worst
-		}
-	}
-	if used.CostUSD < 0 || used.CostUSD > tooMany {
+	figures := []float64{used.CostUSD, float64(used.InputTokens), float64(used.OutputTokens), float64(used.CachedTokens), float64(used.ReasoningTokens)}
+	if slices.Min(figures) < 0 || slices.Max(figures) > tooMany {
 		return worst
 	}
 	return used
 }
 
-// settle closes a request. The caller holds mu, and takes it off its lease.
-func (j *job) settle(req *request, used event.Usage) {
+// closeRequest settles a request's hold, if it has one. The caller holds mu.
+func (j *job) closeRequest(id int, used event.Usage) {
+	req := j.requests[id]
+	delete(j.requests, id)
 	req.closed = true
 	req.withdraw()
-	if !req.told {
+	if !req.granted {
 		used = event.Usage{}
 	}
 	if req.hold != nil {
@@ -127,25 +126,24 @@ func (j *job) settle(req *request, used event.Usage) {
 	}
 }
 
-// closeRequests closes all that a lease has open. With charge, each call that
+// closeRequests closes all that the holder has open. With charge, each call that
 // the worker may have made counts at its worst. The caller holds mu.
-func (j *job) closeRequests(l *lease, charge bool) {
-	for id, req := range l.requests {
+func (j *job) closeRequests(charge bool) {
+	for id, req := range j.requests {
 		var used event.Usage
 		if charge {
 			used = req.worst
 		}
-		j.settle(req, used)
-		delete(l.requests, id)
+		j.closeRequest(id, used)
 	}
 }
 
-// forfeit frees what a silent worker holds, so that no other call waits for it.
-func (j *job) forfeit(l *lease) {
+// releaseHoldsIfSilent charges and frees what a silent holder has reserved, so that no other call waits for it.
+func (j *job) releaseHoldsIfSilent() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.holder == l && len(l.requests) > 0 && j.quiet() >= silence {
-		j.closeRequests(l, true)
+	if j.state == leased && len(j.requests) > 0 && j.runner.roster.quiet(j.holder.beat) >= silenceLimit {
+		j.closeRequests(true)
 		j.logState()
 	}
 }

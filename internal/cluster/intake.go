@@ -22,32 +22,27 @@ func relayed(b event.Body) bool {
 	return false
 }
 
-// takeIn applies those of a call's entries that are new. The caller holds turn.
-func (j *job) takeIn(c call) verdict {
-	l := j.hear(c.Lease)
+// applyEntries applies those of a call's entries that are new. The caller holds intake.
+func (j *job) applyEntries(c call) verdict {
+	l := j.noteBeat(c.Lease)
 	if l == nil {
 		return gone
 	}
-	j.mu.Lock()
-	known, steps := l.heard-c.First, len(j.steps)
-	if known < 0 { // a power cut took the end of the log: go on from what it holds
+	known := l.applied - c.First
+	if known < 0 { // the log lost its end, as in a power cut, so a new lease must go on from what it holds
+		j.mu.Lock()
+		defer j.mu.Unlock()
 		j.requeue()
-	}
-	j.mu.Unlock()
-	if known < 0 {
 		return gone
 	}
-
+	steps := len(j.steps)
 	for _, e := range c.Entries[min(known, len(c.Entries)):] {
 		commit, err := j.receive(l, e.Commit)
 		if !j.apply(l, e, commit, err) {
 			break
 		}
 	}
-	j.mu.Lock()
-	paidFor := len(j.steps) > steps
-	j.mu.Unlock()
-	if paidFor {
+	if len(j.steps) > steps { // a step was paid for, and must not be lost
 		_ = j.host.Events.Sync() // a broken log stops the budget, and the run reports it
 	}
 	return accepted
@@ -64,10 +59,10 @@ func (j *job) receive(l *lease, theirs string) (ours string, err error) {
 	case theirs == l.theirs:
 		return l.ours, nil
 	}
-	if err := r.gitSlots.take(r.life); err != nil {
+	if err := r.gitSlots.Acquire(r.life, 1); err != nil {
 		return "", err
 	}
-	defer r.gitSlots.release()
+	defer r.gitSlots.Release(1)
 
 	var unsigned error
 	if ours = j.Base; theirs != j.Base {
@@ -79,7 +74,7 @@ func (j *job) receive(l *lease, theirs string) (ours string, err error) {
 		}
 	}
 	j.mu.Lock()
-	untouched := ours == j.Base && j.commit() == ""
+	untouched := ours == j.Base && j.partial == ""
 	j.mu.Unlock()
 	if !untouched {
 		if err := r.Repo.Refs.SetBranch(r.life, j.Branch, ours); err != nil {
@@ -90,48 +85,46 @@ func (j *job) receive(l *lease, theirs string) (ours string, err error) {
 	return ours, unsigned
 }
 
-// apply takes one entry, given what became of its commit. It reports whether the lease goes on.
+// apply takes one entry, with what receive returned for its commit. It reports whether the lease goes on.
 func (j *job) apply(l *lease, e entry, commit string, failure error) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if commit != "" && (commit != j.Base || j.commit() != "") {
+	if commit != "" && (commit != j.Base || j.partial != "") {
 		j.partial = commit
 	}
 	switch {
 	case errors.Is(failure, worktree.ErrBadBundle):
-		j.fault(l, "it sent a "+failure.Error())
+		j.excludeHolder(l, "it sent a "+failure.Error())
 		return false
 	case isMissing(failure): // the server has lost it
-		j.losses++
-		j.requeue()
+		j.loseLease()
 		return false
 	case failure != nil:
-		j.finish(thread.Outcome{Status: event.ThreadFailed}, fmt.Errorf("taking in the work of %s: %w", j.title(), failure))
+		j.end(finished, thread.Outcome{Status: event.ThreadFailed}, fmt.Errorf("taking in the work of %s: %w", j.title(), failure))
 		return false
 	case e.Outcome != nil:
-		j.conclude(l, e)
+		j.applyOutcome(l, e)
 		return false
 	}
 
-	l.heard++
-	if body := j.vet(e.Event, commit); body != nil {
+	l.applied++
+	if body := j.checkEvent(e.Event, commit); body != nil {
 		j.host.Events.Emit(body)
 		if d, ok := body.(*event.Decision); ok && (j.runner.Settings.Auto || j.Agent != thread.Builtin) {
 			if err := policy.Audit(j.runner.AuditLog, j.thread, *d); err != nil {
-				j.finish(thread.Outcome{Status: event.ThreadFailed}, err)
+				j.end(finished, thread.Outcome{Status: event.ThreadFailed}, err)
 				return false
 			}
 		}
 		if j.thread != "" {
-			return true // a resume counts the thread's events
+			return true // a resume counts a thread's events, so no state need be logged
 		}
 	}
 	if e.Stop != "" {
 		j.host.Meter.Stop(e.Stop)
 	}
-	if req := l.requests[e.Closes]; req != nil {
-		delete(l.requests, e.Closes)
-		j.settle(req, plausible(e.Used, req.worst))
+	if req := j.requests[e.Closes]; req != nil {
+		j.closeRequest(e.Closes, plausible(e.Used, req.worst))
 	} else if e.Closes == 0 {
 		unreserved{j.host.Events}.Settle(plausible(e.Used, event.Usage{}))
 	}
@@ -139,8 +132,8 @@ func (j *job) apply(l *lease, e entry, commit string, failure error) bool {
 	return true
 }
 
-// vet returns the event that a worker's line may become, or nil. The caller holds mu.
-func (j *job) vet(line, commit string) event.Body {
+// checkEvent returns the event that a worker's line may become, or nil. The caller holds mu.
+func (j *job) checkEvent(line, commit string) event.Body {
 	e, err := j.runner.decoder.Decode([]byte(line))
 	if err != nil || !relayed(e.Body) {
 		return nil
@@ -148,44 +141,36 @@ func (j *job) vet(line, commit string) event.Body {
 	switch b := e.Body.(type) {
 	case *event.AgentStep:
 		b.Commit = commit
-		j.steps = append(j.steps, b)
-	case *event.Decision: // a resume would give this grant
+		j.steps = append(j.steps, event.Event{Body: b})
+	case *event.Decision: // a resume gives the grants that the log holds, so a worker must not invent one
 		b.ForRun = b.ForRun && j.runner.Grants.List().Has(policy.Grant(b.Grant))
 	}
 	return e.Body
 }
 
-// conclude takes a lease's last entry. The caller holds turn and mu.
-func (j *job) conclude(l *lease, e entry) {
-	j.closeRequests(l, false) // it has settled every call that it made
+// applyOutcome takes a lease's last entry. The caller holds intake and mu.
+func (j *job) applyOutcome(l *lease, e entry) {
+	j.closeRequests(false) // it has settled every call that it made
 	out := *e.Outcome
 	possible := []event.ThreadStatus{
 		event.ThreadDone, event.ThreadFailed, event.ThreadTimeout, event.ThreadBlocked, event.ThreadBudget, event.ThreadCancelled,
 	}
 	switch {
 	case e.Fault != "":
-		j.fault(l, e.Fault)
+		j.excludeHolder(l, e.Fault)
 	case !slices.Contains(possible, out.Status) || out.Status == event.ThreadBlocked && out.BlockedOn == nil:
-		j.fault(l, fmt.Sprintf("it sent an outcome that cannot be: %.40q", out.Status))
-	case out.Status == event.ThreadCancelled && j.wanted.Err() == nil: // handed back
-		j.losses++
-		j.requeue()
+		j.excludeHolder(l, fmt.Sprintf("it sent an outcome that cannot be: %.40q", out.Status))
+	case out.Status == event.ThreadCancelled && j.wanted.Err() == nil: // by a worker that is stopping
+		j.loseLease()
 	default:
-		j.finish(out, nil)
+		j.end(finished, out, nil)
 	}
 }
 
-// fault leaves jobs like this one to other workers. The caller holds turn and mu.
-func (j *job) fault(l *lease, reason string) {
-	if j.runner.roster.bar(l.worker, j.skill(), reason) {
+// excludeHolder leaves this job, and those like it, to other workers. The caller holds intake and mu.
+func (j *job) excludeHolder(l *lease, reason string) {
+	if j.runner.roster.exclude(l.worker, j.needs(), reason) {
 		j.runner.notice("worker %s cannot run %s, and gets no more like it: %s", l.worker.Name, j.title(), reason)
 	}
 	j.requeue()
-}
-
-// requeue ends the lease and has the job offered again. The caller holds turn and mu.
-func (j *job) requeue() {
-	j.revoke()
-	j.unoffered = true
-	signal(j.wake)
 }

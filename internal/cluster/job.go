@@ -7,13 +7,40 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"swarm/internal/thread"
-	"swarm/protocol"
 	"swarm/protocol/event"
 )
 
 // maxLeases ends a job that seems to bring down every worker that takes it.
 const maxLeases = 6
+
+// A state is where a job stands, as its run sees it.
+type state string
+
+const (
+	unqueued  state = "unqueued"  // it needs an order in the queue
+	queued    state = "queued"    // it waits for a worker
+	leased    state = "leased"    // a worker holds it
+	suspended state = "suspended" // this attempt has lost touch with its worker; a resume collects the work
+	finished  state = "finished"  // the log holds its end
+)
+
+func (s state) ended() bool { return s == suspended || s == finished }
+
+// leadsTo is the table of transitions.
+func (s state) leadsTo(next state) bool {
+	switch s {
+	case unqueued: // a worker may claim it by an earlier order
+		return next == queued || next == leased || next == finished
+	case queued:
+		return next == leased || next == finished
+	case leased:
+		return next == unqueued || next.ended()
+	}
+	return false
+}
 
 // job is the run's side of one thread or verify run.
 type job struct {
@@ -25,285 +52,143 @@ type job struct {
 	wanted context.Context
 	stop   context.CancelFunc
 	wake   chan struct{}
-	done   chan struct{}
+	done   chan struct{} // closed once it has ended, with outcome and err
 
-	// turn is held while the lease changes hands or its entries are taken in.
-	turn turn
+	// intake is held while the lease changes hands or its entries are applied,
+	// which can wait for git and the network. Take it before mu.
+	intake *semaphore.Weighted
 
-	mu   sync.Mutex
-	spec *thread.Job // nil for a job of an earlier attempt, until the plan asks for it
-	// holder is nil while the job waits in the queue.
-	holder    *lease
-	revoked   map[string]bool
-	losses    int  // of leases that ended with no outcome
-	unoffered bool // it needs a new order in the queue
-	started   bool
-	// steps and partial are what the job has added to spec.Earlier and spec.Partial.
-	steps   []*event.AgentStep
-	partial string
-	outcome thread.Outcome
-	err     error
+	mu         sync.Mutex
+	state      state
+	holder     *lease           // nil unless it is leased
+	requests   map[int]*request // the holder's open ones
+	spec       *thread.Job      // nil for a job of an earlier attempt, until the plan asks for it
+	revoked    map[string]bool  // by lease
+	lostLeases int
+	started    bool          // host.Start has been called
+	steps      []event.Event // what the job has added to spec.Earlier; intake is enough to read it
+	partial    string        // the commit that holds its work so far, if any
+	outcome    thread.Outcome
+	err        error
 }
 
 // lease is one worker's time with a job.
 type lease struct {
 	id     string
-	worker who
+	worker workerInfo
 
-	// Under the job's mu.
-	beat     time.Time
-	heard    int
-	requests map[int]*request
+	beat    time.Time // under the job's mu
+	applied int       // counts entries; written under intake and mu, so either is enough to read it
 
-	// Under the job's turn: the worker's last commit, and the run's own of the same tree.
+	// Under intake: the worker's last commit, and the run's own of the same tree.
 	theirs, ours string
 }
 
-func (r *Runner) newJob(queued event.RemoteQueued, threadID string, host thread.Host) *job {
+func (r *Runner) newJob(q event.RemoteQueued, threadID string, host thread.Host, initial state) *job {
 	j := &job{
-		RemoteQueued: queued, runner: r, thread: threadID, host: host,
-		wake: make(chan struct{}, 1), done: make(chan struct{}), turn: newTurn(), revoked: map[string]bool{},
+		RemoteQueued: q, runner: r, thread: threadID, host: host, state: initial,
+		wake: make(chan struct{}, 1), done: make(chan struct{}), intake: semaphore.NewWeighted(1),
+		requests: map[int]*request{}, revoked: map[string]bool{},
 	}
 	j.wanted, j.stop = context.WithCancel(r.life)
 	return j
 }
 
-func (j *job) skill() skill    { return skill{j.Agent, j.Model} }
-func (j *job) subject() string { return orderPrefix + j.runner.store.run + "." + j.Job }
+func (j *job) needs() capability { return capability{j.Agent, j.Model} }
+func (j *job) subject() string   { return orderPrefix + j.runner.store.run + "." + j.Job }
+func (j *job) title() string     { return cmp.Or(j.thread, "the verify command") }
+func (j *job) isCommand() bool   { return j.Agent == "" }
 
-func (j *job) ended() bool {
-	select {
-	case <-j.done:
-		return true
-	default:
-		return false
-	}
+func (j *job) currentState() state {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.state
 }
 
-func (j *job) title() string { return cmp.Or(j.thread, "the verify command") }
-
-// wait returns the job's outcome. If ctx ends first, it stops the job and waits for what that leaves.
+// wait returns the job's outcome. If ctx ends first, it stops the job and waits for its work so far.
 func (j *job) wait(ctx context.Context) (thread.Outcome, error) {
 	defer context.AfterFunc(ctx, j.stop)()
 	<-j.done
 	return j.outcome, j.err
 }
 
-// watch sees the job through: whenever no worker is at it, there is an order in the queue.
-func (j *job) watch() {
-	defer j.stop()
-	for looked := (time.Time{}); !j.ended() && j.wanted.Err() == nil; {
-		if err := j.check(&looked); err != nil && j.wanted.Err() == nil {
-			j.giveUp(thread.Outcome{Status: event.ThreadFailed}, err)
-		}
-		select {
-		case <-j.done:
-		case <-j.wanted.Done():
-		case <-j.wake:
-			looked = time.Time{}
-		case <-time.After(beatEvery):
-		}
+// moveTo is the only code that changes a job's state or holder. The caller holds mu.
+func (j *job) moveTo(next state, holder *lease) {
+	if !j.state.leadsTo(next) || (next == leased) != (holder != nil) {
+		panic(fmt.Sprintf("cluster: a job cannot go from %s to %s with the holder %v", j.state, next, holder))
 	}
-	if !j.ended() {
-		j.cancel()
+	j.state, j.holder = next, holder
+}
+
+// requeue ends the lease, and has the job offered again. The caller holds intake and mu.
+func (j *job) requeue() {
+	j.closeRequests(true)
+	j.revoked[j.holder.id] = true
+	j.moveTo(unqueued, nil)
+	j.logState()
+	signal(j.wake)
+}
+
+// loseLease requeues a job whose worker gave no outcome, unless too many have not. The caller holds intake and mu.
+func (j *job) loseLease() {
+	j.requeue()
+	j.lostLeases++
+	if j.lostLeases >= maxLeases {
+		j.end(finished, thread.Outcome{Status: event.ThreadFailed, Error: fmt.Sprintf(
+			"%d workers in turn stopped before they had finished it. Look at their output: it may use up their memory or disk", maxLeases)}, nil)
 	}
 }
 
-// check does what is due. looked is when it last made sure of the order.
-func (j *job) check(looked *time.Time) error {
-	r := j.runner
-	if r.conn.open.Err() != nil {
-		return context.Cause(r.conn.open)
+// giveUp ends the job without word from a worker: as cancelled if it is no longer
+// wanted, or else with err. If its order is still queued, the next worker to claim it drops that.
+func (j *job) giveUp(err error) {
+	out := thread.Outcome{Status: event.ThreadFailed}
+	if j.wanted.Err() != nil {
+		out, err = thread.Outcome{Status: event.ThreadCancelled, Error: "cancelled"}, nil
 	}
-	j.mu.Lock()
-	holder, spec, unoffered, losses := j.holder, j.spec, j.unoffered, j.losses
-	j.unoffered = false
-	quiet := j.quiet()
-	j.mu.Unlock()
-
-	if holder != nil && quiet < beatEvery+time.Second && !looked.IsZero() {
-		return nil
-	}
-	if holder != nil {
-		if err := j.unpark(j.wanted, holder.id); err != nil || j.ended() {
-			return err
-		}
-		if quiet >= silence {
-			j.forfeit(holder)
-		}
-	} else if err := r.roster.hopeless(j.skill()); err != nil {
-		return err
-	} else if losses >= maxLeases {
-		j.giveUp(tooManyLosses(), nil)
-		return nil
-	}
-
-	if !unoffered {
-		if time.Since(*looked) < ackWait {
-			return nil
-		}
-		*looked = time.Now()
-		// A worker parks a job before it takes the order away, so look in this order.
-		if queued, err := j.isQueued(); queued || err != nil {
-			return err
-		}
-		if err := j.unpark(j.wanted, ""); err != nil || j.ended() {
-			return err
-		}
-		if holder != nil && quiet < silence {
-			return nil
-		}
-	}
-	if *looked = time.Now(); spec == nil {
-		return nil
-	}
-	return j.offer(*spec)
-}
-
-func tooManyLosses() thread.Outcome {
-	return thread.Outcome{Status: event.ThreadFailed, Error: fmt.Sprintf(
-		"%d workers in turn stopped before they had finished it. Look at their output: it may use up their memory or disk", maxLeases)}
-}
-
-// quiet is how long the holder has not been heard. The caller holds mu.
-func (j *job) quiet() time.Duration {
-	if j.holder == nil {
-		return 0
-	}
-	return j.runner.roster.quiet(j.holder.beat)
-}
-
-// unpark takes in the last call of a worker that could not reach the run, if there is one.
-func (j *job) unpark(ctx context.Context, leaseID string) error {
-	if _, err := j.runner.shipper.ship(ctx); err != nil {
-		return err
-	}
-	data, err := j.runner.store.read(ctx, parkedObject(j.Job, leaseID))
-	if isMissing(err) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	var c call
-	if protocol.Unmarshal(data, &c) != nil || !c.valid() {
-		return nil // the job is offered again
-	}
-	if err := j.turn.take(ctx); err != nil {
-		return err
-	}
-	defer j.turn.release()
-	if leaseID == "" && j.admit(c, true) != accepted {
-		return nil
-	}
-	j.takeIn(c)
-	return nil
-}
-
-// cancel tells the holder to stop, and waits for its work for as long as it is heard.
-func (j *job) cancel() {
-	r := j.runner
-	for r.life.Err() == nil {
-		j.mu.Lock()
-		holder := j.holder
-		heard := holder != nil && time.Since(holder.beat) < silence
-		j.mu.Unlock()
-		if holder != nil && !heard && r.conn.online() {
-			ctx, cancel := context.WithTimeout(r.life, silence)
-			_ = j.unpark(ctx, holder.id) // failing that, the last checkpoint stands
-			cancel()
-		}
-		if !heard {
-			break
-		}
-		_ = r.conn.nc.Publish(leasePrefix+holder.id, nil) // its next beat would tell it too
-		select {
-		case <-j.done:
-			return
-		case <-j.wake:
-		case <-time.After(time.Second):
-		}
-	}
-	j.giveUp(thread.Outcome{Status: event.ThreadCancelled, Error: "cancelled"}, nil)
-}
-
-// giveUp ends the job without its worker. An order that is still queued goes when a worker claims it.
-func (j *job) giveUp(out thread.Outcome, err error) {
-	_ = j.turn.take(context.Background()) // cannot fail
-	defer j.turn.release()
+	_ = j.intake.Acquire(context.Background(), 1) // cannot fail
+	defer j.intake.Release(1)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.holder != nil && !j.runner.conn.online() {
-		j.suspend(out, err)
-	} else {
-		j.finish(out, err)
+	switch {
+	case j.state == leased && !j.runner.conn.online():
+		j.end(suspended, out, err)
+	case !j.state.ended():
+		j.end(finished, out, err)
 	}
 }
 
-// finish ends the job for good. The caller holds turn and mu.
-func (j *job) finish(out thread.Outcome, err error) {
-	if j.ended() {
-		return
+// end moves the job to a final state, and hands its outcome to wait. The caller holds intake and mu.
+func (j *job) end(final state, out thread.Outcome, err error) {
+	j.closeRequests(true)
+	switch {
+	case final == suspended: // its worker parks what it has
+		j.logState()
+		j.runner.keepStore.Store(true)
+	case out.Status == event.ThreadDone && err == nil:
+		j.host.Events.Emit(&event.RemoteEnded{Job: j.Job, Done: true, Commit: j.partial, Output: out.Output, Truncated: out.Truncated})
+	default:
+		j.host.Events.Emit(&event.RemoteEnded{Job: j.Job})
 	}
-	if j.holder != nil {
-		j.closeRequests(j.holder, true)
-	}
-	ended := &event.RemoteEnded{Job: j.Job}
-	if out.Status == event.ThreadDone && err == nil {
-		ended.Done, ended.Commit, ended.Output, ended.Truncated = true, j.commit(), out.Output, out.Truncated
-	}
-	j.host.Events.Emit(ended)
-	j.release(out, err)
-}
-
-// suspend ends the job for this attempt. Its worker parks what it has, for a
-// resume to collect. The caller holds turn and mu.
-func (j *job) suspend(out thread.Outcome, err error) {
-	if j.ended() {
-		return
-	}
-	j.closeRequests(j.holder, true)
-	j.logState()
-	j.runner.mu.Lock()
-	j.runner.keep = true
-	j.runner.mu.Unlock()
-	j.release(out, err)
-}
-
-func (j *job) release(out thread.Outcome, err error) {
-	out.Commit = j.commit()
-	j.holder, j.outcome, j.err = nil, out, err
+	j.moveTo(final, nil)
+	out.Commit = j.partial
+	j.outcome, j.err = out, err
 	j.runner.mu.Lock()
 	delete(j.runner.jobs, j.Job)
 	j.runner.mu.Unlock()
 	close(j.done)
 }
 
-// commit holds the job's work so far. The caller holds mu.
-func (j *job) commit() string {
-	if j.spec == nil {
-		return j.partial
-	}
-	return cmp.Or(j.partial, j.spec.Partial)
-}
-
-// revoke ends the lease, and charges for the calls that it may have made. The caller holds turn and mu.
-func (j *job) revoke() {
-	j.closeRequests(j.holder, true)
-	j.revoked[j.holder.id], j.holder = true, nil
-	j.logState()
-}
-
 // logState tells a resume who has the job. The caller holds mu.
 func (j *job) logState() {
-	state := &event.RemoteState{Job: j.Job}
+	logged := &event.RemoteState{Job: j.Job}
 	if l := j.holder; l != nil {
-		state.Lease, state.Worker, state.WorkerID, state.Heard = l.id, l.worker.Name, l.worker.ID, l.heard
-		for id, req := range l.requests {
-			if req.told {
-				state.Holds = append(state.Holds, event.RemoteHold{Call: id, Worst: req.worst})
-			}
+		logged.Lease, logged.Worker, logged.WorkerID, logged.Heard = l.id, l.worker.Name, l.worker.ID, l.applied
+	}
+	for id, req := range j.requests {
+		if req.granted {
+			logged.Holds = append(logged.Holds, event.RemoteHold{Call: id, Worst: req.worst})
 		}
 	}
-	j.host.Events.Emit(state)
+	j.host.Events.Emit(logged)
 }

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
 
 	"swarm/internal/budget"
 	"swarm/internal/policy"
 	"swarm/internal/thread"
 	"swarm/protocol"
 	"swarm/protocol/event"
-	"swarm/worktree"
 )
 
 var (
@@ -28,52 +28,47 @@ var (
 	errGone  = errors.New("the run has ended it, or given it to another worker")
 )
 
-// link is the run as a job on a worker sees it: an event.Sink, a budget.Meter and a policy.Asker.
+// link is a job's connection from its worker to its run. It is the job's event.Sink, budget.Meter and policy.Asker.
 type link struct {
 	worker     *Worker
 	space      *workspace
 	job, lease string
+	base       string // the job's base commit, which needs no bundle
 
-	// life ends when nothing more is to be said to the run. running ends
+	// life ends when nothing more is to be sent to the run. running ends
 	// before that, when the job is to stop and report what it has.
 	life    context.Context
-	dismiss context.CancelCauseFunc
+	abandon context.CancelCauseFunc
 	running context.Context
-	halt    context.CancelFunc
+	stopJob context.CancelFunc
 
 	claimed  atomic.Bool
 	requests atomic.Int64
-	news     chan struct{}
+	pending  chan struct{} // signals that there are entries to send
 
 	// sending is held while entries are on their way.
-	sending  turn
-	uploaded string
+	sending  *semaphore.Weighted
+	uploaded map[string]bool // by commit
 
 	mu    sync.Mutex
-	repo  *worktree.Repo
-	base  string
 	first int // the number of unsent[0]
 	// unsent are the entries that the run has not confirmed.
 	unsent []entry
-	// broken is why work cannot be sent. From then on only what was spent counts.
+	// broken is why work cannot be sent. From then on only spend is reported.
 	broken error
 }
 
 func newLink(w *Worker, space *workspace, job string) *link {
-	l := &link{worker: w, space: space, job: job, lease: newID(), news: make(chan struct{}, 1), sending: newTurn()}
-	l.life, l.dismiss = context.WithCancelCause(context.Background())
-	l.running, l.halt = context.WithCancel(l.life)
+	l := &link{
+		worker: w, space: space, job: job, lease: newID(),
+		pending: make(chan struct{}, 1), sending: semaphore.NewWeighted(1), uploaded: map[string]bool{},
+	}
+	l.life, l.abandon = context.WithCancelCause(context.Background())
+	l.running, l.stopJob = context.WithCancel(l.life)
 	return l
 }
 
-// carry says where the job's commits are made.
-func (l *link) carry(repo *worktree.Repo, base string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.repo, l.base = repo, base
-}
-
-func (l *link) signed(c call) call {
+func (l *link) withSender(c call) call {
 	c.Job, c.Lease, c.Worker = l.job, l.lease, l.worker.self
 	return c
 }
@@ -81,12 +76,12 @@ func (l *link) signed(c call) call {
 // call makes one try at a call, and acts on what any reply may say.
 func (l *link) call(ctx context.Context, c call) (answer reply, err error) {
 	conn, store := l.worker.conn, l.space.store
-	data, err := store.encode(ctx, l.signed(c))
+	data, err := store.encode(ctx, l.withSender(c))
 	if err != nil {
 		return answer, err
 	}
 	var m *nats.Msg
-	err = conn.try(ctx, func(w *watched) (err error) {
+	err = conn.try(ctx, func(w *exchangeContext) (err error) {
 		ctx, cancel := context.WithTimeout(w.Context, longPoll+time.Second)
 		defer cancel()
 		m, err = conn.nc.RequestWithContext(ctx, runPrefix+store.run, data)
@@ -101,36 +96,20 @@ func (l *link) call(ctx context.Context, c call) (answer reply, err error) {
 		return answer, err
 	}
 	if answer.Cancel {
-		l.halt()
+		l.stopJob()
 	}
 	switch answer.Verdict {
 	case accepted:
+		l.claimed.Store(true) // the run accepts nothing before a claim
 		return answer, nil
 	case again:
 		return answer, errAgain
 	case later:
-		l.dismiss(errLater)
+		l.abandon(errLater)
 	default:
-		l.dismiss(errGone)
+		l.abandon(errGone)
 	}
 	return answer, context.Cause(l.life)
-}
-
-func (l *link) claim(ctx context.Context) (reply, error) {
-	granted, err := l.call(ctx, call{Claim: true})
-	if err == nil {
-		l.claimed.Store(true)
-	}
-	return granted, err
-}
-
-func (l *link) beat() (err error) {
-	if l.claimed.Load() {
-		_, err = l.call(l.life, call{})
-	} else {
-		_, err = l.claim(l.life)
-	}
-	return err
 }
 
 func (l *link) add(e entry) {
@@ -153,7 +132,7 @@ func (l *link) addLocked(e entry) {
 // report adds an entry, to be sent soon.
 func (l *link) report(e entry) {
 	l.add(e)
-	signal(l.news)
+	signal(l.pending)
 }
 
 func (l *link) keepReporting() {
@@ -161,7 +140,7 @@ func (l *link) keepReporting() {
 		select {
 		case <-l.life.Done():
 			return
-		case <-l.news:
+		case <-l.pending:
 			_ = l.flush(l.life) // the entries stay, and each beat tries again
 		}
 	}
@@ -169,16 +148,16 @@ func (l *link) keepReporting() {
 
 // flush makes one try at getting the entries so far to the run.
 func (l *link) flush(ctx context.Context) error {
-	if err := l.sending.take(ctx); err != nil {
+	if err := l.sending.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer l.sending.release()
+	defer l.sending.Release(1)
 	c, err := l.pack(ctx)
 	if err != nil || len(c.Entries) == 0 {
 		return err
 	}
 	if !l.claimed.Load() {
-		if _, err := l.claim(ctx); err != nil {
+		if _, err := l.call(ctx, call{Claim: true}); err != nil {
 			return err
 		}
 	}
@@ -194,32 +173,28 @@ func (l *link) flush(ctx context.Context) error {
 // pack returns the unsent entries as a call, once their commits are in the store. The caller holds sending.
 func (l *link) pack(ctx context.Context) (call, error) {
 	l.mu.Lock()
-	c, repo, base := call{First: l.first, Entries: slices.Clone(l.unsent)}, l.repo, l.base
+	c := call{First: l.first, Entries: slices.Clone(l.unsent)}
 	l.mu.Unlock()
 	for i, e := range c.Entries {
-		if e.Commit == "" || e.Commit == base || e.stored {
+		if e.Commit == "" || e.Commit == l.base || l.uploaded[e.Commit] {
 			continue
 		}
-		var err error
-		if e.Commit != l.uploaded {
-			err = l.space.store.putBundle(ctx, workObject(l.lease, e.Commit), repo, e.Commit, base)
-		}
+		// The job made this commit, so the workspace has its repository by now.
+		err := l.space.store.putBundle(ctx, workObject(l.lease, e.Commit), l.space.repo, e.Commit, l.base)
 		if err != nil && ctx.Err() != nil {
 			return call{}, err
 		} else if err != nil {
 			l.breakAt(i, fmt.Errorf("sending a thread's work: %w", err))
 			return l.pack(ctx)
 		}
-		l.mu.Lock()
-		l.uploaded, l.unsent[i].stored = e.Commit, true
-		l.mu.Unlock()
+		l.uploaded[e.Commit] = true
 	}
 	return c, nil
 }
 
-// breakAt stops the job, and takes back what it did from the i'th unsent entry on.
+// breakAt stops the job, and drops all but the spend from the i'th unsent entry on.
 func (l *link) breakAt(i int, err error) {
-	l.halt()
+	l.stopJob()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	rest := slices.Clone(l.unsent[i:])
@@ -231,19 +206,19 @@ func (l *link) breakAt(i int, err error) {
 
 // park leaves the unsent entries in the store, where the run looks when it is back.
 func (l *link) park() error {
-	if err := l.sending.take(l.life); err != nil {
+	if err := l.sending.Acquire(l.life, 1); err != nil {
 		return err
 	}
-	defer l.sending.release()
+	defer l.sending.Release(1)
 	c, err := l.pack(l.life)
 	if err != nil || len(c.Entries) == 0 {
 		return err
 	}
-	data, err := protocol.Marshal(l.signed(c))
+	data, err := protocol.Marshal(l.withSender(c))
 	if err != nil {
 		return err
 	}
-	name := parkedObject(l.job, "")
+	name := parkedObject(l.job, unclaimed)
 	if l.claimed.Load() {
 		name = parkedObject(l.job, l.lease)
 	}
@@ -273,23 +248,23 @@ func (l *link) Sync() error {
 	return nil
 }
 
-// consult waits for the run's answer to a Reserve or an Ask. All that came
-// before is with the run first, so no step is paid for that a takeover would not get.
-func (l *link) consult(ctx context.Context, c call) (reply, error) {
+// request waits for the run's answer to a Reserve or an Ask. It sends the earlier
+// entries first, so that a worker that takes over never pays for their steps again.
+func (l *link) request(ctx context.Context, c call) (reply, error) {
 	for heard := time.Now(); ; {
 		err := l.flush(ctx)
 		var answer reply
 		if err == nil {
 			if answer, err = l.call(ctx, c); err == nil {
-				return answer, nil
+				return answer, answer.refusal()
 			}
 		}
 		if errors.Is(err, errAgain) || !l.worker.conn.online() {
 			heard = time.Now()
-		} else if time.Since(heard) > patience {
-			l.halt()
+		} else if time.Since(heard) > awayLimit {
+			l.stopJob()
 		}
-		if sleep(ctx, pause) != nil || l.running.Err() != nil {
+		if sleep(ctx, retryDelay) != nil || l.running.Err() != nil {
 			return reply{}, cmp.Or(ctx.Err(), context.Canceled)
 		}
 	}
@@ -307,14 +282,11 @@ func (h remoteHold) Settle(used event.Usage) { h.link.report(entry{Closes: h.id,
 // Reserve implements budget.Meter.
 func (l *link) Reserve(ctx context.Context, worst budget.Estimate) (budget.Hold, error) {
 	hold := remoteHold{l, int(l.requests.Add(1))}
-	answer, err := l.consult(ctx, call{ID: hold.id, Reserve: &worst})
-	if err == nil {
-		if err = answer.refusal(); err == nil {
-			return hold, nil
-		}
+	if _, err := l.request(ctx, call{ID: hold.id, Reserve: &worst}); err != nil {
+		hold.Settle(event.Usage{})
+		return nil, err
 	}
-	hold.Settle(event.Usage{})
-	return nil, err
+	return hold, nil
 }
 
 // Stop implements budget.Meter.
@@ -324,12 +296,12 @@ func (l *link) Stop(reason string) { l.report(entry{Stop: l.worker.redactor.Stri
 func (l *link) Ask(ctx context.Context, ask policy.Ask) (policy.Answer, error) {
 	w := l.worker
 	if !w.Grants.With(namedAgents(w.Settings)...).Has(ask.Grant) {
-		notice := w.withholds(ask.Grant)
+		notice := w.withheldNotice(ask.Grant)
 		l.Emit(notice)
 		return policy.Deny, errors.New(notice.Text)
 	}
 	id := int(l.requests.Add(1))
 	defer l.report(entry{Closes: id})
-	answer, err := l.consult(ctx, call{ID: id, Ask: &ask})
-	return answer.Answer, cmp.Or(err, answer.refusal())
+	answer, err := l.request(ctx, call{ID: id, Ask: &ask})
+	return answer.Answer, err
 }

@@ -133,24 +133,22 @@ type puppet struct {
 	*link
 	t    *testing.T
 	repo *worktree.Repo
-	base string
 }
 
 func (r *testRun) puppet() *puppet {
 	ctx, w := r.t.Context(), r.newWorker()
 	q, err := w.conn.openQueue(ctx)
 	must(r.t, err)
-	msg, err := q.orders.Next(jetstream.FetchMaxWait(patience))
+	msg, err := q.orders.Next(jetstream.FetchMaxWait(awayLimit))
 	must(r.t, err)
 	space := newWorkspace(w, r.store.run)
 	var o order
 	must(r.t, space.store.decode(ctx, msg.Data(), &o))
-	p := &puppet{link: newLink(w, space, filepath.Ext(msg.Subject())[1:]), t: r.t, base: o.Job.Base}
+	p := &puppet{link: newLink(w, space, filepath.Ext(msg.Subject())[1:]), t: r.t}
+	p.base = o.Job.Base
 	p.repo, err = space.fetch(ctx, o.Format, p.base)
 	must(r.t, err)
-	p.carry(p.repo, p.base)
 	p.send(call{Claim: true})
-	p.claimed.Store(true)
 	return p
 }
 

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ import (
 type Leftover struct {
 	event.RemoteQueued
 	Thread string
-	state  event.RemoteState
+	last   event.RemoteState
 	ended  *event.RemoteEnded
 }
 
@@ -30,16 +31,18 @@ func leftovers(events []event.Event) []*Leftover {
 		switch b := e.Body.(type) {
 		case *event.RemoteQueued:
 			left := &Leftover{RemoteQueued: *b, Thread: e.Thread}
-			if byKey[b.Key], byName[b.Job] = left, left; e.Thread != "" {
+			byKey[b.Key], byName[b.Job] = left, left
+			if e.Thread != "" {
 				byThread[e.Thread] = left
 			}
 		case *event.RemoteState:
 			if left := byName[b.Job]; left != nil {
-				left.state = *b
+				left.last = *b
 			}
 		case *event.RemoteEnded:
 			if left := byName[b.Job]; left != nil {
-				if left.ended = b; !b.Done && byKey[left.Key] == left {
+				left.ended = b
+				if !b.Done && byKey[left.Key] == left {
 					delete(byKey, left.Key)
 				}
 			}
@@ -48,12 +51,12 @@ func leftovers(events []event.Event) []*Leftover {
 				delete(byKey, current.Key)
 			}
 		case *event.Usage: // a RemoteState follows, unless the process was killed just here
-			if current != nil && len(current.state.Holds) == 1 {
-				current.state.Holds = nil
+			if current != nil && len(current.last.Holds) == 1 {
+				current.last.Holds = nil
 			}
 		default:
 			if current != nil && relayed(b) {
-				current.state.Heard++
+				current.last.Heard++
 			}
 		}
 	}
@@ -68,7 +71,7 @@ func UnderWay(events []event.Event) []*Leftover {
 // WriteOff returns the events that close the job without its worker. A model
 // call that it may have made counts at its worst.
 func (left *Leftover) WriteOff() (events []event.Body) {
-	for _, hold := range left.state.Holds {
+	for _, hold := range left.last.Holds {
 		events = append(events, &hold.Worst)
 	}
 	return append(events, &event.RemoteEnded{Job: left.Job})
@@ -84,12 +87,13 @@ func (r *Runner) Collect(ctx context.Context, hostOf func(id string) thread.Host
 	var open []*job
 	for _, left := range leftovers(r.Earlier) {
 		j := r.restore(ctx, left, hostOf(left.Thread))
-		if r.left[j.Key] = j; !j.ended() {
+		r.leftovers[j.Key] = j
+		if !j.state.ended() {
 			open = append(open, j)
 		}
 	}
 	for _, j := range open {
-		r.follow(j)
+		r.track(j)
 	}
 	if len(open) > 0 {
 		_ = r.listen() // Run returns the error
@@ -104,31 +108,29 @@ func (r *Runner) Collect(ctx context.Context, hostOf func(id string) thread.Host
 	}
 }
 
+// restore returns a job in the state in which the log leaves it.
 func (r *Runner) restore(ctx context.Context, left *Leftover, host thread.Host) *job {
-	j := r.newJob(left.RemoteQueued, left.Thread, host)
+	j := r.newJob(left.RemoteQueued, left.Thread, host, queued)
 	if e := left.ended; e != nil {
-		j.partial = e.Commit
-		j.release(thread.Outcome{Status: event.ThreadDone, Output: e.Output, Truncated: e.Truncated}, nil)
+		j.moveTo(finished, nil)
+		j.outcome = thread.Outcome{Status: event.ThreadDone, Commit: e.Commit, Output: e.Output, Truncated: e.Truncated}
+		close(j.done)
 		j.stop()
-		return j
-	}
-	s := left.state
-	if s.Lease == "" {
-		return j
-	}
-	j.holder = &lease{id: s.Lease, worker: who{s.WorkerID, s.Worker}, beat: time.Now(), heard: s.Heard, requests: map[int]*request{}}
-	for _, held := range s.Holds {
-		req := &request{withdraw: func() {}, answered: make(chan struct{}), worst: held.Worst, answer: reply{Verdict: accepted}, told: true}
-		close(req.answered)
-		req.hold = holdAgain(ctx, host, held.Worst)
-		j.holder.requests[held.Call] = req
+	} else if s := left.last; s.Lease != "" {
+		j.moveTo(leased, &lease{id: s.Lease, worker: workerInfo{s.WorkerID, s.Worker}, beat: time.Now(), applied: s.Heard})
+		for _, held := range s.Holds {
+			req := &request{withdraw: func() {}, answered: make(chan struct{}), worst: held.Worst, answer: reply{Verdict: accepted}, granted: true}
+			close(req.answered)
+			req.hold = reserveAgain(ctx, host, held.Worst)
+			j.requests[held.Call] = req
+		}
 	}
 	return j
 }
 
-// holdAgain reserves a call that is under way already. It fits as it did
+// reserveAgain reserves a call that is under way already. It fits as it did
 // before, unless the cap has been lowered: then nothing else may start.
-func holdAgain(ctx context.Context, host thread.Host, worst event.Usage) budget.Hold {
+func reserveAgain(ctx context.Context, host thread.Host, worst event.Usage) budget.Hold {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	hold, err := host.Meter.Reserve(ctx, estimateOf(worst))
@@ -139,7 +141,7 @@ func holdAgain(ctx context.Context, host thread.Host, worst event.Usage) budget.
 	return unreserved{host.Events}
 }
 
-// unreserved is a call that the budget has no room for, and the log must still show.
+// unreserved is the budget.Hold of a call that the budget did not admit. It only logs the usage.
 type unreserved struct{ events event.Sink }
 
 func (u unreserved) Settle(used event.Usage) {
@@ -148,33 +150,34 @@ func (u unreserved) Settle(used event.Usage) {
 	}
 }
 
-// adopt makes a job of an earlier attempt the answer to a request, if it is still under way.
+// adopt has a job of an earlier attempt serve as spec. It reports false if the job has ended.
 func (j *job) adopt(spec thread.Job, host thread.Host) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.ended() {
+	if j.state.ended() {
 		return false
 	}
-	if j.spec, j.host.Start = &spec, host.Start; j.holder != nil {
+	j.spec, j.partial, j.host.Start = &spec, cmp.Or(j.partial, spec.Partial), host.Start
+	if j.state == leased {
 		_ = j.start(j.holder.worker.Name) // it is too late to refuse
 	}
 	signal(j.wake)
 	return true
 }
 
-// bequeath ends a job of an earlier attempt. It returns the outcome if that
-// serves spec. If not, it adds to spec what a new job can go on from.
-func (j *job) bequeath(ctx context.Context, spec *thread.Job) (*thread.Outcome, error) {
+// stopAndReuse stops a job of an earlier attempt, and returns its outcome if that is valid
+// for spec. If not, it adds to spec the steps and the commit that a new job can go on from.
+func (j *job) stopAndReuse(ctx context.Context, spec *thread.Job) (*thread.Outcome, error) {
 	j.stop()
 	<-j.done
 	repo, out := j.runner.Repo, j.outcome
 	if out.Status == event.ThreadDone && j.err == nil {
-		if holds, err := j.moveOnto(ctx, spec.Base, &out); holds || err != nil {
+		if valid, err := j.rebase(ctx, spec.Base, &out); valid || err != nil {
 			return &out, err
 		}
 	}
-	if spec.Earlier == nil { // it starts afresh, and would take the branch
-		if j.Agent == "" || out.Commit == "" {
+	if spec.Earlier == nil { // the new job starts afresh on the same branch, so keep the old work on another
+		if j.isCommand() || out.Commit == "" {
 			return nil, nil
 		}
 		if has, err := repo.Objects.Has(ctx, out.Commit); !has || err != nil {
@@ -184,20 +187,14 @@ func (j *job) bequeath(ctx context.Context, spec *thread.Job) (*thread.Outcome, 
 		j.runner.notice("what a worker did for %s from an earlier base is on %s", j.thread, kept)
 		return nil, repo.Refs.SetBranch(ctx, kept, out.Commit)
 	}
-	spec.Earlier = slices.Clone(spec.Earlier)
-	for _, step := range j.steps {
-		spec.Earlier = append(spec.Earlier, event.Event{Body: step})
-	}
-	if out.Commit != "" {
-		spec.Partial = out.Commit
-	}
+	spec.Earlier, spec.Partial = append(slices.Clip(spec.Earlier), j.steps...), cmp.Or(out.Commit, spec.Partial)
 	return nil, nil
 }
 
-// moveOnto fits a finished job's outcome to the base that it is now asked for,
-// by the rule of resume: a command may depend on any file, and an agent's edit
-// holds while the files that it changed are the same.
-func (j *job) moveOnto(ctx context.Context, base string, out *thread.Outcome) (holds bool, err error) {
+// rebase moves a finished job's outcome onto the base that is now asked for, if it
+// is valid there. As in any resume, a command may depend on any file, and an
+// agent's edit is valid while the files that it changed are the same.
+func (j *job) rebase(ctx context.Context, base string, out *thread.Outcome) (valid bool, err error) {
 	repo := j.runner.Repo
 	if out.Commit == "" {
 		return j.Base == "" || j.Base == base, nil

@@ -12,14 +12,20 @@ type roster struct {
 	conn *Conn
 
 	mu sync.Mutex
-	// The run has heard its own echo, without a break, from awake until echo.
+	// The run sends itself an echo each second. They have come back, with no gap, from awake until echo.
 	awake, echo time.Time
 	seen        map[string]time.Time // by worker ID
-	faults      map[skill]map[string]fault
+	faults      map[exclusion]fault
 }
 
-// skill is what a job asks of a worker. The zero value is running a command.
-type skill struct{ agent, model string }
+// capability is what a job asks of a worker. The zero value is running a command.
+type capability struct{ agent, model string }
+
+// An exclusion keeps a worker from the jobs that need a capability which it has been found to lack.
+type exclusion struct {
+	workerID string
+	lacks    capability
+}
 
 type fault struct {
 	err error
@@ -35,7 +41,7 @@ func (r *roster) echoed() {
 		r.awake = now
 	}
 	r.echo = now
-	maps.DeleteFunc(r.seen, func(_ string, at time.Time) bool { return r.quietLocked(at) > silence })
+	maps.DeleteFunc(r.seen, func(_ string, at time.Time) bool { return r.quietLocked(at) > silenceLimit })
 }
 
 func (r *roster) saw(id string) {
@@ -50,8 +56,8 @@ func (r *roster) size() int {
 	return len(r.seen)
 }
 
-// quiet is how long the run has listened since then. Time in which it or the
-// server was offline, frozen or starved does not count against a worker.
+// quiet is how long a worker that was last heard at since has been silent.
+// Time in which the run or the server was offline, frozen or starved does not count.
 func (r *roster) quiet(since time.Time) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -66,35 +72,31 @@ func (r *roster) quietLocked(since time.Time) time.Duration {
 	return min(time.Since(since), time.Since(s.began), time.Since(r.awake))
 }
 
-// bar keeps a worker from jobs that need a skill, and reports whether that is news.
-func (r *roster) bar(worker who, s skill, reason string) bool {
+// exclude reports whether the exclusion is new.
+func (r *roster) exclude(worker workerInfo, lacks capability, reason string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.faults[s] == nil {
-		r.faults[s] = map[string]fault{}
-	}
-	_, known := r.faults[s][worker.ID]
+	_, known := r.faults[exclusion{worker.ID, lacks}]
 	if !known {
-		r.faults[s][worker.ID] = fault{fmt.Errorf("on worker %s: %s", worker.Name, reason), time.Now()}
+		r.faults[exclusion{worker.ID, lacks}] = fault{fmt.Errorf("on worker %s: %s", worker.Name, reason), time.Now()}
 	}
 	return !known
 }
 
-func (r *roster) barred(worker who, s skill) bool {
+func (r *roster) excluded(worker workerInfo, needed capability) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	_, barred := r.faults[s][worker.ID]
-	return barred
+	return r.faults[exclusion{worker.ID, needed}].err != nil
 }
 
-// hopeless returns a fault if there are workers, all lack the skill, and any
-// other has had time to answer a roll call.
-func (r *roster) hopeless(s skill) (err error) {
+// noneCan returns one worker's fault if there are workers, all lack the
+// capability, and any other has had time to answer a roll call.
+func (r *roster) noneCan(needed capability) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id := range r.seen {
-		f, barred := r.faults[s][id]
-		if !barred || r.quietLocked(f.at) < beatEvery {
+		f, excluded := r.faults[exclusion{id, needed}]
+		if !excluded || r.quietLocked(f.at) < beatEvery {
 			return nil
 		}
 		err = f.err

@@ -6,15 +6,15 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"swarm/internal/config"
 	"swarm/internal/policy"
@@ -48,23 +48,21 @@ type Runner struct {
 	shipper *shipper
 	roster  *roster
 	decoder *event.Decoder
-	// gitSlots bounds how many bundles are checked at once.
-	gitSlots turn
-	errands  turn
-	listing  listing
+	// gitSlots bounds how many bundles are checked at once, and queueSlots the calls to the queue.
+	gitSlots, queueSlots *semaphore.Weighted
+	listing              listing
 
-	life     context.Context
+	life     context.Context // ends, under mu, when Close begins
 	end      context.CancelFunc
 	routines errgroup.Group
 	listen   func() error // once
 	warn     sync.Once
+	// keepStore is set once a job is suspended, since its worker parks its work there.
+	keepStore atomic.Bool
 
-	mu     sync.Mutex
-	closed bool
-	jobs   map[string]*job // those under way, by name
-	left   map[string]*job // those of earlier attempts that nobody has asked for yet, by key
-	// keep is set if the store holds work that could not be taken in.
-	keep bool
+	mu        sync.Mutex
+	jobs      map[string]*job // those under way, by name
+	leftovers map[string]*job // those of earlier attempts that nobody has asked for yet, by key
 }
 
 // NewRunner returns a runner, which takes over the connection. Call Close.
@@ -72,13 +70,13 @@ func NewRunner(conn *Conn, o Options) *Runner {
 	// A run's ID is unique only in its repository.
 	sum := sha256.Sum256(fmt.Append(nil, o.Meta.Folder, o.Meta.Seed))
 	r := &Runner{
-		Options: o, conn: conn, decoder: event.NewDecoder(), gitSlots: make(turn, 2*runtime.GOMAXPROCS(0)),
+		Options: o, conn: conn, decoder: event.NewDecoder(), listing: listing{lock: semaphore.NewWeighted(1)},
+		gitSlots: semaphore.NewWeighted(2 * int64(runtime.GOMAXPROCS(0))), queueSlots: semaphore.NewWeighted(maxQueueCalls),
 		store:  &store{conn: conn, run: fmt.Sprintf("%s-%x", o.Meta.Run, sum[:4]), scratch: o.ScratchDir},
-		roster: &roster{conn: conn, seen: map[string]time.Time{}, faults: map[skill]map[string]fault{}},
-		jobs:   map[string]*job{}, left: map[string]*job{},
+		roster: &roster{conn: conn, seen: map[string]time.Time{}, faults: map[exclusion]fault{}},
+		jobs:   map[string]*job{}, leftovers: map[string]*job{},
 	}
-	r.shipper = &shipper{store: r.store, repo: o.Repo, turn: newTurn()}
-	r.errands, r.listing.turn = make(turn, maxErrands), newTurn()
+	r.shipper = &shipper{store: r.store, repo: o.Repo, lock: semaphore.NewWeighted(1)}
 	r.life, r.end = context.WithCancel(context.Background())
 	r.listen = sync.OnceValue(r.subscribe)
 	return r
@@ -90,32 +88,32 @@ func (r *Runner) Run(ctx context.Context, spec thread.Job, host thread.Host) (th
 		return thread.Outcome{}, err
 	}
 	r.mu.Lock()
-	old := r.left[spec.Key]
-	delete(r.left, spec.Key)
+	old := r.leftovers[spec.Key]
+	delete(r.leftovers, spec.Key)
 	r.mu.Unlock()
 
-	queued := describe(spec)
+	q := queuedEvent(spec)
 	if old != nil {
-		if old.Base == queued.Base && old.adopt(spec, host) {
+		if old.Base == q.Base && old.adopt(spec, host) {
 			return old.wait(ctx)
 		}
-		if out, err := old.bequeath(ctx, &spec); err != nil {
+		if out, err := old.stopAndReuse(ctx, &spec); err != nil {
 			return thread.Outcome{}, err
 		} else if out != nil {
 			return *out, nil
 		}
 	}
-	if queued.Base != "" {
-		r.warn.Do(func() { r.tellWhatStays(ctx, queued.Base) })
+	if q.Base != "" {
+		r.warn.Do(func() { r.warnOfMissingFiles(ctx, q.Base) })
 	}
-	j := r.newJob(queued, spec.ID, host)
-	j.spec, j.unoffered = &spec, true
-	host.Events.Emit(&queued)
-	r.follow(j)
+	j := r.newJob(q, spec.ID, host, unqueued)
+	j.spec, j.partial = &spec, spec.Partial
+	host.Events.Emit(&q)
+	r.track(j)
 	return j.wait(ctx)
 }
 
-func describe(spec thread.Job) event.RemoteQueued {
+func queuedEvent(spec thread.Job) event.RemoteQueued {
 	q := event.RemoteQueued{Job: newID(), Key: spec.Key}
 	if spec.Task.Command == "" {
 		q.Agent, q.Model = spec.Task.Agent, spec.Task.Model
@@ -123,7 +121,8 @@ func describe(spec thread.Job) event.RemoteQueued {
 	if q.Agent == thread.DirectLLM {
 		return q
 	}
-	if q.Base = spec.Base; !spec.Check && !spec.Task.ReadOnly {
+	q.Base = spec.Base
+	if !spec.Check && !spec.Task.ReadOnly {
 		q.Branch, q.Message = spec.Branch, spec.Message
 	}
 	return q
@@ -131,8 +130,8 @@ func describe(spec thread.Job) event.RemoteQueued {
 
 func (r *Runner) terms() *terms { return termsOf(r.Settings, r.Grants.List()) }
 
-// tellWhatStays names what a local thread would see and a worker's does not.
-func (r *Runner) tellWhatStays(ctx context.Context, base string) {
+// warnOfMissingFiles names what a local thread would see and a worker's does not.
+func (r *Runner) warnOfMissingFiles(ctx context.Context, base string) {
 	var missing []string
 	for _, c := range []struct{ file, holding, what string }{
 		{".worktreeinclude", "", "the files that .worktreeinclude lists"},
@@ -156,22 +155,22 @@ func (r *Runner) notice(format string, args ...any) {
 func (r *Runner) spawn(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.closed {
+	if r.life.Err() == nil {
 		r.routines.Go(func() error { f(); return nil })
 	}
 }
 
-func (r *Runner) follow(j *job) {
+func (r *Runner) track(j *job) {
 	r.mu.Lock()
 	r.jobs[j.Job] = j
 	r.mu.Unlock()
 	r.spawn(j.watch)
 }
 
-func (r *Runner) underWay() []*job {
+func (r *Runner) hasJobs() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Collect(maps.Values(r.jobs))
+	return len(r.jobs) > 0
 }
 
 func (r *Runner) subscribe() error {
@@ -191,7 +190,7 @@ func (r *Runner) subscribe() error {
 	return err
 }
 
-// callRoll finds out, each second, who is there, and tells the user when the run waits for nobody.
+// callRoll asks each second which workers there are. It tells the user of an outage, and when jobs wait with no worker.
 func (r *Runner) callRoll(inbox string) {
 	question, _ := protocol.Marshal(rollCall{Run: r.store.run}) // plain strings
 	offline, alone := false, false
@@ -205,7 +204,8 @@ func (r *Runner) callRoll(inbox string) {
 			r.spawn(func() { _, _ = r.shipper.ship(r.life) }) // a job that needs it reports the failure
 		}
 		if offline == r.conn.online() {
-			if offline = !offline; offline {
+			offline = !offline
+			if offline {
 				r.notice("lost the connection to the cluster at %s: waiting for it to come back", r.conn.Server)
 			} else {
 				r.notice("the cluster is back")
@@ -215,7 +215,7 @@ func (r *Runner) callRoll(inbox string) {
 		case n > 0 && alone:
 			alone = false
 			r.notice("a worker has connected")
-		case n == 0 && !alone && !offline && len(r.underWay()) > 0:
+		case n == 0 && !alone && !offline && r.hasJobs():
 			alone = true
 			r.notice("no worker is connected to %s: waiting. Start one with: swarm worker --cluster URL", r.conn.Server)
 		}
@@ -225,20 +225,19 @@ func (r *Runner) callRoll(inbox string) {
 // Close removes the run's objects from the server, and hangs up. Every Run must have returned.
 func (r *Runner) Close() error {
 	r.mu.Lock()
-	r.closed = true
-	r.mu.Unlock()
 	r.end()
+	r.mu.Unlock()
 	_ = r.routines.Wait() // they return nil
 	defer r.conn.Close()
-	if r.keep {
+	if r.keepStore.Load() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), silence)
+	ctx, cancel := context.WithTimeout(context.Background(), silenceLimit)
 	defer cancel()
 	if err := r.conn.removeRun(ctx, r.store.run); err != nil {
 		return fmt.Errorf("the run's objects are still on the cluster, where a worker will remove them in a week: %w", err)
 	}
-	farewell, _ := protocol.Marshal(rollCall{Run: r.store.run, Ended: true}) // plain strings
-	_ = r.conn.nc.Publish(rollSubject, farewell)                             // workers also tidy up by age
+	ended, _ := protocol.Marshal(rollCall{Run: r.store.run, Ended: true}) // plain strings
+	_ = r.conn.nc.Publish(rollSubject, ended)                             // workers also tidy up by age
 	return nil
 }

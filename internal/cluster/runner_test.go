@@ -130,9 +130,10 @@ func TestBadWorkIsLeftToAnotherWorker(t *testing.T) {
 		"hasDotgit":        func(p *puppet) { p.ends(event.ThreadDone, p.commit(".GIT", p.base)) },
 		"cannot be":        func(p *puppet) { p.ends(event.ThreadPlanned, "") },
 		"no header": func(p *puppet) {
-			p.uploaded = p.commit("new.txt", p.base)
-			must(p.t, p.space.store.put(p.life, workObject(p.lease, p.uploaded), "", strings.NewReader("junk\n")))
-			p.ends(event.ThreadDone, p.uploaded)
+			commit := p.commit("new.txt", p.base)
+			must(p.t, p.space.store.put(p.life, workObject(p.lease, commit), "", strings.NewReader("junk\n")))
+			p.uploaded[commit] = true
+			p.ends(event.ThreadDone, commit)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

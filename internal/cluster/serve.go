@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -38,7 +39,7 @@ func (r *Runner) serve(m *nats.Msg) {
 }
 
 func (j *job) answer(ctx context.Context, c call) reply {
-	l := j.hear(c.Lease)
+	l := j.noteBeat(c.Lease)
 	switch {
 	case c.Claim:
 		return j.claim(ctx, c)
@@ -48,43 +49,40 @@ func (j *job) answer(ctx context.Context, c call) reply {
 		return j.await(ctx, l, c)
 	case len(c.Entries) == 0:
 		return reply{Verdict: accepted}
-	case j.turn.take(ctx) != nil:
+	case j.intake.Acquire(ctx, 1) != nil:
 		return reply{Verdict: again}
 	}
-	defer j.turn.release()
-	return reply{Verdict: j.takeIn(c)}
+	defer j.intake.Release(1)
+	return reply{Verdict: j.applyEntries(c)}
 }
 
-// hear notes a sign of life, and returns the lease if it holds the job.
-func (j *job) hear(leaseID string) *lease {
+// noteBeat returns the lease with that ID if it holds the job, and records that its worker is alive.
+func (j *job) noteBeat(leaseID string) *lease {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.holder == nil || j.holder.id != leaseID {
+	if j.state != leased || j.holder.id != leaseID {
 		return nil
 	}
 	j.holder.beat = time.Now()
 	return j.holder
 }
 
-// claim gives the job to a worker, with all that others have done of it.
+// claim gives the job to a worker, with the steps and the commit that earlier holders left.
 func (j *job) claim(ctx context.Context, c call) reply {
-	if j.turn.take(ctx) != nil {
+	if j.intake.Acquire(ctx, 1) != nil {
 		return reply{Verdict: again}
 	}
 	answer := reply{Verdict: j.admit(c, false), Terms: j.runner.terms()}
 	j.mu.Lock()
-	if answer.Verdict == accepted && j.Agent != "" && j.spec != nil {
-		answer.Steps, answer.Partial = append(stepsIn(j.spec.Earlier), j.steps...), j.commit()
+	if answer.Verdict == accepted && !j.isCommand() && j.spec != nil {
+		answer.Steps, answer.Partial = stepsIn(slices.Concat(j.spec.Earlier, j.steps)), j.partial
 	}
 	j.mu.Unlock()
-	j.turn.release()
+	j.intake.Release(1)
 
 	if commits := answer.checkpoints(); commits != nil && j.Base != "" {
 		if _, err := j.runner.shipper.ship(j.wanted, append([]string{j.Base}, commits...)...); err != nil {
-			if j.wanted.Err() != nil {
-				j.giveUp(thread.Outcome{Status: event.ThreadCancelled, Error: "cancelled"}, nil)
-			}
-			j.giveUp(thread.Outcome{Status: event.ThreadFailed}, err)
+			j.giveUp(err)
 			return reply{Verdict: gone}
 		}
 	}
@@ -100,35 +98,33 @@ func stepsIn(events []event.Event) (steps []*event.AgentStep) {
 	return steps
 }
 
-// admit decides whether the caller becomes the holder. One that has finished
-// the job already need not wait for the last to fall silent. The caller holds turn.
-func (j *job) admit(c call, finished bool) verdict {
+// admit decides whether c's worker becomes the holder. A worker that has parked its
+// outcome need not wait for the present holder to fall silent. The caller holds intake.
+func (j *job) admit(c call, parked bool) verdict {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	last := j.holder
+	r, last := j.runner, j.holder
 	switch {
-	case j.ended():
+	case j.state.ended():
 		return gone
-	case last != nil && last.id == c.Lease:
+	case j.state == leased && last.id == c.Lease:
 		return accepted
-	case j.revoked[c.Lease], j.wanted.Err() != nil, j.runner.roster.barred(c.Worker, j.skill()),
-		j.spec == nil && j.Agent != "", // only the plan's request says how to go on
-		last != nil && !finished && j.quiet() < silence:
+	case j.revoked[c.Lease], j.wanted.Err() != nil, r.roster.excluded(c.Worker, j.needs()),
+		j.spec == nil && !j.isCommand(), // an agent needs its earlier steps, which come with the plan's request
+		j.state == leased && !parked && r.roster.quiet(last.beat) < silenceLimit:
 		return later
-	}
-	if last != nil {
-		j.revoke()
-		if j.losses++; j.losses >= maxLeases {
-			j.finish(tooManyLosses(), nil)
+	case j.state == leased:
+		j.loseLease()
+		if j.state.ended() {
 			return gone
 		}
-		j.runner.notice("worker %s has stopped answering: %s takes over %s", last.worker.Name, c.Worker.Name, j.title())
+		r.notice("worker %s has stopped answering: %s takes over %s", last.worker.Name, c.Worker.Name, j.title())
 	}
-	if err := j.start(c.Worker.Name); err != nil && !finished {
-		j.finish(thread.Outcome{Status: event.ThreadBudget, Error: err.Error()}, nil)
+	if err := j.start(c.Worker.Name); err != nil && !parked {
+		j.end(finished, thread.Outcome{Status: event.ThreadBudget, Error: err.Error()}, nil)
 		return gone
 	}
-	j.holder = &lease{id: c.Lease, worker: c.Worker, beat: time.Now(), requests: map[int]*request{}}
+	j.moveTo(leased, &lease{id: c.Lease, worker: c.Worker, beat: time.Now()})
 	j.logState()
 	return accepted
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"swarm/worktree"
 )
 
@@ -18,8 +20,8 @@ type shipper struct {
 	store *store
 	repo  *worktree.Repo
 
-	turn    turn
-	session *session // in which the rest was found to be there
+	lock    *semaphore.Weighted
+	session *session // the one in which the fields below were checked against the server
 	queue   queue
 	root    string
 	recent  []string
@@ -28,17 +30,14 @@ type shipper struct {
 
 // ship returns the queue once the commits are in the store. It skips "".
 func (s *shipper) ship(ctx context.Context, commits ...string) (queue, error) {
-	if err := s.turn.take(ctx); err != nil {
+	if err := s.lock.Acquire(ctx, 1); err != nil {
 		return queue{}, err
 	}
-	defer s.turn.release()
-	if err := s.provide(ctx); err != nil {
+	defer s.lock.Release(1)
+	if err := s.ensureOpen(ctx); err != nil {
 		return queue{}, err
 	}
 	for _, commit := range commits {
-		if commit == "" {
-			continue
-		}
 		if err := s.add(ctx, commit); err != nil {
 			return queue{}, fmt.Errorf("sending commit %s to the cluster: %w", commit, err)
 		}
@@ -46,8 +45,8 @@ func (s *shipper) ship(ctx context.Context, commits ...string) (queue, error) {
 	return s.queue, nil
 }
 
-// provide looks again after each reconnect, since the server may have lost its disk.
-func (s *shipper) provide(ctx context.Context) (err error) {
+// ensureOpen makes the queue and the store. It does so after each reconnect, since the server may have lost its disk.
+func (s *shipper) ensureOpen(ctx context.Context) (err error) {
 	now := s.store.conn.current()
 	if s.session == now {
 		return nil
@@ -62,17 +61,17 @@ func (s *shipper) provide(ctx context.Context) (err error) {
 	if s.root == "" {
 		return nil
 	}
-	if _, err = s.store.describe(ctx, baseObject(s.root)); isMissing(err) {
+	if _, err = s.store.note(ctx, baseObject(s.root)); isMissing(err) {
 		s.root, err = "", nil
 	}
 	return err
 }
 
 func (s *shipper) add(ctx context.Context, commit string) error {
-	if s.shipped[commit] {
+	if commit == "" || s.shipped[commit] {
 		return nil
 	}
-	_, err := s.store.describe(ctx, baseObject(commit))
+	_, err := s.store.note(ctx, baseObject(commit))
 	if isMissing(err) {
 		var after string
 		if after, err = s.nearest(ctx, commit); err == nil {
@@ -82,7 +81,8 @@ func (s *shipper) add(ctx context.Context, commit string) error {
 	if err != nil {
 		return err
 	}
-	if s.shipped[commit] = true; s.root == "" {
+	s.shipped[commit] = true
+	if s.root == "" {
 		s.root = commit
 	} else {
 		s.recent = append(s.recent[max(0, len(s.recent)+1-lookBack):], commit)

@@ -18,7 +18,7 @@ import (
 
 const (
 	maxMessage = 256 << 20
-	// spilled begins a message that is only the name of the object that holds it.
+	// spilled begins the name of an object that holds a large message. The name is sent in its place.
 	spilled = "message/"
 )
 
@@ -34,14 +34,14 @@ type store struct {
 }
 
 func (s *store) create(ctx context.Context) error {
-	return s.conn.insist(ctx, func(ctx *watched) error {
+	return s.conn.retry(ctx, func(ctx *exchangeContext) error {
 		_, err := s.conn.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucketPrefix + s.run})
 		return err
 	})
 }
 
-func (s *store) with(ctx context.Context, use func(*watched, jetstream.ObjectStore) error) error {
-	return s.conn.insist(ctx, func(ctx *watched) error {
+func (s *store) with(ctx context.Context, use func(*exchangeContext, jetstream.ObjectStore) error) error {
+	return s.conn.retry(ctx, func(ctx *exchangeContext) error {
 		if s.opened.Load() == nil {
 			bucket, err := s.conn.js.ObjectStore(ctx, bucketPrefix+s.run)
 			if err != nil {
@@ -53,9 +53,9 @@ func (s *store) with(ctx context.Context, use func(*watched, jetstream.ObjectSto
 	})
 }
 
-// describe returns the note that an object was put with.
-func (s *store) describe(ctx context.Context, name string) (note string, err error) {
-	err = s.with(ctx, func(ctx *watched, bucket jetstream.ObjectStore) error {
+// note returns the note that an object was put with.
+func (s *store) note(ctx context.Context, name string) (note string, err error) {
+	err = s.with(ctx, func(ctx *exchangeContext, bucket jetstream.ObjectStore) error {
 		info, err := bucket.GetInfo(ctx, name)
 		if err == nil {
 			note = info.Description
@@ -66,7 +66,7 @@ func (s *store) describe(ctx context.Context, name string) (note string, err err
 }
 
 func (s *store) put(ctx context.Context, name, note string, content io.ReadSeeker) error {
-	return s.with(ctx, func(ctx *watched, bucket jetstream.ObjectStore) error {
+	return s.with(ctx, func(ctx *exchangeContext, bucket jetstream.ObjectStore) error {
 		if _, err := content.Seek(0, io.SeekStart); err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (s *store) put(ctx context.Context, name, note string, content io.ReadSeeke
 
 // get copies an object to a writer, which it asks for anew on each try.
 func (s *store) get(ctx context.Context, name string, to func(size uint64) (io.Writer, error)) error {
-	return s.with(ctx, func(ctx *watched, bucket jetstream.ObjectStore) error {
+	return s.with(ctx, func(ctx *exchangeContext, bucket jetstream.ObjectStore) error {
 		object, err := bucket.Get(ctx, name)
 		if err != nil {
 			return err
@@ -99,7 +99,8 @@ func (s *store) get(ctx context.Context, name string, to func(size uint64) (io.W
 func (s *store) read(ctx context.Context, name string) ([]byte, error) {
 	var content bytes.Buffer
 	err := s.get(ctx, name, func(size uint64) (io.Writer, error) {
-		if content.Reset(); size > maxMessage {
+		content.Reset()
+		if size > maxMessage {
 			return nil, errTooLarge
 		}
 		return &content, nil
@@ -117,7 +118,7 @@ func (s *store) encode(ctx context.Context, v any) ([]byte, error) {
 		return nil, errTooLarge
 	}
 	name := fmt.Sprintf("%s%x", spilled, sha256.Sum256(data))
-	if _, err = s.describe(ctx, name); isMissing(err) {
+	if _, err = s.note(ctx, name); isMissing(err) {
 		err = s.put(ctx, name, "", bytes.NewReader(data))
 	}
 	return []byte(name), err
@@ -185,7 +186,7 @@ func (s *store) getBundle(ctx context.Context, name string, repo *worktree.Repo,
 
 // removeRun deletes all that the server holds of a run.
 func (c *Conn) removeRun(ctx context.Context, run string) error {
-	return c.insist(ctx, func(ctx *watched) error {
+	return c.retry(ctx, func(ctx *exchangeContext) error {
 		orders, err := c.js.Stream(ctx, queueStream)
 		if err == nil {
 			err = orders.Purge(ctx, jetstream.WithPurgeSubject(orderPrefix+run+".*"))

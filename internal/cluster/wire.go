@@ -26,14 +26,13 @@ const (
 
 const (
 	beatEvery = 3 * time.Second
-	// After silence without a beat the run lets another worker claim the job,
+	// After silenceLimit without a beat the run lets another worker claim the job,
 	// and after ackWait the queue hands the order to one.
-	silence = 10 * time.Second
-	ackWait = 15 * time.Second
-	// longPoll is how long the run sits on a call before it answers "again".
-	longPoll = 5 * time.Second
-	// pause is the wait before another try.
-	pause = 200 * time.Millisecond
+	silenceLimit = 10 * time.Second
+	ackWait      = 15 * time.Second
+	// longPoll is how long the run holds a call before it answers "again".
+	longPoll   = 5 * time.Second
+	retryDelay = 200 * time.Millisecond
 )
 
 func newID() string { return strings.ToLower(rand.Text()[:12]) }
@@ -53,8 +52,8 @@ type order struct {
 	Terms  terms      `json:"terms"`
 }
 
-// who is one worker process.
-type who struct {
+// workerInfo identifies one worker process.
+type workerInfo struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 }
@@ -67,9 +66,9 @@ type rollCall struct {
 
 // call is a worker's request to a run. With none of the optional fields, it is a beat.
 type call struct {
-	Job    string `json:"job"`
-	Lease  string `json:"lease"`
-	Worker who    `json:"worker"`
+	Job    string     `json:"job"`
+	Lease  string     `json:"lease"`
+	Worker workerInfo `json:"worker"`
 
 	Claim bool `json:"claim,omitzero"`
 	// First is the number of the first of the entries.
@@ -97,7 +96,6 @@ type entry struct {
 
 	// Commit is the work as of this entry. Unless it is the base, its bundle is in the store.
 	Commit string `json:"commit,omitzero"`
-	stored bool
 }
 
 type verdict string
@@ -112,7 +110,7 @@ const (
 // reply answers a call.
 type reply struct {
 	Verdict verdict `json:"verdict"`
-	// Cancel tells the worker to stop the job, and report what it leaves.
+	// Cancel tells the worker to stop the job, and report its work so far.
 	Cancel bool `json:"cancel,omitzero"`
 
 	// To a claim.
@@ -153,5 +151,8 @@ func (r reply) checkpoints() (commits []string) {
 func baseObject(commit string) string        { return "base/" + commit }
 func workObject(lease, commit string) string { return "work/" + lease + "/" + commit }
 
-// parkedObject holds a job's last call. lease is "" if the run never heard of it.
+// unclaimed stands for the lease of a worker that ran a job without reaching its run.
+const unclaimed = ""
+
+// parkedObject holds the last call of a worker that could not reach the run.
 func parkedObject(job, lease string) string { return "parked/" + job + "/" + lease }

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"swarm/internal/config"
 	"swarm/internal/policy"
@@ -49,7 +50,7 @@ type WorkerOptions struct {
 type Worker struct {
 	WorkerOptions
 	conn     *Conn
-	self     who
+	self     workerInfo
 	redactor *redact.Redactor
 	routines errgroup.Group
 
@@ -61,7 +62,7 @@ type Worker struct {
 // NewWorker returns a worker that has not started.
 func NewWorker(conn *Conn, o WorkerOptions) *Worker {
 	return &Worker{
-		WorkerOptions: o, conn: conn, self: who{newID(), o.Name}, redactor: redact.New(os.Environ()),
+		WorkerOptions: o, conn: conn, self: workerInfo{newID(), o.Name}, redactor: redact.New(os.Environ()),
 		spaces: map[string]*workspace{}, busy: map[string]bool{},
 	}
 }
@@ -75,7 +76,7 @@ func (w *Worker) Work(ctx context.Context) (err error) {
 	if _, err := sandbox.New(sandbox.Options{Off: w.Settings.NoSandbox}).Level(ctx); err != nil {
 		return err
 	}
-	lock, err := w.moveIn()
+	lock, err := w.lockHome()
 	if err != nil {
 		return fmt.Errorf("making the worker's folder: %w", err)
 	}
@@ -88,7 +89,7 @@ func (w *Worker) Work(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	w.routines.Go(func() error { w.keepHouse(ctx); return nil })
+	w.routines.Go(func() error { w.maintain(ctx); return nil })
 	err = w.pull(ctx)
 	stop()
 	_ = roll.Unsubscribe() // fails only if the connection is closed
@@ -97,8 +98,8 @@ func (w *Worker) Work(ctx context.Context) (err error) {
 	return errors.Join(err, context.Cause(w.conn.open))
 }
 
-// moveIn locks the worker's own folder, and removes those of workers that were killed.
-func (w *Worker) moveIn() (*flock.Flock, error) {
+// lockHome locks the worker's own folder, and removes those of workers that were killed.
+func (w *Worker) lockHome() (*flock.Flock, error) {
 	if err := os.MkdirAll(w.Dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -124,61 +125,60 @@ func (w *Worker) moveIn() (*flock.Flock, error) {
 
 // pull asks for one order whenever a slot is free, so that none waits here while another worker is idle.
 func (w *Worker) pull(ctx context.Context) error {
-	slots := make(turn, w.Settings.Jobs)
+	slots := semaphore.NewWeighted(int64(w.Settings.Jobs))
 	var q queue
 	var openedIn *session
-	for slots.take(ctx) == nil && ctx.Err() == nil {
+	for slots.Acquire(ctx, 1) == nil {
 		if now := w.conn.current(); now != openedIn {
-			first := q.Stream == nil
 			opened, err := w.conn.openQueue(ctx)
-			if ctx.Err() != nil {
+			switch {
+			case ctx.Err() != nil:
 				return nil
-			} else if err != nil {
+			case err != nil:
 				return err
-			}
-			if q, openedIn = opened, now; first {
+			case q.Stream == nil:
 				w.sayf("worker %s is connected to %s, and takes %d threads at once", w.Name, w.conn.Server, w.Settings.Jobs)
 			}
+			q, openedIn = opened, now
 		}
 		msg, err := q.orders.Next(jetstream.FetchMaxWait(pullFor))
 		if err != nil {
-			if slots.release(); !errors.Is(err, nats.ErrTimeout) {
+			slots.Release(1)
+			if !errors.Is(err, nats.ErrTimeout) {
 				openedIn = nil
-				_ = sleep(ctx, pause) // the loop looks at ctx
+				_ = sleep(ctx, retryDelay) // the loop looks at ctx
 			}
 			continue
 		}
 		w.routines.Go(func() error {
-			defer slots.release()
-			w.take(ctx, msg)
+			defer slots.Release(1)
+			_ = w.handle(ctx, msg) // if the queue misses the answer, it only delivers the order again
 			return nil
 		})
 	}
 	return nil
 }
 
-// take deals with one order. An answer to the queue that is lost only makes the order come again.
-func (w *Worker) take(ctx context.Context, msg jetstream.Msg) {
+// handle runs one order, and answers the queue.
+func (w *Worker) handle(ctx context.Context, msg jetstream.Msg) error {
 	run, job, _ := strings.Cut(strings.TrimPrefix(msg.Subject(), orderPrefix), ".")
 	if !isName(run) || !isName(job) {
-		_ = msg.Term()
-		return
+		return msg.Term()
 	}
 	space := w.enter(run, msg.Subject())
 	if space == nil {
-		_ = msg.NakWithDelay(time.Second)
-		return
+		return msg.NakWithDelay(time.Second)
 	}
-	finished := ctx.Err() == nil && newShift(w, space, job, msg).work(ctx)
+	a := &assignment{link: newLink(w, space, job), msg: msg}
+	done := ctx.Err() == nil && a.work(ctx)
 	w.leave(space, msg.Subject())
-	if finished {
-		_ = msg.Ack()
-	} else {
-		_ = msg.NakWithDelay(time.Second)
+	if !done {
+		return msg.NakWithDelay(time.Second)
 	}
+	return msg.Ack()
 }
 
-// enter returns the run's workspace, or nil if the worker is at this order already.
+// enter returns the run's workspace, or nil if the worker is running this order already.
 func (w *Worker) enter(run, subject string) *workspace {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -186,8 +186,8 @@ func (w *Worker) enter(run, subject string) *workspace {
 		return nil
 	}
 	space := w.spaces[run]
-	if space == nil || space.going.Err() != nil {
-		if space != nil { // it was resumed while its folder was still in use
+	if space == nil || space.runLife.Err() != nil {
+		if space != nil { // the run was resumed while its old workspace was in use: keep that for forget to find
 			w.spaces[space.dir] = space
 		}
 		space = newWorkspace(w, run)
@@ -216,24 +216,28 @@ func (w *Worker) answerRoll(m *nats.Msg) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if space := w.spaces[roll.Run]; space != nil {
-		if space.heard = time.Now(); roll.Ended {
+		space.heard = time.Now()
+		if roll.Ended {
 			space.end()
 		}
 	}
 }
 
-// keepHouse reports outages, and removes what runs have left here and on the server.
-func (w *Worker) keepHouse(ctx context.Context) {
+// maintain reports outages, and removes what runs have left here and on the server.
+func (w *Worker) maintain(ctx context.Context) {
 	offline := false
 	for swept := (time.Time{}); sleep(ctx, time.Second) == nil; {
 		if offline == w.conn.online() {
-			if offline = !offline; offline {
+			offline = !offline
+			if offline {
 				w.sayf("lost the connection to %s: waiting for it to come back", w.conn.Server)
 			} else {
 				w.Say("the cluster is back")
 			}
 		}
-		w.forget(func(space *workspace) bool { return space.going.Err() != nil || time.Since(space.heard) > forgetAfter })
+		w.forget(func(space *workspace) bool {
+			return space.runLife.Err() != nil || time.Since(space.heard) > forgetAfter
+		})
 		if !offline && time.Since(swept) > forgetAfter {
 			swept = time.Now()
 			_ = w.conn.expire(ctx, swept.Add(-expireAfter)) // the next sweep tries again
@@ -262,7 +266,7 @@ func (w *Worker) forget(stale func(*workspace) bool) {
 // expire removes the runs that have stored nothing since before, and are not running.
 func (c *Conn) expire(ctx context.Context, before time.Time) error {
 	var old []string
-	err := c.try(ctx, func(ctx *watched) error {
+	err := c.try(ctx, func(ctx *exchangeContext) error {
 		streams := c.js.ListStreams(ctx)
 		for info := range streams.Info() {
 			run, ours := strings.CutPrefix(info.Config.Name, "OBJ_"+bucketPrefix)

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
@@ -25,17 +27,16 @@ type workspace struct {
 	worker *Worker
 	dir    string
 	store  *store
-	// going ends when the run says that it has.
-	going context.Context
-	end   context.CancelFunc
+	// runLife ends when the run announces its end.
+	runLife context.Context
+	end     context.CancelFunc
 
 	// Under the worker's mu.
 	users int
 	heard time.Time
 
-	// turn is held while commits are fetched.
-	turn turn
-	repo *worktree.Repo
+	fetching *semaphore.Weighted
+	repo     *worktree.Repo // set once, by the first fetch
 
 	mu     sync.Mutex
 	locals map[string]*thread.Local // by terms, which a resume or an answer can change
@@ -43,18 +44,18 @@ type workspace struct {
 }
 
 func newWorkspace(w *Worker, run string) *workspace {
-	s := &workspace{worker: w, dir: filepath.Join(w.home(), newID()), turn: newTurn(), locals: map[string]*thread.Local{}}
+	s := &workspace{worker: w, dir: filepath.Join(w.home(), newID()), fetching: semaphore.NewWeighted(1), locals: map[string]*thread.Local{}}
 	s.store = &store{conn: w.conn, run: run, scratch: s.dir}
-	s.going, s.end = context.WithCancel(context.Background())
+	s.runLife, s.end = context.WithCancel(context.Background())
 	return s
 }
 
 // fetch returns the repository once it holds the commits.
 func (s *workspace) fetch(ctx context.Context, format string, commits ...string) (_ *worktree.Repo, err error) {
-	if err := s.turn.take(ctx); err != nil {
+	if err := s.fetching.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer s.turn.release()
+	defer s.fetching.Release(1)
 	if s.repo == nil {
 		if s.repo, err = worktree.InitBare(ctx, filepath.Join(s.dir, "repo.git"), format); err != nil {
 			return nil, err
@@ -80,7 +81,7 @@ func (s *workspace) fetchChain(ctx context.Context, commit string) error {
 			break
 		}
 		missing = append(missing, commit)
-		if commit, err = s.store.describe(ctx, baseObject(commit)); err != nil {
+		if commit, err = s.store.note(ctx, baseObject(commit)); err != nil {
 			return err
 		}
 	}
@@ -109,7 +110,7 @@ func (s *workspace) local(o order, repo *worktree.Repo, events event.Sink) (*thr
 	w := s.worker
 	settings, grants := o.Terms.within(w.Settings, w.Grants)
 	if withheld := slices.DeleteFunc(slices.Clone(o.Terms.Grants), grants.Has); len(withheld) > 0 {
-		events.Emit(w.withholds(withheld...))
+		events.Emit(w.withheldNotice(withheld...))
 	}
 	box := sandbox.Options{Off: settings.NoSandbox}
 	if isName(o.Repo) {
@@ -124,12 +125,12 @@ func (s *workspace) local(o order, repo *worktree.Repo, events event.Sink) (*thr
 	return local, nil
 }
 
-func (w *Worker) withholds(grants ...policy.Grant) *event.Notice {
+func (w *Worker) withheldNotice(grants ...policy.Grant) *event.Notice {
 	list := strings.Join(policy.Grants(grants).Strings(), ",")
 	return &event.Notice{Text: fmt.Sprintf("worker %s does not give %s. To change that, start it with: --allow %s", w.Name, list, list)}
 }
 
-// join lets a job carry what belongs to no one job, until leave.
+// join offers a job's link for the events that belong to no one job, such as the setup command's, until leave.
 func (s *workspace) join(l *link) (leave func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -141,7 +142,7 @@ func (s *workspace) join(l *link) (leave func()) {
 	}
 }
 
-// Emit implements event.Sink. The latest job is the likeliest to be waiting for the setup command.
+// Emit implements event.Sink. It uses the latest job, which is the likeliest to be waiting for the setup command.
 func (s *workspace) Emit(b event.Body) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
