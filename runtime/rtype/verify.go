@@ -3,7 +3,6 @@ package rtype
 import (
 	"cmp"
 	"fmt"
-	"go/token"
 	"reflect"
 	"runtime"
 	"sync"
@@ -11,19 +10,13 @@ import (
 
 // inTableOrder is the order in which the linker sorts methods: exported ones first.
 func inTableOrder(a, b Method) int {
-	if exported := token.IsExported(a.Name); exported != token.IsExported(b.Name) {
-		if exported {
-			return -1
-		}
-		return 1
-	}
-	return cmp.Compare(a.Name, b.Name)
+	return cmp.Or(cmp.Compare(exportedFlag(b.Name), exportedFlag(a.Name)), cmp.Compare(a.Name, b.Name))
 }
 
 // Verify returns an error unless this package works with the Go version and
 // the architecture that the program was built for.
 func Verify() error {
-	verified.Do(func() { verified.ok = firstStub() != nil && readsCompiledTypes() && makesWorkingTypes() })
+	verified.Do(func() { verified.ok = firstStub() != nil && makesWorkingTypes() })
 	if !verified.ok {
 		return fmt.Errorf("this swarm was built with %s for %s, whose type layout it does not know, "+
 			"so it cannot run plans; build swarm with Go 1.26 or 1.27 for amd64 or arm64", runtime.Version(), runtime.GOARCH)
@@ -64,22 +57,15 @@ func samples() []reflect.Value {
 	return append(values, reflect.ValueOf(new(stringer(reflect.Map))).Elem())
 }
 
-// readsCompiledTypes goes first because it is safe: the Go runtime dies, past
-// recovery, when it follows an offset in a descriptor that was written wrongly.
-func readsCompiledTypes() bool {
-	for _, sample := range samples() {
-		if !mirrors(sample.Type(), fixedSize(sample.Kind())) {
-			return false
-		}
-	}
-	return Receiver(reflect.TypeFor[map[int]int]()).Kind() == reflect.Map && Receiver(reflect.TypeFor[[]int]()).Kind() == reflect.Pointer
-}
-
 // makesWorkingTypes makes a twin of each sample's type, with a String method
 // that uses its receiver, and has fmt call that. The twin must act as the sample does.
 func makesWorkingTypes() (ok bool) {
 	defer func() { ok = recover() == nil && ok }()
 	for _, sample := range samples() {
+		// Read before writing: the Go runtime dies, past recovery, when it follows a wrong offset.
+		if !mirrors(sample.Type(), fixedSize(sample.Kind())) {
+			return false
+		}
 		t := New(Spec{String: "main.probe", PkgPath: "main", Named: true, Layout: sample.Type(), Methods: 1})
 		method := Method{Name: "String", Type: reflect.TypeFor[func() string]()}
 		if t.Kind() != reflect.Interface {
@@ -100,7 +86,7 @@ func makesWorkingTypes() (ok bool) {
 			return false
 		}
 	}
-	return true
+	return Receiver(reflect.TypeFor[map[int]int]()).Kind() == reflect.Map && Receiver(reflect.TypeFor[[]int]()).Kind() == reflect.Pointer
 }
 
 // use does with v what a program does with a value of its kind, and describes the outcome.
