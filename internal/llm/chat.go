@@ -9,7 +9,7 @@ import (
 )
 
 // chatCompletions is OpenAI's older API, which nearly every server copies.
-type chatCompletions struct{}
+type chatCompletions struct{ bearer }
 
 func (chatCompletions) NewDecoder() decoder { return &chatDecoder{} }
 
@@ -91,7 +91,7 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func (chatCompletions) Encode(r outgoing) encoded {
+func (chatCompletions) Encode(r outgoing) (path string, body any) {
 	out := chatRequest{Model: r.modelID, Stream: !r.quirks.has(noStreaming)}
 	out.StreamOptions.IncludeUsage = out.Stream && !r.quirks.has(noStreamOptions)
 	if r.quirks.has(maxCompletionTokens) {
@@ -111,7 +111,7 @@ func (chatCompletions) Encode(r outgoing) encoded {
 	for _, m := range r.Messages {
 		out.Messages = append(out.Messages, toChatMessage(m))
 	}
-	return encoded{"chat/completions", bearer(r.key), out}
+	return "chat/completions", out
 }
 
 func toChatMessage(m Message) chatMessage {

@@ -9,7 +9,10 @@ import (
 // A Dialect is one model API: how a request is written and its reply is read.
 // Retries, throttling, the budget and the transport are the same for all.
 type Dialect interface {
-	Encode(r outgoing) encoded
+	// Header returns what every request carries, such as the key.
+	Header(key string) map[string]string
+	// Encode returns a path under the provider's URL, and the body to send there as JSON.
+	Encode(r outgoing) (path string, body any)
 	// NewDecoder returns a decoder for one reply.
 	NewDecoder() decoder
 	// Quirks is the set that changes what Encode writes. Only these are learned.
@@ -20,16 +23,9 @@ type Dialect interface {
 // other model's vendor fields, and the arguments of their tool calls are JSON.
 type outgoing struct {
 	Request
-	modelID, key string
-	maxOutput    int64
-	quirks       quirk
-}
-
-// An encoded is a request in the terms of an API.
-type encoded struct {
-	path   string            // under the provider's URL
-	header map[string]string // the key goes here
-	body   any               // sent as JSON
+	modelID   string
+	maxOutput int64
+	quirks    quirk
 }
 
 // A decoder gathers one reply.
@@ -59,26 +55,28 @@ func (e *endpoint) prepare(req Request, quirks quirk) outgoing {
 		req.Schema = nil
 	}
 	req.Messages = slices.Clone(req.Messages)
-	for i := range req.Messages {
-		m := &req.Messages[i]
-		foreign := m.Vendor.Model != e.Name // this model would refuse another's fields
-		if foreign {
-			m.Vendor = Vendor{}
-		}
+	for i, m := range req.Messages {
 		m.ToolCalls = slices.Clone(m.ToolCalls)
 		for j, call := range m.ToolCalls {
-			if foreign {
-				m.ToolCalls[j].ExtraContent = nil
-			}
 			if !json.Valid([]byte(call.Arguments)) { // some servers fail on a history that does not parse
 				m.ToolCalls[j].Arguments = "{}"
 			}
+			if m.Vendor.Model != e.Name {
+				m.ToolCalls[j].ExtraContent = nil
+			}
 		}
+		if m.Vendor.Model != e.Name { // this model would refuse another's fields
+			m.Vendor = Vendor{}
+		}
+		req.Messages[i] = m
 	}
-	return outgoing{Request: req, modelID: e.id, key: e.key, maxOutput: e.MaxOutput, quirks: quirks}
+	return outgoing{Request: req, modelID: e.id, maxOutput: e.MaxOutput, quirks: quirks}
 }
 
-func bearer(key string) map[string]string {
+// bearer is the Header of OpenAI's APIs.
+type bearer struct{}
+
+func (bearer) Header(key string) map[string]string {
 	if key == "" {
 		return nil
 	}

@@ -16,8 +16,10 @@ type ownKeyHeader struct{}
 func (ownKeyHeader) Quirks() quirk       { return 0 }
 func (ownKeyHeader) NewDecoder() decoder { return &ownDecoder{} }
 
-func (ownKeyHeader) Encode(r outgoing) encoded {
-	return encoded{"own/chat/completions", map[string]string{"X-Key": r.key}, map[string]any{"model": r.modelID, "cap": r.maxOutput}}
+func (ownKeyHeader) Header(key string) map[string]string { return map[string]string{"X-Key": key} }
+
+func (ownKeyHeader) Encode(r outgoing) (string, any) {
+	return "own/chat/completions", map[string]any{"model": r.modelID, "cap": r.maxOutput}
 }
 
 type ownDecoder struct {
@@ -44,6 +46,7 @@ func TestAnotherDialectSharesAllButItsWireFormat(t *testing.T) {
 		t.Fatal(err)
 	}
 	e.provider.dialect = ownKeyHeader{}
+	e.api = c.newAPI(e.provider, s.URL+"/", e.key)
 	spend := budget.New(budget.Caps{USD: 1, Tokens: 1_000_000}, event.Usage{})
 	req := ask("m")
 	req.Meter = spend

@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -127,7 +126,7 @@ func errorText(body []byte) (message string, code int) {
 
 // present reports whether a JSON field was there and not null.
 func present(raw json.RawMessage) bool {
-	return len(raw) > 0 && !bytes.Equal(raw, []byte("null"))
+	return len(raw) > 0 && string(raw) != "null"
 }
 
 func retryAfter(h http.Header) time.Duration {

@@ -49,7 +49,7 @@ func (m Model) CheckBudget(caps budget.Caps) error {
 // A provider says where a family of models is served, and in what API.
 type provider struct {
 	name              string
-	dialect, fallback Dialect  // fallback, if any, is for a server that lacks the first
+	dialect, fallback Dialect  // fallback, if any, is for a server that lacks the first, and gets its headers
 	keyVars           []string // the first that is set is used
 	keyless           bool     // works with no key
 	urlVars           []string
@@ -127,7 +127,7 @@ func (c *Client) endpoint(name string) (*endpoint, error) {
 	}
 	e := &endpoint{
 		Model: c.describe(name), provider: p, id: id, key: key, keyVar: keyVar,
-		api: c.newAPI(p, base), throttle: c.throttles[base], idleTimeout: idle,
+		api: c.newAPI(p, base, key), throttle: c.throttles[base], idleTimeout: idle,
 	}
 	c.endpoints[name] = e
 	return e, nil
@@ -199,8 +199,11 @@ func (c *Client) idleTimeout() (time.Duration, error) {
 
 // newAPI builds the SDK's client by hand: openai.NewClient would read OPENAI_*
 // from the environment and send OpenAI's credentials to every provider.
-func (c *Client) newAPI(p provider, base string) *openai.Client {
+func (c *Client) newAPI(p provider, base, key string) *openai.Client {
 	opts := []option.RequestOption{option.WithBaseURL(base), option.WithHTTPClient(c.http), option.WithMaxRetries(0)}
+	for header, value := range p.dialect.Header(key) {
+		opts = append(opts, option.WithHeader(header, value))
+	}
 	for header, variable := range p.headerVars {
 		if value := c.opts.Getenv(variable); value != "" {
 			opts = append(opts, option.WithHeader(header, value))

@@ -7,7 +7,7 @@ import (
 )
 
 // responses is OpenAI's own API, the only one over which its latest models take tools.
-type responses struct{}
+type responses struct{ bearer }
 
 func (responses) NewDecoder() decoder { return &responsesDecoder{} }
 func (responses) Quirks() quirk       { return noStreaming | noStructuredOutput | noEncryptedReasoning }
@@ -47,7 +47,7 @@ type inputItem struct {
 	Output    *string `json:"output,omitempty"`
 }
 
-func (responses) Encode(r outgoing) encoded {
+func (responses) Encode(r outgoing) (path string, body any) {
 	out := responsesRequest{Model: r.modelID, MaxOutputTokens: r.maxOutput, Stream: !r.quirks.has(noStreaming)}
 	reasons := !r.quirks.has(noEncryptedReasoning)
 	if reasons {
@@ -75,7 +75,7 @@ func (responses) Encode(r outgoing) encoded {
 			out.Input = append(out.Input, inputItem{Type: "function_call", CallID: call.ID, Name: call.Name, Arguments: call.Arguments})
 		}
 	}
-	return encoded{"responses", bearer(r.key), out}
+	return "responses", out
 }
 
 type response struct {

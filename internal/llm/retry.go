@@ -67,14 +67,14 @@ type call struct {
 	quirks   quirk // for this call alone
 	usage    event.Usage
 	failures map[Kind]int
-	served   int // the throttle's count at the last rate limit
+	served   int64 // the throttle's count at the last rate limit
 }
 
 // attempt sends the request once, within the throttle and the budget.
 func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error) {
 	dialect := c.provider.dialectFor(quirks)
-	req, dec := dialect.Encode(c.prepare(c.req, quirks)), dialect.NewDecoder()
-	body, err := json.Marshal(req.body)
+	path, payload := dialect.Encode(c.prepare(c.req, quirks))
+	body, err := json.Marshal(payload)
 	if err != nil {
 		return got, fmt.Errorf("encoding a request to %s: %w", c.Name, err)
 	}
@@ -91,7 +91,8 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 		}
 		defer func() { hold.Settle(used) }()
 	}
-	billable, err := c.post(ctx, req, body, !quirks.has(noStreaming), dec)
+	dec := dialect.NewDecoder()
+	billable, err := c.post(ctx, path, body, !quirks.has(noStreaming), dec)
 	got = dec.answer()
 	failure, failed := errors.AsType[*Error](err)
 	if failed && (failure.Kind == KindRateLimit || failure.Kind == KindQuota) && got.blank() {
@@ -155,7 +156,7 @@ func (c *call) react(failure *Error) {
 	case failure.Kind == KindQuota && c.req.Meter != nil:
 		c.req.Meter.Stop(failure.Error())
 	case failure.Kind == KindRateLimit:
-		if served := c.throttle.served(); served != c.served { // others get through, so this call will too
+		if served := c.throttle.served.Load(); served != c.served { // others get through, so this call will too
 			c.served, c.failures[KindRateLimit] = served, 0
 		}
 		c.throttle.pause(c.delay(failure))
@@ -184,8 +185,12 @@ func (c *call) prepareRetry(ctx context.Context, failure *Error, tried quirk) er
 		return nil
 	case KindRateLimit:
 		return nil // the throttle waits
-	default:
-		return sleep(ctx, delay)
+	}
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 

@@ -4,18 +4,20 @@ import (
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // A throttle slows all the callers of one server together. A rate limit pauses
 // everyone and halves how many calls may run at once; each success adds one back.
 type throttle struct {
-	mu        sync.Mutex
-	running   int
-	limit     int
-	until     time.Time
-	successes int
-	changed   chan struct{} // closed when a call leaves
+	served atomic.Int64 // counts the calls that have succeeded
+
+	mu      sync.Mutex
+	running int
+	limit   int
+	until   time.Time
+	changed chan struct{} // closed when a call leaves
 }
 
 func newThrottle() *throttle {
@@ -51,7 +53,7 @@ func (t *throttle) leave(succeeded bool) {
 	defer t.mu.Unlock()
 	t.running--
 	if succeeded {
-		t.successes++
+		t.served.Add(1)
 		t.limit++
 	}
 	close(t.changed)
@@ -68,21 +70,5 @@ func (t *throttle) pause(d time.Duration) {
 	}
 	if until := now.Add(d); until.After(t.until) {
 		t.until = until
-	}
-}
-
-// served counts the calls that have succeeded.
-func (t *throttle) served() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.successes
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

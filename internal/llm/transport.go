@@ -13,8 +13,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/openai/openai-go/v3/option"
 )
 
 const (
@@ -33,7 +31,7 @@ func newHTTPClient() *http.Client {
 
 // post sends one request and feeds the reply to dec. billable is false only
 // when the provider cannot have charged: it never got the request, or refused it.
-func (e *endpoint) post(parent context.Context, req encoded, body []byte, streaming bool, dec decoder) (billable bool, err error) {
+func (e *endpoint) post(parent context.Context, path string, body []byte, streaming bool, dec decoder) (billable bool, err error) {
 	patience := e.idleTimeout
 	if !streaming {
 		patience *= 2 // nothing comes until the whole reply is written
@@ -47,12 +45,8 @@ func (e *endpoint) post(parent context.Context, req encoded, body []byte, stream
 		WroteRequest: func(info httptrace.WroteRequestInfo) { sent.Store(info.Err == nil) },
 	})
 
-	var headers []option.RequestOption
-	for name, value := range req.header {
-		headers = append(headers, option.WithHeader(name, value))
-	}
 	var res *http.Response
-	err = e.api.Post(traced, req.path, body, &res, headers...)
+	err = e.api.Post(traced, path, body, &res)
 	if res != nil {
 		defer func() { _ = res.Body.Close() }() // it was only read
 		if res.StatusCode >= http.StatusMultipleChoices {
