@@ -95,7 +95,8 @@ func (a *assignment) extendOrder(workerLife context.Context) {
 			_ = a.msg.InProgress() // if the order is delivered again all the same, the run turns the claim down
 		}
 		if workerLife.Err() != nil {
-			if stopping += beatEvery; stopping > awayLimit || !a.worker.conn.online() {
+			stopping += beatEvery
+			if stopping > awayLimit || !a.worker.conn.online() {
 				a.abandon(errors.New("the worker is stopping, and cannot reach the run"))
 			}
 		}
@@ -129,9 +130,10 @@ func (a *assignment) keepBeating(beatNow <-chan *nats.Msg) {
 		}
 		_, err := a.call(a.life, call{Claim: !a.claimed.Load()})
 		signal(a.pending)
+		missing += beatEvery
 		if !errors.Is(err, errAway) || a.runExists() {
 			missing = 0
-		} else if missing += beatEvery; missing > silenceLimit {
+		} else if missing > silenceLimit {
 			a.abandon(errGone)
 		}
 	}
@@ -193,7 +195,7 @@ func (a *assignment) run(job thread.Job, checkpoints []string) (out thread.Outco
 
 // finish gets the last entries to the run or, if that is away, into its store.
 func (a *assignment) finish(last entry) error {
-	a.add(last)
+	a.report(last)
 	for {
 		err := a.flush(a.life)
 		switch {

@@ -171,6 +171,18 @@ func (c *Conn) beginSession() {
 func (c *Conn) current() *session { return c.session.Load() }
 func (c *Conn) online() bool      { return c.current().Err() == nil }
 
+// announceOutage calls say if the connection has been lost or has come back
+// since its caller last looked. It returns whether the connection is down now.
+func (c *Conn) announceOutage(wasOffline bool, where string, say func(string, ...any)) bool {
+	offline := !c.online()
+	if offline && !wasOffline {
+		say("lost the connection to %s: waiting for it to come back", where)
+	} else if !offline && wasOffline {
+		say("the cluster is back")
+	}
+	return offline
+}
+
 // Close sends what is buffered and hangs up.
 func (c *Conn) Close() { c.nc.Close() }
 

@@ -101,6 +101,18 @@ func estimateOf(worst event.Usage) budget.Estimate {
 	return budget.Estimate{Model: worst.Model, USD: worst.CostUSD, Tokens: worst.InputTokens, Unpriced: worst.Unpriced}
 }
 
+// holdFunc is a budget.Hold that is settled by calling it.
+type holdFunc func(used event.Usage)
+
+func (f holdFunc) Settle(used event.Usage) { f(used) }
+
+// logUsage records a call that the budget did not admit.
+func (j *job) logUsage(used event.Usage) {
+	if used != (event.Usage{}) {
+		j.host.Events.Emit(&used)
+	}
+}
+
 // plausible returns what a worker says that a call used. If a figure is negative,
 // or large enough to overflow, it returns the most that the call could have used.
 func plausible(used, worst event.Usage) event.Usage {
@@ -126,15 +138,11 @@ func (j *job) closeRequest(id int, used event.Usage) {
 	}
 }
 
-// closeRequests closes all that the holder has open. With charge, each call that
-// the worker may have made counts at its worst. The caller holds mu.
-func (j *job) closeRequests(charge bool) {
+// chargeRequests closes all that the holder has open. Each call that the worker
+// may have made counts at its worst. The caller holds mu.
+func (j *job) chargeRequests() {
 	for id, req := range j.requests {
-		var used event.Usage
-		if charge {
-			used = req.worst
-		}
-		j.closeRequest(id, used)
+		j.closeRequest(id, req.worst)
 	}
 }
 
@@ -143,7 +151,7 @@ func (j *job) releaseHoldsIfSilent() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.state == leased && len(j.requests) > 0 && j.runner.roster.quiet(j.holder.beat) >= silenceLimit {
-		j.closeRequests(true)
+		j.chargeRequests()
 		j.logState()
 	}
 }

@@ -38,7 +38,8 @@ func (j *job) applyEntries(c call) verdict {
 	steps := len(j.steps)
 	for _, e := range c.Entries[min(known, len(c.Entries)):] {
 		commit, err := j.receive(l, e.Commit)
-		if !j.apply(l, e, commit, err) {
+		j.apply(l, e, commit, err)
+		if j.currentState() != leased {
 			break
 		}
 	}
@@ -85,8 +86,8 @@ func (j *job) receive(l *lease, theirs string) (ours string, err error) {
 	return ours, unsigned
 }
 
-// apply takes one entry, with what receive returned for its commit. It reports whether the lease goes on.
-func (j *job) apply(l *lease, e entry, commit string, failure error) bool {
+// apply takes one entry, with what receive returned for its commit. The caller holds intake.
+func (j *job) apply(l *lease, e entry, commit string, failure error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if commit != "" && (commit != j.Base || j.partial != "") {
@@ -95,29 +96,30 @@ func (j *job) apply(l *lease, e entry, commit string, failure error) bool {
 	switch {
 	case errors.Is(failure, worktree.ErrBadBundle):
 		j.excludeHolder(l, "it sent a "+failure.Error())
-		return false
 	case isMissing(failure): // the server has lost it
 		j.loseLease()
-		return false
 	case failure != nil:
 		j.end(finished, thread.Outcome{Status: event.ThreadFailed}, fmt.Errorf("taking in the work of %s: %w", j.title(), failure))
-		return false
 	case e.Outcome != nil:
 		j.applyOutcome(l, e)
-		return false
+	default:
+		j.applyProgress(l, e, commit)
 	}
+}
 
+// applyProgress takes an event, or the end of a request. The caller holds intake and mu.
+func (j *job) applyProgress(l *lease, e entry, commit string) {
 	l.applied++
 	if body := j.checkEvent(e.Event, commit); body != nil {
 		j.host.Events.Emit(body)
 		if d, ok := body.(*event.Decision); ok && (j.runner.Settings.Auto || j.Agent != thread.Builtin) {
 			if err := policy.Audit(j.runner.AuditLog, j.thread, *d); err != nil {
 				j.end(finished, thread.Outcome{Status: event.ThreadFailed}, err)
-				return false
+				return
 			}
 		}
 		if j.thread != "" {
-			return true // a resume counts a thread's events, so no state need be logged
+			return // a resume counts a thread's events, so no state need be logged
 		}
 	}
 	if e.Stop != "" {
@@ -126,10 +128,9 @@ func (j *job) apply(l *lease, e entry, commit string, failure error) bool {
 	if req := j.requests[e.Closes]; req != nil {
 		j.closeRequest(e.Closes, plausible(e.Used, req.worst))
 	} else if e.Closes == 0 {
-		unreserved{j.host.Events}.Settle(plausible(e.Used, event.Usage{}))
+		j.logUsage(plausible(e.Used, event.Usage{}))
 	}
 	j.logState()
-	return true
 }
 
 // checkEvent returns the event that a worker's line may become, or nil. The caller holds mu.
@@ -150,7 +151,9 @@ func (j *job) checkEvent(line, commit string) event.Body {
 
 // applyOutcome takes a lease's last entry. The caller holds intake and mu.
 func (j *job) applyOutcome(l *lease, e entry) {
-	j.closeRequests(false) // it has settled every call that it made
+	for id := range j.requests {
+		j.closeRequest(id, event.Usage{}) // the worker has settled every call that it made
+	}
 	out := *e.Outcome
 	possible := []event.ThreadStatus{
 		event.ThreadDone, event.ThreadFailed, event.ThreadTimeout, event.ThreadBlocked, event.ThreadBudget, event.ThreadCancelled,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,15 +32,11 @@ func (s state) ended() bool { return s == suspended || s == finished }
 
 // leadsTo is the table of transitions.
 func (s state) leadsTo(next state) bool {
-	switch s {
-	case unqueued: // a worker may claim it by an earlier order
-		return next == queued || next == leased || next == finished
-	case queued:
-		return next == leased || next == finished
-	case leased:
-		return next == unqueued || next.ended()
-	}
-	return false
+	return slices.Contains(map[state][]state{
+		unqueued: {queued, leased, finished}, // a worker may claim it by an earlier order
+		queued:   {leased, finished},
+		leased:   {unqueued, suspended, finished},
+	}[s], next)
 }
 
 // job is the run's side of one thread or verify run.
@@ -122,7 +119,7 @@ func (j *job) moveTo(next state, holder *lease) {
 
 // requeue ends the lease, and has the job offered again. The caller holds intake and mu.
 func (j *job) requeue() {
-	j.closeRequests(true)
+	j.chargeRequests()
 	j.revoked[j.holder.id] = true
 	j.moveTo(unqueued, nil)
 	j.logState()
@@ -160,7 +157,7 @@ func (j *job) giveUp(err error) {
 
 // end moves the job to a final state, and hands its outcome to wait. The caller holds intake and mu.
 func (j *job) end(final state, out thread.Outcome, err error) {
-	j.closeRequests(true)
+	j.chargeRequests()
 	switch {
 	case final == suspended: // its worker parks what it has
 		j.logState()

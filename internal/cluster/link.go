@@ -46,23 +46,20 @@ type link struct {
 	requests atomic.Int64
 	pending  chan struct{} // signals that there are entries to send
 
-	// sending is held while entries are on their way.
-	sending  *semaphore.Weighted
-	uploaded map[string]bool // by commit
-
 	mu    sync.Mutex
-	first int // the number of unsent[0]
-	// unsent are the entries that the run has not confirmed.
-	unsent []entry
-	// broken is why work cannot be sent. From then on only spend is reported.
-	broken error
+	added []entry // since the last pack
+
+	// sending is held while entries are on their way, and guards the rest.
+	sending  *semaphore.Weighted
+	unpacked []entry // those whose commits may not be in the store yet
+	unsent   []entry // those that are packed, and that the run has not confirmed
+	first    int     // the number of unsent[0]
+	uploaded string  // the last commit put in the store
+	broken   error   // why work cannot be sent; from then on only spend is reported
 }
 
 func newLink(w *Worker, space *workspace, job string) *link {
-	l := &link{
-		worker: w, space: space, job: job, lease: newID(),
-		pending: make(chan struct{}, 1), sending: semaphore.NewWeighted(1), uploaded: map[string]bool{},
-	}
+	l := &link{worker: w, space: space, job: job, lease: newID(), pending: make(chan struct{}, 1), sending: semaphore.NewWeighted(1)}
 	l.life, l.abandon = context.WithCancelCause(context.Background())
 	l.running, l.stopJob = context.WithCancel(l.life)
 	return l
@@ -112,27 +109,14 @@ func (l *link) call(ctx context.Context, c call) (answer reply, err error) {
 	return answer, context.Cause(l.life)
 }
 
-func (l *link) add(e entry) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.addLocked(e)
-}
-
-func (l *link) addLocked(e entry) {
-	if l.broken != nil {
-		if e.Outcome != nil {
-			e = entry{Outcome: &thread.Outcome{}, Fault: l.broken.Error()}
-		} else if e.Event != "" {
-			return
-		}
-	}
-	l.unsent = append(l.unsent, e)
-}
-
 // report adds an entry, to be sent soon.
 func (l *link) report(e entry) {
-	l.add(e)
-	signal(l.pending)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.added = append(l.added, e)
+	if e.Outcome == nil { // assignment.finish sends that, and must see the reply
+		signal(l.pending)
+	}
 }
 
 func (l *link) keepReporting() {
@@ -164,44 +148,36 @@ func (l *link) flush(ctx context.Context) error {
 	if _, err := l.call(ctx, c); err != nil {
 		return err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.first, l.unsent = l.first+len(c.Entries), slices.Delete(l.unsent, 0, len(c.Entries))
+	l.first, l.unsent = l.first+len(l.unsent), nil
 	return nil
 }
 
-// pack returns the unsent entries as a call, once their commits are in the store. The caller holds sending.
+// pack returns the unconfirmed entries as a call, once their commits are in the store. The caller holds sending.
 func (l *link) pack(ctx context.Context) (call, error) {
 	l.mu.Lock()
-	c := call{First: l.first, Entries: slices.Clone(l.unsent)}
+	l.unpacked, l.added = append(l.unpacked, l.added...), nil
 	l.mu.Unlock()
-	for i, e := range c.Entries {
-		if e.Commit == "" || e.Commit == l.base || l.uploaded[e.Commit] {
-			continue
+	for ; len(l.unpacked) > 0; l.unpacked = l.unpacked[1:] {
+		e := l.unpacked[0]
+		if l.broken == nil && !slices.Contains([]string{"", l.base, l.uploaded}, e.Commit) {
+			// The job made this commit, so the workspace has its repository by now.
+			err := l.space.store.putBundle(ctx, workObject(l.lease, e.Commit), l.space.repo, e.Commit, l.base)
+			if err != nil && ctx.Err() != nil {
+				return call{}, err
+			} else if err != nil {
+				l.broken = fmt.Errorf("sending a thread's work: %w", err)
+				l.stopJob()
+			}
+			l.uploaded = e.Commit
 		}
-		// The job made this commit, so the workspace has its repository by now.
-		err := l.space.store.putBundle(ctx, workObject(l.lease, e.Commit), l.space.repo, e.Commit, l.base)
-		if err != nil && ctx.Err() != nil {
-			return call{}, err
-		} else if err != nil {
-			l.breakAt(i, fmt.Errorf("sending a thread's work: %w", err))
-			return l.pack(ctx)
+		if l.broken != nil && e.Outcome != nil {
+			e = entry{Outcome: &thread.Outcome{}, Fault: l.broken.Error()}
 		}
-		l.uploaded[e.Commit] = true
+		if l.broken == nil || e.Event == "" {
+			l.unsent = append(l.unsent, e)
+		}
 	}
-	return c, nil
-}
-
-// breakAt stops the job, and drops all but the spend from the i'th unsent entry on.
-func (l *link) breakAt(i int, err error) {
-	l.stopJob()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	rest := slices.Clone(l.unsent[i:])
-	l.unsent, l.broken = l.unsent[:i], err
-	for _, e := range rest {
-		l.addLocked(e)
-	}
+	return call{First: l.first, Entries: l.unsent}, nil
 }
 
 // park leaves the unsent entries in the store, where the run looks when it is back.
@@ -270,19 +246,11 @@ func (l *link) request(ctx context.Context, c call) (reply, error) {
 	}
 }
 
-// remoteHold is a model call that the run's budget has admitted.
-type remoteHold struct {
-	link *link
-	id   int
-}
-
-// Settle implements budget.Hold.
-func (h remoteHold) Settle(used event.Usage) { h.link.report(entry{Closes: h.id, Used: used}) }
-
 // Reserve implements budget.Meter.
 func (l *link) Reserve(ctx context.Context, worst budget.Estimate) (budget.Hold, error) {
-	hold := remoteHold{l, int(l.requests.Add(1))}
-	if _, err := l.request(ctx, call{ID: hold.id, Reserve: &worst}); err != nil {
+	id := int(l.requests.Add(1))
+	hold := holdFunc(func(used event.Usage) { l.report(entry{Closes: id, Used: used}) })
+	if _, err := l.request(ctx, call{ID: id, Reserve: &worst}); err != nil {
 		hold.Settle(event.Usage{})
 		return nil, err
 	}

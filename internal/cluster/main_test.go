@@ -175,7 +175,7 @@ func (p *puppet) commit(file string, parents ...string) string {
 }
 
 func (p *puppet) ends(status event.ThreadStatus, commit string) {
-	p.add(entry{Outcome: &thread.Outcome{Status: status}, Commit: commit})
+	p.report(entry{Outcome: &thread.Outcome{Status: status}, Commit: commit})
 	c, err := p.pack(p.t.Context())
 	must(p.t, err)
 	if _, err := p.call(p.t.Context(), c); !errors.Is(err, context.DeadlineExceeded) {

@@ -121,7 +121,7 @@ func (r *Runner) restore(ctx context.Context, left *Leftover, host thread.Host) 
 		for _, held := range s.Holds {
 			req := &request{withdraw: func() {}, answered: make(chan struct{}), worst: held.Worst, answer: reply{Verdict: accepted}, granted: true}
 			close(req.answered)
-			req.hold = reserveAgain(ctx, host, held.Worst)
+			req.hold = j.reserveAgain(ctx, held.Worst)
 			j.requests[held.Call] = req
 		}
 	}
@@ -130,24 +130,15 @@ func (r *Runner) restore(ctx context.Context, left *Leftover, host thread.Host) 
 
 // reserveAgain reserves a call that is under way already. It fits as it did
 // before, unless the cap has been lowered: then nothing else may start.
-func reserveAgain(ctx context.Context, host thread.Host, worst event.Usage) budget.Hold {
+func (j *job) reserveAgain(ctx context.Context, worst event.Usage) budget.Hold {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	hold, err := host.Meter.Reserve(ctx, estimateOf(worst))
+	hold, err := j.host.Meter.Reserve(ctx, estimateOf(worst))
 	if err == nil {
 		return hold
 	}
-	host.Meter.Stop("budget reached: the calls that workers were making when the run stopped may use all of it; raise --budget to go on")
-	return unreserved{host.Events}
-}
-
-// unreserved is the budget.Hold of a call that the budget did not admit. It only logs the usage.
-type unreserved struct{ events event.Sink }
-
-func (u unreserved) Settle(used event.Usage) {
-	if used != (event.Usage{}) {
-		u.events.Emit(&used)
-	}
+	j.host.Meter.Stop("budget reached: the calls that workers were making when the run stopped may use all of it; raise --budget to go on")
+	return holdFunc(j.logUsage)
 }
 
 // adopt has a job of an earlier attempt serve as spec. It reports false if the job has ended.

@@ -56,7 +56,7 @@ func (r *roster) size() int {
 	return len(r.seen)
 }
 
-// quiet is how long a worker that was last heard at since has been silent.
+// quiet is how long a worker has been silent, given when it was last heard.
 // Time in which the run or the server was offline, frozen or starved does not count.
 func (r *roster) quiet(since time.Time) time.Duration {
 	r.mu.Lock()

@@ -203,14 +203,7 @@ func (r *Runner) callRoll(inbox string) {
 			known = now
 			r.spawn(func() { _, _ = r.shipper.ship(r.life) }) // a job that needs it reports the failure
 		}
-		if offline == r.conn.online() {
-			offline = !offline
-			if offline {
-				r.notice("lost the connection to the cluster at %s: waiting for it to come back", r.conn.Server)
-			} else {
-				r.notice("the cluster is back")
-			}
-		}
+		offline = r.conn.announceOutage(offline, "the cluster at "+r.conn.Server, r.notice)
 		switch n := r.roster.size(); {
 		case n > 0 && alone:
 			alone = false

@@ -97,8 +97,8 @@ func TestOnlyTheTreeAndAnAgentsEventsAreTaken(t *testing.T) {
 	} {
 		p.Emit(b)
 	}
-	p.add(entry{Event: `{"type":"agent.step","messages":[],"commit":"--upload-pack=x"}`})
-	p.add(entry{Event: "no JSON"})
+	p.report(entry{Event: `{"type":"agent.step","messages":[],"commit":"--upload-pack=x"}`})
+	p.report(entry{Event: "no JSON"})
 	hold, err := p.Reserve(t.Context(), budget.Estimate{USD: 0.25})
 	must(t, err)
 	hold.Settle(event.Usage{CostUSD: -1})
@@ -130,10 +130,9 @@ func TestBadWorkIsLeftToAnotherWorker(t *testing.T) {
 		"hasDotgit":        func(p *puppet) { p.ends(event.ThreadDone, p.commit(".GIT", p.base)) },
 		"cannot be":        func(p *puppet) { p.ends(event.ThreadPlanned, "") },
 		"no header": func(p *puppet) {
-			commit := p.commit("new.txt", p.base)
-			must(p.t, p.space.store.put(p.life, workObject(p.lease, commit), "", strings.NewReader("junk\n")))
-			p.uploaded[commit] = true
-			p.ends(event.ThreadDone, commit)
+			p.uploaded = p.commit("new.txt", p.base)
+			must(p.t, p.space.store.put(p.life, workObject(p.lease, p.uploaded), "", strings.NewReader("junk\n")))
+			p.ends(event.ThreadDone, p.uploaded)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -157,6 +156,28 @@ func TestBadWorkIsLeftToAnotherWorker(t *testing.T) {
 				t.Errorf("it changed %q", got)
 			}
 		})
+	}
+}
+
+func TestAWorkerThatCannotSendItsWorkReportsOnlyItsSpend(t *testing.T) {
+	t.Parallel()
+	r := newTestRun(t)
+	r.start(t.Context(), agentTask())
+	p := r.puppet()
+	p.Emit(&event.Text{Text: "before"})
+	p.Emit(&event.AgentStep{Commit: strings.Repeat("1", len(p.base))}) // no such commit
+	p.Emit(&event.Text{Text: "after"})
+	p.Emit(&event.Usage{CostUSD: 0.5})
+	p.report(entry{Outcome: &thread.Outcome{Status: event.ThreadDone}})
+	for range 2 { // as when the first call is lost
+		c, err := p.pack(t.Context())
+		must(t, err)
+		if e := c.Entries; len(e) != 3 || !strings.Contains(e[0].Event, "before") || e[1].Used.CostUSD != 0.5 || e[2].Fault == "" {
+			t.Fatalf("it would send %+v", e)
+		}
+	}
+	if p.running.Err() == nil {
+		t.Error("the job goes on")
 	}
 }
 

@@ -54,9 +54,7 @@ func (t terms) within(s config.Settings, own policy.Grants) (config.Settings, po
 	s.Auto, s.ReviewModel = t.Auto, cmp.Or(t.ReviewModel, s.ReviewModel)
 	s.Setup, s.VerifyTimeout.Duration = t.Setup, time.Duration(t.SetupTimeoutMS)*time.Millisecond
 	s.MaxSteps, s.MaxOutputTokens, s.BudgetSet, s.AgentReserve = t.MaxSteps, t.MaxOutputTokens, t.BudgetSet, t.AgentReserve
-	prices := map[string]config.Price{}
-	maps.Copy(prices, s.Prices)
-	maps.Copy(prices, t.Prices)
-	s.Prices = prices
+	s.Prices = maps.Collect(maps.All(s.Prices)) // a copy, and never nil
+	maps.Copy(s.Prices, t.Prices)
 	return s, grants
 }

@@ -42,7 +42,7 @@ type WorkerOptions struct {
 	Grants policy.Grants
 	// Dir holds repositories and worktrees, and BuildDir the build caches. Workers may share both.
 	Dir, BuildDir string
-	// Say tells the operator one thing.
+	// Say prints a line for the operator.
 	Say func(string)
 }
 
@@ -94,7 +94,7 @@ func (w *Worker) Work(ctx context.Context) (err error) {
 	stop()
 	_ = roll.Unsubscribe() // fails only if the connection is closed
 	_ = w.routines.Wait()  // they return nil
-	w.forget(func(*workspace) bool { return true })
+	w.forget(0)
 	return errors.Join(err, context.Cause(w.conn.open))
 }
 
@@ -227,17 +227,8 @@ func (w *Worker) answerRoll(m *nats.Msg) {
 func (w *Worker) maintain(ctx context.Context) {
 	offline := false
 	for swept := (time.Time{}); sleep(ctx, time.Second) == nil; {
-		if offline == w.conn.online() {
-			offline = !offline
-			if offline {
-				w.sayf("lost the connection to %s: waiting for it to come back", w.conn.Server)
-			} else {
-				w.Say("the cluster is back")
-			}
-		}
-		w.forget(func(space *workspace) bool {
-			return space.runLife.Err() != nil || time.Since(space.heard) > forgetAfter
-		})
+		offline = w.conn.announceOutage(offline, w.conn.Server, w.sayf)
+		w.forget(forgetAfter)
 		if !offline && time.Since(swept) > forgetAfter {
 			swept = time.Now()
 			_ = w.conn.expire(ctx, swept.Add(-expireAfter)) // the next sweep tries again
@@ -245,12 +236,12 @@ func (w *Worker) maintain(ctx context.Context) {
 	}
 }
 
-// forget removes the idle workspaces that are stale.
-func (w *Worker) forget(stale func(*workspace) bool) {
+// forget removes the idle workspaces of runs that have ended, or that have not been heard for so long.
+func (w *Worker) forget(unheard time.Duration) {
 	var dropped []*workspace
 	w.mu.Lock()
 	for name, space := range w.spaces {
-		if space.users == 0 && stale(space) {
+		if space.users == 0 && (space.runLife.Err() != nil || time.Since(space.heard) >= unheard) {
 			dropped = append(dropped, space)
 			delete(w.spaces, name)
 		}

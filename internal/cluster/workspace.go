@@ -33,7 +33,7 @@ type workspace struct {
 
 	// Under the worker's mu.
 	users int
-	heard time.Time
+	heard time.Time // when the run last gave an order or called the roll
 
 	fetching *semaphore.Weighted
 	repo     *worktree.Repo // set once, by the first fetch
@@ -95,10 +95,7 @@ func (s *workspace) fetchChain(ctx context.Context, commit string) error {
 
 // local returns the runner for jobs under these terms. repo is nil for those that need none.
 func (s *workspace) local(o order, repo *worktree.Repo, events event.Sink) (*thread.Local, error) {
-	key, err := protocol.Marshal(struct {
-		Terms terms
-		Repo  bool
-	}{o.Terms, repo != nil})
+	key, err := protocol.Marshal([]any{o.Terms, repo != nil})
 	if err != nil {
 		return nil, err
 	}
