@@ -23,8 +23,8 @@ func RemoveAll(path string) error {
 	return os.RemoveAll(path)
 }
 
-// CopyFile copies a regular file with its permissions and modification time.
-// Git needs an index's time to tell which entries it can trust.
+// CopyFile copies a regular file to a new one, making its folders. It keeps the permissions
+// and the modification time: git needs an index's time to tell which entries it can trust.
 func CopyFile(from, to string) error {
 	in, err := os.Open(from)
 	if err != nil {
@@ -33,6 +33,9 @@ func CopyFile(from, to string) error {
 	defer in.Close() //nolint:errcheck // only read
 	info, err := in.Stat()
 	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
 		return err
 	}
 	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())

@@ -2,8 +2,6 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"swarm/internal/gitdir"
 	"swarm/internal/policy"
 )
 
@@ -89,10 +88,8 @@ func (v *view) refsAt(git Git, kind string) string {
 
 // fillGitDir writes a new private git folder.
 func (v *view) fillGitDir(private string, git Git, objects string) error {
-	for _, dir := range []string{"objects/info", "refs", "info"} {
-		if err := os.MkdirAll(filepath.Join(private, dir), 0o700); err != nil {
-			return err
-		}
+	if err := gitdir.Create(private, git.Common, objects, v.host.privateConfig(git)); err != nil {
+		return err
 	}
 	for _, kind := range sharedRefs {
 		if info, err := os.Stat(filepath.Join(git.Common, "refs", kind)); err == nil && info.IsDir() {
@@ -102,10 +99,8 @@ func (v *view) fillGitDir(private string, git Git, objects string) error {
 		}
 	}
 	return errors.Join(
-		copyFiles(git.Dir, private, "HEAD", "index", "sharedindex.*", "info/sparse-checkout", "reftable/*"),
-		copyFiles(git.Common, private, "packed-refs", "shallow", "info/exclude", "info/attributes"),
-		os.WriteFile(filepath.Join(private, "objects/info/alternates"), []byte(objects+"\n"), 0o600),
-		os.WriteFile(filepath.Join(private, "config"), []byte(v.host.privateConfig(git).String()), 0o600),
+		gitdir.Copy(git.Dir, private, "HEAD", "index", "sharedindex.*", "info/sparse-checkout", "reftable/*"),
+		gitdir.Copy(git.Common, private, "packed-refs", "info/exclude", "info/attributes"),
 	)
 }
 
@@ -153,39 +148,4 @@ func objectStores(dir string, stores []string) []string {
 		stores = objectStores(lender, stores)
 	}
 	return stores
-}
-
-// copyFiles copies the files that match patterns. It keeps their times, by
-// which git knows whether the index can be trusted.
-func copyFiles(from, to string, patterns ...string) error {
-	for _, pattern := range patterns {
-		names, _ := fs.Glob(os.DirFS(from), pattern) // the patterns are well formed
-		for _, name := range names {
-			if err := copyFile(filepath.Join(from, name), filepath.Join(to, name)); err != nil {
-				return fmt.Errorf("copying git's %s: %w", name, err)
-			}
-		}
-	}
-	return nil
-}
-
-func copyFile(from, to string) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close() //nolint:errcheck // nothing was written
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	target, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }

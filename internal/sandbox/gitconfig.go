@@ -3,47 +3,36 @@ package sandbox
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"swarm/internal/gitdir"
 )
 
-// gitSetting is one line of a git config file. Section and key are in lower case.
-type gitSetting struct{ section, subsection, key, value string }
-
-// gitConfig is a list of settings, of which the last wins.
-type gitConfig []gitSetting
-
-// contentSettings decide how git reads a repository and compares its files.
-// None can hold a credential.
-var contentSettings = []string{
-	"core.repositoryformatversion", "core.filemode", "core.symlinks", "core.ignorecase",
-	"core.precomposeunicode", "core.autocrlf", "core.eol", "core.sparsecheckout", "core.sparsecheckoutcone",
-	"extensions.objectformat", "extensions.refstorage",
-}
+// layoutSettings go with files that a private git folder copies from the tree's own.
+var layoutSettings = []string{"core.sparsecheckout", "core.sparsecheckoutcone", "extensions.refstorage"}
 
 // cleanConfig is what a command may see in place of one of the user's config files.
-func (h *host) cleanConfig(path string) gitConfig {
-	return append(readGitConfig(h.globalGitConfigs()...).keep(contentSettings...),
-		readGitConfig(path).keep(append([]string{"core.bare", "core.worktree", "extensions.worktreeconfig"}, contentSettings...)...)...)
+func (h *host) cleanConfig(path string) gitdir.Config {
+	shown := gitdir.ContentSettings(layoutSettings...)
+	return append(readGitConfig(h.globalGitConfigs()...).Keep(shown...),
+		readGitConfig(path).Keep(append(shown, "core.bare", "core.worktree", "extensions.worktreeconfig")...)...)
 }
 
 // privateConfig is the config of a worktree's private git folder.
-func (h *host) privateConfig(git Git) gitConfig {
+func (h *host) privateConfig(git Git) gitdir.Config {
 	files := append(h.globalGitConfigs(), filepath.Join(git.Common, "config"), filepath.Join(git.Dir, "config.worktree"))
-	settings := readGitConfig(files...).keep(contentSettings...)
+	settings := readGitConfig(files...).Keep(gitdir.ContentSettings(layoutSettings...)...)
 	if !exists(filepath.Join(git.Dir, "reftable")) { // a pooled worktree has a plain HEAD, whatever its repository has
-		settings = slices.DeleteFunc(settings, func(s gitSetting) bool { return s.key == "refstorage" })
+		settings = slices.DeleteFunc(settings, func(s gitdir.Setting) bool { return s.Key == "refstorage" })
 	}
 	return append(settings,
-		gitSetting{section: "user", key: "name", value: "swarm"},
-		gitSetting{section: "user", key: "email", value: "swarm@localhost"},
-		gitSetting{section: "gc", key: "auto", value: "0"},
-		gitSetting{section: "maintenance", key: "auto", value: "false"})
+		gitdir.Setting{Section: "user", Key: "name", Value: "swarm"},
+		gitdir.Setting{Section: "user", Key: "email", Value: "swarm@localhost"})
 }
 
 func (h *host) globalGitConfigs() []string {
@@ -55,8 +44,8 @@ func (h *host) globalGitConfigs() []string {
 }
 
 // readGitConfig reads what it can: a setting that it misses is only not passed on.
-func readGitConfig(paths ...string) gitConfig {
-	var settings gitConfig
+func readGitConfig(paths ...string) gitdir.Config {
+	var settings gitdir.Config
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil {
@@ -67,30 +56,11 @@ func readGitConfig(paths ...string) gitConfig {
 		for _, section := range parsed.Sections {
 			for _, sub := range append(config.Subsections{{Options: section.Options}}, section.Subsections...) {
 				for _, option := range sub.Options {
-					settings = append(settings, gitSetting{strings.ToLower(section.Name), sub.Name, strings.ToLower(option.Key), option.Value})
+					settings = append(settings, gitdir.Setting{
+						Section: strings.ToLower(section.Name), Subsection: sub.Name, Key: strings.ToLower(option.Key), Value: option.Value})
 				}
 			}
 		}
 	}
 	return settings
-}
-
-// keep returns the settings that are named, as "section.key" or "section.*".
-func (c gitConfig) keep(names ...string) gitConfig {
-	return slices.DeleteFunc(c, func(s gitSetting) bool {
-		return !slices.Contains(names, s.section+"."+s.key) && !slices.Contains(names, s.section+".*")
-	})
-}
-
-func (c gitConfig) String() string {
-	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
-	var text strings.Builder
-	for _, s := range c {
-		header := s.section
-		if s.subsection != "" {
-			header += ` "` + escape(s.subsection) + `"`
-		}
-		fmt.Fprintf(&text, "[%s]\n\t%s = \"%s\"\n", header, s.key, escape(s.value))
-	}
-	return text.String()
 }

@@ -10,7 +10,7 @@ import (
 // to sign in to them. They come as a global config file of this command alone,
 // so nothing of them stays in the private git folder.
 func (v *view) addPush(git Git) error {
-	config := readGitConfig(append(v.host.globalGitConfigs(), filepath.Join(git.Common, "config"))...).keep(
+	config := readGitConfig(append(v.host.globalGitConfigs(), filepath.Join(git.Common, "config"))...).Keep(
 		"remote.*", "branch.*", "url.*", "http.*", "credential.*", "push.*", "core.sshcommand")
 	source, err := v.standIn(config.String())
 	if err != nil {
@@ -23,8 +23,8 @@ func (v *view) addPush(git Git) error {
 		v.gitEnv = append(v.gitEnv, "SSH_AUTH_SOCK="+v.add(socket, "/swarm/ssh-agent", true))
 	}
 	for _, s := range config {
-		dir := strings.TrimPrefix(s.value, "file://")
-		if s.section != "remote" || !filepath.IsAbs(dir) || !exists(filepath.Join(dir, "objects")) {
+		dir := strings.TrimPrefix(s.Value, "file://")
+		if s.Section != "remote" || !filepath.IsAbs(dir) || !exists(filepath.Join(dir, "objects")) {
 			continue
 		}
 		// A bare repository on this machine.

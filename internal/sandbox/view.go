@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"swarm/internal/filetree"
 	"swarm/internal/policy"
 )
 
@@ -204,18 +204,7 @@ func (v *view) release() error {
 
 // RemoveScratch removes a folder that commands have written to, even if they
 // left parts of it read-only.
-func RemoveScratch(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}
+func RemoveScratch(dir string) error { return filetree.RemoveAll(dir) }
 
 func realPath(path string) (string, error) {
 	if path == "" {

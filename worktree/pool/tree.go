@@ -3,12 +3,13 @@ package pool
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"swarm/internal/filetree"
+	"swarm/internal/gitdir"
 	"swarm/worktree/internal/disk"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
@@ -89,32 +90,21 @@ func (t *manifestTree) scratchGit() (gitcmd.Command, error) {
 // gitLink is the content of the worktree's .git file.
 func (t *manifestTree) gitLink() []byte { return []byte("gitdir: " + t.file(gitFolder) + "\n") }
 
-// writeGitDir makes the git dir that commands find from the worktree: a
-// repository of its own, at the base, that borrows the user's objects. Whatever
-// a command does to it is thrown away, and the host's git never reads it.
+// writeGitDir makes the private git folder that commands find from the worktree,
+// at the base. Whatever they do to it is thrown away, and the host's git never reads it.
 func (t *manifestTree) writeGitDir(base string) error {
-	text := "[core]\n\trepositoryformatversion = 1\n"
-	for _, key := range []string{"filemode", "symlinks", "ignorecase", "precomposeunicode", "autocrlf", "eol"} {
-		if value, set := t.git.Config["core."+key]; set {
-			text += fmt.Sprintf("\t%s = %q\n", key, value)
+	var config gitdir.Config
+	for _, name := range gitdir.ContentSettings() {
+		if value, set := t.git.Config[name]; set {
+			section, key, _ := strings.Cut(name, ".")
+			config = append(config, gitdir.Setting{Section: section, Key: key, Value: value})
 		}
 	}
-	text += "[extensions]\n\tobjectformat = " + t.git.Format + "\n[gc]\n\tauto = 0\n"
-
-	dir := t.file(gitFolder)
+	dir, common := t.file(gitFolder), t.git.CommonDir
 	if err := filetree.RemoveAll(dir); err != nil {
 		return err
 	}
-	err := errors.Join(
-		os.MkdirAll(dir+"/objects/info", 0o700),
-		os.Mkdir(dir+"/refs", 0o700),
-		os.WriteFile(dir+"/objects/info/alternates", []byte(filepath.Join(t.git.CommonDir, "objects")+"\n"), 0o600),
-		os.WriteFile(dir+"/HEAD", []byte(base+"\n"), 0o600),
-		os.WriteFile(dir+"/config", []byte(text), 0o600),
-	)
-	if shallow := filepath.Join(t.git.CommonDir, "shallow"); disk.Exists(shallow) {
-		err = errors.Join(err, filetree.CopyFile(shallow, dir+"/shallow"))
-	}
+	err := errors.Join(gitdir.Create(dir, common, filepath.Join(common, "objects"), config), os.WriteFile(dir+"/HEAD", []byte(base+"\n"), 0o600))
 	// Git replaces an index and never writes into it, so a link is as good as a copy.
 	if os.Link(t.file(indexFile), dir+"/index") != nil {
 		err = errors.Join(err, filetree.CopyFile(t.file(indexFile), dir+"/index"))
