@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"swarm/internal/text"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
 	"swarm/worktree/internal/pathset"
@@ -127,27 +127,12 @@ func (d *Diffs) Diff(ctx context.Context, from, to string, limit int, paths ...s
 	}
 	ctx, enough := context.WithCancel(ctx)
 	defer enough()
-	out := &head{limit: limit, full: enough}
+	out := &text.Buffer{Head: limit, Full: enough}
 	cmd.Stdout = out
-	if err := cmd.Do(ctx); len(out.data) <= limit {
-		return string(out.data), false, err
+	err = cmd.Do(ctx)
+	patch, dropped, _ := out.Parts()
+	if dropped == 0 {
+		return patch, false, err
 	}
-	return string(out.data[:bytes.LastIndexByte(out.data[:limit], '\n')+1]), true, nil
-}
-
-// head keeps the start of what is written to it, and calls full once that is over the limit.
-type head struct {
-	limit int
-	full  func()
-	data  []byte
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	if len(h.data) <= h.limit {
-		h.data = append(h.data, p...)
-	}
-	if len(h.data) > h.limit {
-		h.full()
-	}
-	return len(p), nil
+	return patch[:strings.LastIndexByte(patch, '\n')+1], true, nil
 }

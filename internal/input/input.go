@@ -8,7 +8,6 @@ package input
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +19,7 @@ import (
 
 	"swarm/internal/filetree"
 	"swarm/internal/policy"
+	"swarm/internal/text"
 )
 
 // Limit is the size of the largest context, in bytes.
@@ -145,8 +145,8 @@ func writeEntry(out *bufio.Writer, folder *os.Root, name string, room int64) (in
 	}
 	defer f.Close() //nolint:errcheck // only read
 	in := bufio.NewReaderSize(f, 8000)
-	// Git's test for a binary file. A short file is an EOF, and Copy meets any other error again.
-	if start, _ := in.Peek(8000); bytes.IndexByte(start, 0) >= 0 {
+	// A short file is an EOF, and Copy meets any other error again.
+	if start, _ := in.Peek(8000); text.IsBinary(start) {
 		return 0, nil
 	}
 	header := strings.NewReader("==> " + name + " <==\n")

@@ -8,6 +8,7 @@ import (
 // A Buffer keeps the first Head and the last Tail bytes that are written to it, from any goroutine.
 type Buffer struct {
 	Head, Tail int
+	Full       func() // if set, is called by each write that drops something
 
 	mu         sync.Mutex
 	head, tail []byte
@@ -21,6 +22,9 @@ func (b *Buffer) Write(p []byte) (int, error) {
 	n := min(len(p), b.Head-len(b.head))
 	b.head, b.tail = append(b.head, p[:n]...), append(b.tail, p[max(n, len(p)-b.Tail):]...)
 	b.tail = b.tail[max(0, len(b.tail)-b.Tail):]
+	if b.Full != nil && b.total > b.Head+b.Tail {
+		b.Full()
+	}
 	return len(p), nil
 }
 

@@ -25,6 +25,8 @@ func TestCutsKeepWholeCharacters(t *testing.T) {
 func TestBufferKeepsBothEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		b := Buffer{Head: rapid.IntRange(0, 20).Draw(t, "head"), Tail: rapid.IntRange(0, 20).Draw(t, "tail")}
+		full := false
+		b.Full = func() { full = true }
 		writes := rapid.SliceOf(rapid.String()).Draw(t, "writes")
 		for _, w := range writes {
 			_, _ = b.Write([]byte(w))
@@ -32,7 +34,7 @@ func TestBufferKeepsBothEnds(t *testing.T) {
 		all := strings.Join(writes, "")
 		start := min(len(all), b.Head)
 		end := max(start, len(all)-b.Tail)
-		if head, dropped, tail := b.Parts(); head != all[:start] || dropped != end-start || tail != all[end:] {
+		if head, dropped, tail := b.Parts(); head != all[:start] || dropped != end-start || tail != all[end:] || full != (dropped > 0) {
 			t.Fatalf("of %q it kept %q and %q, and dropped %d", all, head, tail, dropped)
 		}
 	})
