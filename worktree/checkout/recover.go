@@ -173,7 +173,10 @@ func (c *Checkout) rollBack(ctx context.Context, move intent) (kept []string, er
 	if err := c.objects.Stage(ctx, git, object.Reversed(missing)); err != nil {
 		return nil, err
 	}
-	return kept, git.With("checkout-index", "-z", "--stdin").Feed(object.Paths(missing), "\x00").Do(ctx)
+	if err := git.With("checkout-index", "-z", "--stdin").Feed(object.Paths(missing), "\x00").Do(ctx); err != nil {
+		return nil, err
+	}
+	return kept, disk.Sync(c.git.Root, object.Paths(missing)...) // before the intent is removed
 }
 
 // missingFiles returns the changes whose former file belongs in the checkout,

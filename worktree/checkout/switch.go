@@ -116,10 +116,14 @@ func (c *Checkout) switchFiles(ctx context.Context, move intent) error {
 		return c.explainRefusal(ctx, changes, err)
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := disk.WriteJSON(c.git.OwnFile(intentFile), move); err != nil {
+	if err := c.recordIntent(ctx, move, changes); err != nil {
 		return err
 	}
 	if err := c.landingGit().With(readTree...).Do(ctx); err != nil {
+		return err
+	}
+	// Past the next step, recovery takes the files and the new index for whole.
+	if err := errors.Join(disk.Sync(c.git.Root, object.Paths(changes)...), disk.Sync(c.git.GitDir, "swarm/"+newIndexFile)); err != nil {
 		return err
 	}
 	if move.Ref == "" {
@@ -130,6 +134,29 @@ func (c *Checkout) switchFiles(ctx context.Context, move intent) error {
 		return c.git.Command("update-ref", "-m", move.Reflog, "-d", move.Ref, old).Do(ctx)
 	}
 	return c.git.Command("update-ref", "-m", move.Reflog, move.Ref, move.To, old).Do(ctx)
+}
+
+// recordIntent puts on the disk all that recovery would need after a power cut.
+// The objects come first, so that no record is found without them. Git does not sync
+// loose ones, and they are about to be the only copy of the user's uncommitted edits.
+func (c *Checkout) recordIntent(ctx context.Context, move intent, changes []object.Change) error {
+	ids := []string{move.To, move.FromTree, move.ToTree}
+	for name := range pathset.WithParents(object.Paths(changes)) {
+		for _, tree := range []string{move.FromTree, move.ToTree} {
+			e, err := c.objects.Lookup(ctx, tree, name)
+			if err != nil {
+				return err
+			}
+			ids = append(ids, e.ID)
+		}
+	}
+	if err := c.objects.Sync(ids); err != nil {
+		return err
+	}
+	if err := disk.WriteJSON(c.git.OwnFile(intentFile), move); err != nil {
+		return err
+	}
+	return disk.Sync(c.git.GitDir, "swarm/"+intentFile, "index.lock")
 }
 
 // explainRefusal explains a refusal of git's that checkNothingInTheWay did not foresee.

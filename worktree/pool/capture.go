@@ -137,12 +137,7 @@ func (t *manifestTree) movedIgnored(ctx context.Context, found *findings, fresh 
 			origins[identity(was)] = name
 		}
 	}
-	visible := pathset.Of(fresh)
-	for _, name := range fresh {
-		for _, dir := range pathset.Parents(name) {
-			visible[dir] = true
-		}
-	}
+	visible := pathset.WithParents(fresh)
 	var moved []string
 	doubtful := map[string]string{}
 	for _, root := range found.added {

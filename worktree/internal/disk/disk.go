@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
 
 	"swarm/worktree/internal/pathset"
 )
@@ -65,4 +68,31 @@ func Lstat(root, name string) (fs.FileInfo, error) {
 		return nil, fs.ErrNotExist
 	}
 	return os.Lstat(filepath.Join(root, name))
+}
+
+// Sync makes files below root, and the folders that lead to them, survive a power cut.
+// It passes over links and what is gone: for those, syncing the folder is enough.
+func Sync(root string, names ...string) error {
+	// On macOS only File.Sync empties the drive's cache, and it is too slow to call for each.
+	quick := func(f *os.File) error { return syscall.Fsync(int(f.Fd())) }
+	var group errgroup.Group
+	group.SetLimit(32) // a file system serves the syncs that wait together with one write
+	for name := range pathset.WithParents(names) {
+		if info, err := Lstat(root, name); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+			group.Go(func() error { return syncWith(filepath.Join(root, name), quick) })
+		}
+	}
+	return errors.Join(group.Wait(), syncWith(root, (*os.File).Sync))
+}
+
+func syncWith(path string, sync func(*os.File) error) error {
+	f, err := os.Open(path)
+	if err == nil {
+		err = errors.Join(sync(f), f.Close())
+	}
+	// Git may have packed an object meanwhile, and some file systems cannot sync a folder.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }

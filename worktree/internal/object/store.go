@@ -268,3 +268,14 @@ func (s *Store) writeLoose(path string, raw []byte) error {
 	}
 	return os.Rename(file.Name(), path)
 }
+
+// Sync makes the objects survive a power cut, skipping any "". Git syncs packs by itself.
+func (s *Store) Sync(ids []string) error {
+	var loose []string
+	for _, id := range ids {
+		if id != "" {
+			loose = append(loose, id[:2]+"/"+id[2:])
+		}
+	}
+	return disk.Sync(filepath.Join(s.git.CommonDir, "objects"), loose...)
+}

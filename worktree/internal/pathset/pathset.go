@@ -18,6 +18,17 @@ func Of(names []string) Set {
 	return set
 }
 
+// WithParents returns the set of the paths and of the folders above them.
+func WithParents(paths []string) Set {
+	set := Of(paths)
+	for _, name := range paths {
+		for _, dir := range Parents(name) {
+			set[dir] = true
+		}
+	}
+	return set
+}
+
 // Covers reports whether a path, or a folder above it, is in the set.
 func (s Set) Covers(name string) bool {
 	return s[name] || slices.ContainsFunc(Parents(name), func(dir string) bool { return s[dir] })

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -48,7 +49,8 @@ type Job struct {
 	Land   *checkout.LandRequest
 	Pool   string // the folder of this repository's pool
 	Lease  pool.Lease
-	Script string // runs in the worktree, after which the process kills itself
+	Under  []string // a program and its arguments that the process runs under, such as strace
+	Script string   // runs in the worktree, after which the process kills itself
 }
 
 func doJob(text string) error {
@@ -76,7 +78,8 @@ func doJob(text string) error {
 // Run does the job in another process, and reports whether that was killed.
 func (j Job) Run(t *testing.T, env ...string) (killed bool) {
 	t.Helper()
-	cmd := exec.Command(Must(os.Executable()))
+	argv := append(slices.Clip(j.Under), Must(os.Executable()))
+	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env = append(append(os.Environ(), env...), "WORKTREE_TEST_JOB="+string(Must(json.Marshal(j))))
 	out, err := cmd.CombinedOutput()
 	if err != nil && cmd.ProcessState.ExitCode() != -1 {
