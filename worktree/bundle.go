@@ -185,7 +185,7 @@ func (b *Bundles) unbundle(ctx context.Context, pack io.Reader, header bundleCon
 		revisions = append(revisions, "^"+id)
 	}
 	if base != "" {
-		revisions = []string{revisions[0], "^" + base} // the sender's word on what we have is not proof
+		revisions = []string{revisions[0], "^" + base} // the header's list is the sender's, and is not trusted
 	}
 	if err := b.git.Command("rev-list", "--objects", "--quiet", "--stdin").Feed(revisions, "\n").Do(ctx); err != nil || base == "" {
 		return err

@@ -173,7 +173,8 @@ func shapeOf(re *syntax.Regexp) shape {
 				current.masks[c] |= 1 << current.length
 			}
 		}
-		if current.length++; current.length > best.length {
+		current.length++
+		if current.length > best.length {
 			best = current
 		}
 	}
@@ -186,7 +187,8 @@ func shapeOf(re *syntax.Regexp) shape {
 			}
 		case re.Op == syntax.OpPlus: // its first repetition ends one row, and its last begins the next
 			walk(re.Sub[0])
-			if current = (shape{}); re.Sub[0].Op == syntax.OpCharClass {
+			current = shape{}
+			if re.Sub[0].Op == syntax.OpCharClass {
 				walk(re.Sub[0])
 			}
 		case re.Op == syntax.OpCharClass:
@@ -208,7 +210,8 @@ func (s *shape) end(data []byte) int {
 	var state uint64
 	last := uint64(1) << (s.length - 1)
 	for i, c := range data {
-		if state = (state<<1 | 1) & s.masks[c]; state&last != 0 {
+		state = (state<<1 | 1) & s.masks[c]
+		if state&last != 0 {
 			return i
 		}
 	}

@@ -119,14 +119,14 @@ func Init(ctx context.Context, dir, message string) (*Repo, error) {
 		return nil, err
 	}
 	git := gitcmd.Command{Dir: dir}
-	if err := git.With("init", "--quiet", "--template=", "--initial-branch=main").Do(ctx); err != nil {
-		return nil, err
-	}
-	if err := git.With("config", "commit.gpgsign", "false").Do(ctx); err != nil {
-		return nil, err
-	}
-	if err := git.With("add", "--all", "--force").Do(ctx); err != nil {
-		return nil, err
+	for _, args := range [][]string{
+		{"init", "--quiet", "--template=", "--initial-branch=main"},
+		{"config", "commit.gpgsign", "false"},
+		{"add", "--all", "--force"},
+	} {
+		if err := git.With(args...).Do(ctx); err != nil {
+			return nil, err
+		}
 	}
 	tree, err := git.With("write-tree").Text(ctx)
 	if err != nil {

@@ -33,44 +33,37 @@ type NotLanded struct {
 }
 
 func (e *NotLanded) Error() string {
-	switch e.Reason {
-	case Switched:
-		return "you have switched away from " + e.Detail + ", where the run started"
-	case Reset:
-		return e.Detail + " was reset or rewritten since the run started"
-	case InProgress:
-		return "a " + e.Detail + " is in progress"
-	case Moved:
-		return "you have committed in the meantime"
-	case Diverged:
-		return "later commits changed the same lines in " + text.List(e.Files, 5)
-	case Locked:
-		return "another git process holds " + e.Detail
-	case Sparse:
-		return "the run deleted " + text.List(e.Files, 5) + ", which your sparse checkout leaves out"
-	case Filter:
-		return "the run changed " + text.List(e.Files, 5) + ", which a filter in your git config would use"
-	default:
-		return "you have uncommitted edits in " + text.List(e.Files, 5) + ", which the run also changed"
-	}
+	what, _ := e.explain()
+	return what
 }
 
 // Advice says what the user can do before trying again.
 func (e *NotLanded) Advice() string {
+	_, advice := e.explain()
+	return advice
+}
+
+func (e *NotLanded) explain() (what, advice string) {
+	const byHand = "Review the change and apply it with git"
+	files := text.List(e.Files, 5)
 	switch e.Reason {
 	case Switched:
-		return "Switch back"
+		return "you have switched away from " + e.Detail + ", where the run started", "Switch back"
+	case Reset:
+		return e.Detail + " was reset or rewritten since the run started", byHand
 	case InProgress:
-		return "Finish or abort it"
-	case Locked:
-		return "Wait for it, or remove the file if no git is running"
-	case Edits:
-		return "Commit or stash"
-	case Sparse:
-		return "Widen it with git sparse-checkout add"
+		return "a " + e.Detail + " is in progress", "Finish or abort it"
 	case Moved:
-		return "Check the new commits"
+		return "you have committed in the meantime", "Check the new commits"
+	case Diverged:
+		return "later commits changed the same lines in " + files, byHand
+	case Locked:
+		return "another git process holds " + e.Detail, "Wait for it, or remove the file if no git is running"
+	case Sparse:
+		return "the run deleted " + files + ", which your sparse checkout leaves out", "Widen it with git sparse-checkout add"
+	case Filter:
+		return "the run changed " + files + ", which a filter in your git config would use", byHand
 	default:
-		return "Review the change and apply it with git"
+		return "you have uncommitted edits in " + files + ", which the run also changed", "Commit or stash"
 	}
 }

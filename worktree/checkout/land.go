@@ -32,7 +32,7 @@ type LandRequest struct {
 // If it returns a [*NotLanded], nothing was touched. Once files are being
 // written it goes on to the end, even if ctx is cancelled.
 func (c *Checkout) Land(ctx context.Context, request LandRequest) error {
-	return c.withIndexLock(ctx, func(ctx context.Context) error {
+	return c.withIndexLock(ctx, func() error {
 		now, err := c.Position(ctx, request.Start)
 		switch {
 		case err != nil:
@@ -116,7 +116,7 @@ type Undone struct {
 // it takes the edits out again. It fails with a [*NotLanded] or
 // [ErrNothingToUndo], having touched nothing.
 func (c *Checkout) Undo(ctx context.Context, request UndoRequest) (undone Undone, err error) {
-	err = c.withIndexLock(ctx, func(ctx context.Context) error {
+	err = c.withIndexLock(ctx, func() error {
 		now, err := c.headIfStillOn(ctx, request.Start)
 		if err != nil {
 			return err

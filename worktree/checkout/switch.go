@@ -22,7 +22,7 @@ import (
 // Files in the git dir's "swarm" folder.
 const (
 	intentFile     = "intent"  // there from the first write to the checkout until after the last
-	newIndexFile   = "index"   // the index to be
+	newIndexFile   = "index"   // becomes the user's index once the branch has moved
 	lockSourceFile = "stamp"   // holds lockText and is linked to index.lock, so that the lock is never seen empty
 	scratchFile    = "scratch" // an index for a moment's use
 	lockText       = "swarm\n" // tells our index.lock from another program's
@@ -39,7 +39,7 @@ type intent struct {
 
 func (c *Checkout) indexLock() string { return filepath.Join(c.git.GitDir, "index.lock") }
 
-// landingGit returns a command for the user's files and the index to be.
+// landingGit returns a command for the user's files and the new index.
 func (c *Checkout) landingGit() gitcmd.Command {
 	return c.git.Command().Index(c.git.OwnFile(newIndexFile))
 }
@@ -47,7 +47,7 @@ func (c *Checkout) landingGit() gitcmd.Command {
 // withIndexLock runs work while holding git's own index lock, so that the user
 // cannot commit, stage or switch under it, with a copy of their index ready
 // for landingGit.
-func (c *Checkout) withIndexLock(ctx context.Context, work func(context.Context) error) error {
+func (c *Checkout) withIndexLock(ctx context.Context, work func() error) error {
 	return c.git.Exclusively(ctx, func() error {
 		if _, err := c.recoverLocked(ctx); err != nil {
 			return err
@@ -57,7 +57,7 @@ func (c *Checkout) withIndexLock(ctx context.Context, work func(context.Context)
 			err = c.copyIndex(c.git.OwnFile(newIndexFile))
 		}
 		if err == nil {
-			err = work(ctx)
+			err = work()
 		}
 		// Recovery also cleans up after a success, a refusal or a failure, so there is one way to end.
 		if _, failure := c.recoverLocked(context.WithoutCancel(ctx)); failure != nil {
@@ -122,7 +122,7 @@ func (c *Checkout) switchFiles(ctx context.Context, move intent) error {
 	if err := c.landingGit().With(readTree...).Do(ctx); err != nil {
 		return err
 	}
-	// Past the next step, recovery takes the files and the new index for whole.
+	// After the next step, recovery assumes that the files and the new index are complete.
 	if err := errors.Join(disk.Sync(c.git.Root, object.Paths(changes)...), disk.Sync(c.git.GitDir, "swarm/"+newIndexFile)); err != nil {
 		return err
 	}
@@ -195,7 +195,7 @@ func (c *Checkout) checkDeletable(changes []object.Change) error {
 	return nil
 }
 
-// checkNothingInTheWay returns a *NotLanded if making the changes would cost the user anything.
+// checkNothingInTheWay returns a *NotLanded if making the changes would overwrite anything of the user's.
 func (c *Checkout) checkNothingInTheWay(ctx context.Context, fromTree string, changes []object.Change) error {
 	programs := c.git.Config.FilterPrograms(c.git.Root)
 	if files := slices.DeleteFunc(object.Paths(changes), func(name string) bool { return !programs[name] }); len(files) > 0 {
@@ -259,7 +259,8 @@ func (c *Checkout) filesInTheWay(name string, removed func(string) bool) []strin
 	}
 	var files []string
 	_ = filepath.WalkDir(filepath.Join(c.git.Root, name), func(path string, entry fs.DirEntry, err error) error {
-		if file := path[len(filepath.Join(c.git.Root, "x"))-1:]; err != nil || !entry.IsDir() && !removed(file) {
+		file, _ := filepath.Rel(c.git.Root, path) // both are absolute
+		if err != nil || !entry.IsDir() && !removed(file) {
 			files = append(files, file)
 		}
 		return nil

@@ -36,7 +36,7 @@ func (t *manifestTree) Capture(ctx context.Context, base string, final bool) (Ca
 	return captured, err
 }
 
-// assumeAllChanged gives the tree an index and a manifest that vouch for none of its files.
+// assumeAllChanged gives the tree an index and a manifest under which every file looks changed.
 func (t *manifestTree) assumeAllChanged(ctx context.Context, base string) error {
 	tree, err := t.objects.Tree(ctx, base)
 	if err != nil {
@@ -69,7 +69,7 @@ func (t *manifestTree) storeFindings(ctx context.Context, found *findings) (Capt
 			continue
 		}
 		switch info, err := os.Lstat(t.path(name)); {
-		case errors.Is(err, fs.ErrNotExist): // a checkpoint does not stop the thread's processes
+		case errors.Is(err, fs.ErrNotExist): // removed since the scan, by a process that is still running
 		case err != nil:
 			return Captured{}, err
 		case disk.Storable(info.Mode()):
@@ -106,7 +106,8 @@ func (t *manifestTree) storeFindings(ctx context.Context, found *findings) (Capt
 			return Captured{}, err
 		}
 		for _, file := range files {
-			if edits[file.Path] = stored[file.Path]; stored[file.Path].Absent() {
+			edits[file.Path] = stored[file.Path]
+			if stored[file.Path].Absent() {
 				delete(edits, file.Path)
 				dropped = append(dropped, file.Path)
 			}

@@ -22,8 +22,8 @@ import (
 // A manifest records a worktree as swarm left it for a thread.
 //
 // The kernel sets a file's change time on every write, rename or chmod, and no
-// process can set it back, so a file whose stamp is the same is the same. A
-// folder whose stamp is the same holds the same names. A stamp that is out of
+// process can set it back, so a file with an unchanged stamp is unchanged, and a
+// folder with one holds the same names. A stamp that is out of
 // date is harmless: the file only looks changed.
 type manifest struct {
 	Tree     string        // what is checked out, and in the index
@@ -37,7 +37,7 @@ type manifest struct {
 	// Root is Files as the first release wrote it, with stat's mode bits in the stamps.
 	Root *node
 
-	newest int64 // the latest change time recorded since this was last reset
+	newest int64 // the latest change time recorded since waitForClock
 }
 
 type node struct {
@@ -89,7 +89,7 @@ func (f *findings) scanFolder(parent int, name, rel string, recorded *node, now 
 		}
 	}
 	for name, child := range recorded.Children {
-		// The listing knows better than stat where case is ignored.
+		// Where case is ignored, stat finds a file that was renamed to another case. The listing does not.
 		if listed != nil && !listed[name] {
 			f.gone(path.Join(rel, name), child)
 			continue
@@ -184,7 +184,8 @@ func (m *manifest) update(root string, paths []string) error {
 					return err
 				}
 			}
-			if parent = parent.Children[name]; parent == nil || !parent.Stamp.Mode.IsDir() {
+			parent = parent.Children[name]
+			if parent == nil || !parent.Stamp.Mode.IsDir() {
 				break
 			}
 			fresh[parent] = true

@@ -67,10 +67,11 @@ const (
 // worktree takes whichever comes first, a released one or a new one.
 type Pool struct {
 	repo      *worktree.Repo
+	objects   *object.Store
 	dir       string
 	backend   Backend
 	includes  *includeList
-	freeNames sync.Map // what checkBranch has passed
+	freeNames sync.Map // the first parts of branch names that checkBranch found free
 
 	background errgroup.Group
 	stopped    context.Context // ends the checkouts that outlive the Acquire that began them
@@ -80,10 +81,10 @@ type Pool struct {
 	idle    []*slot
 	unsaved []*slot // holding work that could not be saved
 	waiters []waiter
-	leased  int // handed out, or being made ready to be
-	making  int
-	used    bool
-	timer   *time.Timer
+	leased  int         // handed out, or being made ready to be
+	making  int         // checkouts under way
+	used    bool        // a worktree was asked for
+	timer   *time.Timer // for the next checkout that is due
 
 	cost        time.Duration // of the last checkout
 	quickest    time.Duration // of the leases that have ended
@@ -111,7 +112,7 @@ func New(repo *worktree.Repo, dir string, options Options) *Pool {
 		dir = abs
 	}
 	objects := (*object.Store)(repo.Objects)
-	p := &Pool{repo: repo, dir: dir, includes: &includeList{git: objects.Git(), options: options}}
+	p := &Pool{repo: repo, objects: objects, dir: dir, includes: &includeList{git: objects.Git(), options: options}}
 	p.backend = &manifestBackend{objects.Git(), objects, options, p.includes}
 	p.stopped, p.stop = context.WithCancel(context.Background())
 	return p
@@ -237,7 +238,8 @@ func (p *Pool) adopt(ctx context.Context, s *slot) error {
 }
 
 func (p *Pool) countLease(s *slot) {
-	if s.taken = time.Now(); p.leased == 0 {
+	s.taken = time.Now()
+	if p.leased == 0 {
 		p.lastRelease = s.taken
 	}
 	p.leased++
@@ -296,11 +298,11 @@ func (p *Pool) balance() {
 
 // untilGrowth says how long to wait before starting another checkout.
 //
-// Threads are long if none has been quicker than a checkout, or none has ended
-// for as long as one takes. Then the pool grows as fast as the machine allows.
-// Otherwise it grows once the queue has lost a checkout's time for want of one
-// more worktree, which with n at work takes n times that long. So neither
-// waiting nor checking out ever costs much more than the other.
+// Threads count as long if none has ended sooner than a checkout takes, or none
+// has ended for that long. Then the pool grows as fast as the machine allows.
+// Otherwise it grows once one more worktree would have saved the queue as much
+// time as it costs, which with n in use is after n times that cost. So the time
+// spent waiting and the time spent on checkouts stay about equal.
 func (p *Pool) untilGrowth(now time.Time) (wait time.Duration, possible bool) {
 	if p.leased == 0 || p.making >= runtime.GOMAXPROCS(0) {
 		return 0, p.making == 0

@@ -134,8 +134,7 @@ func touches(paths, roots []string) bool {
 		return false
 	}
 	inside, above := pathset.Of(roots), pathset.Of(paths)
-	return slices.ContainsFunc(paths, func(name string) bool { return inside.Covers(name) }) ||
-		slices.ContainsFunc(roots, func(root string) bool { return above.Covers(root) })
+	return slices.ContainsFunc(paths, inside.Covers) || slices.ContainsFunc(roots, above.Covers)
 }
 
 // restore makes the stale paths as the manifest's tree has them, makes the

@@ -14,7 +14,6 @@ import (
 
 	"swarm/worktree/internal/disk"
 	"swarm/worktree/internal/gitcmd"
-	"swarm/worktree/internal/object"
 )
 
 // Salvaged is work that a killed process left in a worktree, now on a branch.
@@ -56,28 +55,27 @@ func (p *Pool) salvage(ctx context.Context, s *slot) (*Salvaged, error) {
 
 // commitAbandoned puts a slot's files on the lease's branch, or beside it.
 func (p *Pool) commitAbandoned(ctx context.Context, s *slot, lease leaseRecord) (*Salvaged, error) {
-	r, objects := p.repo, (*object.Store)(p.repo.Objects)
 	// Without the base, this is another repository at the same path.
-	if known, err := r.Objects.Has(ctx, lease.Base); err != nil || !known || !disk.Exists(s.tree.Dirs().Path) {
+	if known, err := p.repo.Objects.Has(ctx, lease.Base); err != nil || !known || !disk.Exists(s.tree.Dirs().Path) {
 		return nil, err
 	}
 	captured, err := s.tree.Capture(ctx, lease.Base, false)
 	if err != nil {
 		return nil, err
 	}
-	tip, err := r.Refs.Resolve(ctx, gitcmd.Heads+lease.Branch)
+	tip, err := p.repo.Refs.Resolve(ctx, gitcmd.Heads+lease.Branch)
 	if err != nil {
 		return nil, err
 	}
 	for _, commit := range []string{lease.Base, tip, lease.Tip} {
-		if saved, _ := objects.Tree(ctx, commit); saved == captured.Tree { // gc may have taken lease.Tip
+		if saved, _ := p.objects.Tree(ctx, commit); saved == captured.Tree { // gc may have taken lease.Tip
 			return nil, nil
 		}
 	}
 	work := &Salvaged{Branch: lease.Branch, Base: lease.Base}
 	if tip != "" && tip != lease.Tip {
-		// The holder would have replaced an earlier attempt's commit, but not a later one's.
-		made, err := objects.Git().Command("rev-list", "--max-count=1", fmt.Sprint("--max-age=", lease.Began.Unix()+1), tip).Text(ctx)
+		// A commit from before the lease began is an earlier attempt's, and may be replaced. A later one may not.
+		made, err := p.objects.Git().Command("rev-list", "--max-count=1", fmt.Sprint("--max-age=", lease.Began.Unix()+1), tip).Text(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -85,13 +83,11 @@ func (p *Pool) commitAbandoned(ctx context.Context, s *slot, lease leaseRecord) 
 			work.Branch += "-salvaged"
 		}
 	}
-	const message = "Unfinished work, saved after swarm was killed"
-	if work.Commit, err = objects.Commit(ctx, captured.Tree, []string{lease.Base}, message); err != nil {
-		if work.Commit, err = objects.CommitUnsigned(ctx, captured.Tree, []string{lease.Base}, message); err != nil {
-			return nil, err
-		}
+	work.Commit, err = p.commitWork(ctx, captured.Tree, lease.Base, "Unfinished work, saved after swarm was killed")
+	if work.Commit == "" {
+		return nil, err
 	}
-	return work, r.Refs.SetBranch(ctx, work.Branch, work.Commit)
+	return work, p.repo.Refs.SetBranch(ctx, work.Branch, work.Commit)
 }
 
 // Clean salvages, then removes every worktree that no process is using, and

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -8,7 +9,6 @@ import (
 	"time"
 
 	"swarm/worktree/internal/disk"
-	"swarm/worktree/internal/object"
 )
 
 // Lease asks a pool for a worktree.
@@ -83,14 +83,15 @@ func (w *Worktree) commit(ctx context.Context, message string, final bool) (Comm
 	if result.Files, err = r.Diffs.ChangedFiles(ctx, w.lease.Base, tree); err != nil {
 		return Committed{}, err
 	}
-	var unsigned error
+	var signErr error
 	if tree == w.last.tree && message == w.last.message {
 		result.Commit = w.last.commit
 	} else if len(result.Files) > 0 {
-		if result.Commit, unsigned = r.Objects.Commit(ctx, tree, []string{w.lease.Base}, message); unsigned == nil {
+		result.Commit, signErr = w.pool.commitWork(ctx, tree, w.lease.Base, message)
+		if result.Commit == "" {
+			return Committed{}, signErr
+		} else if signErr == nil {
 			w.last.tree, w.last.message, w.last.commit = tree, message, result.Commit
-		} else if result.Commit, err = (*object.Store)(r.Objects).CommitUnsigned(ctx, tree, []string{w.lease.Base}, message); err != nil {
-			return Committed{}, err
 		}
 	}
 	// A thread that never changed anything gets no branch.
@@ -105,7 +106,17 @@ func (w *Worktree) commit(ctx context.Context, message string, final bool) (Comm
 		}
 	}
 	w.unsaved = false
-	return result, errors.Join(unsigned, err)
+	return result, errors.Join(signErr, err)
+}
+
+// commitWork stores a commit of a thread's work. If signing fails, it returns an unsigned one with that error.
+func (p *Pool) commitWork(ctx context.Context, tree, base, message string) (string, error) {
+	commit, signErr := p.objects.Commit(ctx, tree, []string{base}, message)
+	if signErr == nil {
+		return commit, nil
+	}
+	commit, err := p.objects.CommitUnsigned(ctx, tree, []string{base}, message)
+	return commit, cmp.Or(err, signErr)
 }
 
 // Release gives the worktree back. What was not committed is thrown away,

@@ -133,8 +133,8 @@ func (s *Store) Tree(ctx context.Context, commit string) (string, error) {
 	return id, nil
 }
 
-// Trees is Tree for several commits.
-func (s *Store) Trees(ctx context.Context, commits ...string) ([]string, error) {
+// treesOf is Tree for several commits.
+func (s *Store) treesOf(ctx context.Context, commits ...string) ([]string, error) {
 	trees := make([]string, len(commits))
 	for i, commit := range commits {
 		var err error
