@@ -21,6 +21,7 @@ import (
 	"errors"
 
 	"swarm/internal/budget"
+	"swarm/internal/filetree"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 	"swarm/protocol/event"
@@ -68,6 +69,8 @@ type Environment interface {
 	Run(ctx context.Context, call string, c sandbox.Command) (int, error)
 	// Write calls write, which changes the file at this absolute path.
 	Write(ctx context.Context, call, path string, write func()) error
+	// Excludes says what git ignores in one of the job's folders.
+	Excludes(ctx context.Context, dir string) (filetree.Excludes, error)
 	// Checkpoint saves the folder after tools may have changed it, and returns the commit if it made one.
 	Checkpoint(ctx context.Context) (commit string, err error)
 	// RollsBack reports whether a resume puts the folder back to its last

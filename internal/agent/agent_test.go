@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"swarm/internal/config"
+	"swarm/internal/filetree"
 	"swarm/internal/llm"
 	"swarm/internal/llm/llmtest"
 	"swarm/internal/policy"
@@ -57,6 +58,10 @@ type benchFolder struct {
 func (benchFolder) Write(_ context.Context, _, _ string, write func()) error {
 	write()
 	return nil
+}
+
+func (benchFolder) Excludes(context.Context, string) (filetree.Excludes, error) {
+	return filetree.Excludes{}, nil
 }
 
 func (f benchFolder) Checkpoint(context.Context) (string, error) { return f.b.read("a"), nil }

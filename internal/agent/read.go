@@ -127,7 +127,11 @@ func (t *toolbox) searchCode(ctx context.Context, in invocation) (string, error)
 		searchText(p, pattern, t.shown(root, in.file.name), content)
 		return p.finish("matches"), err
 	}
-	err = filetree.Walk(root, in.file.name, func(name string, d fs.DirEntry, ignored bool) error {
+	excludes, err := t.job.Env.Excludes(ctx, root.Name())
+	if err != nil {
+		return "", err
+	}
+	err = filetree.Walk(root, in.file.name, excludes, func(name string, d fs.DirEntry, ignored bool) error {
 		if ignored {
 			return fs.SkipDir
 		}

@@ -1,5 +1,6 @@
 // Package filetree reads and writes a folder that a command may have tampered
-// with. It stays inside an os.Root, and never blocks on a pipe or a device.
+// with. It stays inside an os.Root, but for the ignore files that Walk reads,
+// and never blocks on a pipe or a device.
 package filetree
 
 import (
@@ -14,8 +15,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 )
 
 // Open opens a regular file for reading.
@@ -100,50 +99,6 @@ func keepOwner(root *os.Root, old, draft string) {
 	}
 }
 
-// A Visitor sees one entry, and whether a .gitignore names it. For a folder it may return fs.SkipDir.
-type Visitor func(name string, d fs.DirEntry, ignored bool) error
-
-// Walk visits what is under the folder start, in order. It follows no link, and
-// leaves out every .git and every folder that cannot be read.
-func Walk(root *os.Root, start string, visit Visitor) error {
-	var rules []gitignore.Pattern
-	parts := split(start)
-	for i := range parts {
-		rules = readRules(root, parts[:i], rules)
-		if gitignore.NewMatcher(rules).Match(parts[:i+1], true) {
-			rules = nil // whoever names an ignored folder wants what is in it
-		}
-	}
-	return walk(root, parts, rules, visit)
-}
-
-func walk(root *os.Root, dir []string, rules []gitignore.Pattern, visit Visitor) error {
-	entries := list(root, join(dir))
-	if slices.ContainsFunc(entries, func(d fs.DirEntry) bool { return d.Name() == ".gitignore" }) {
-		rules = readRules(root, dir, rules)
-	}
-	matcher := gitignore.NewMatcher(rules)
-	for _, d := range entries {
-		if d.Name() == ".git" {
-			continue
-		}
-		parts := append(slices.Clip(dir), d.Name())
-		err := visit(join(parts), d, matcher.Match(parts, d.IsDir()))
-		if err == nil && d.IsDir() {
-			err = walk(root, parts, rules, visit)
-		}
-		if err != nil && !errors.Is(err, fs.SkipDir) {
-			return err
-		}
-	}
-	return nil
-}
-
-func list(root *os.Root, dir string) []fs.DirEntry {
-	entries, _ := List(root, dir) // Walk passes over what it cannot read
-	return entries
-}
-
 // List returns a folder's entries, sorted.
 func List(root *os.Root, dir string) ([]fs.DirEntry, error) {
 	f, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
@@ -154,29 +109,4 @@ func List(root *os.Root, dir string) ([]fs.DirEntry, error) {
 	entries, err := f.ReadDir(-1)
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	return entries, err
-}
-
-func readRules(root *os.Root, dir []string, rules []gitignore.Pattern) []gitignore.Pattern {
-	text, _ := Read(root, path.Join(join(dir), ".gitignore"), 1<<20) // most folders have none
-	rules = slices.Clip(rules)
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
-		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
-			rules = append(rules, gitignore.ParsePattern(line, dir))
-		}
-	}
-	return rules
-}
-
-func split(name string) []string {
-	if name = path.Clean(name); name == "." {
-		return nil
-	}
-	return strings.Split(name, "/")
-}
-
-func join(parts []string) string {
-	if len(parts) == 0 {
-		return "."
-	}
-	return strings.Join(parts, "/")
 }

@@ -25,13 +25,16 @@ import (
 	"os"
 	"path/filepath"
 
+	"swarm/internal/filetree"
 	"swarm/internal/sandbox"
+	"swarm/worktree"
 )
 
 // An Environment is the agent.Environment of an exec run.
 type Environment struct {
-	log *UndoLog
-	box *sandbox.Sandbox
+	log   *UndoLog
+	box   *sandbox.Sandbox
+	repos map[string]*worktree.Repo // by watched folder; nil for one in no repository
 	// scratch is in the run's folder, so that whatever a kill leaves there goes when the run does.
 	scratch string
 	mirror  *mirror // nil where commands run in place
@@ -43,12 +46,15 @@ func NewEnvironment(ctx context.Context, o Options, box *sandbox.Sandbox) (*Envi
 	if err != nil {
 		return nil, err
 	}
-	e := &Environment{box: box, scratch: filepath.Join(o.RunDir, "scratch")}
+	e := &Environment{box: box, repos: map[string]*worktree.Repo{o.Folder: o.Repo}, scratch: filepath.Join(o.RunDir, "scratch")}
 	if err := errors.Join(sandbox.RemoveScratch(e.scratch), os.MkdirAll(e.sandboxScratch(), 0o700)); err != nil {
 		return nil, err
 	}
 	if e.log, err = Open(ctx, o); err != nil {
 		return nil, err
+	}
+	for _, dir := range o.ExtraDirs { // now, before a command can make a .git there
+		e.repos[dir], _ = worktree.Open(ctx, dir)
 	}
 	if !level.InPlace() {
 		e.mirror = &mirror{dir: filepath.Join(e.scratch, filepath.Base(o.Folder)), skip: e.log.skip}
@@ -84,6 +90,11 @@ func (e *Environment) run(ctx context.Context, c sandbox.Command) (int, error) {
 // Write calls write, and logs how it changed the file at path.
 func (e *Environment) Write(ctx context.Context, call, path string, write func()) error {
 	return e.log.watch(ctx, call, path, write)
+}
+
+// Excludes says what git ignores in a watched folder.
+func (e *Environment) Excludes(ctx context.Context, dir string) (filetree.Excludes, error) {
+	return e.repos[dir].Excludes(ctx, dir, "")
 }
 
 // Checkpoint returns no commit: exec makes none.

@@ -116,7 +116,7 @@ func (m *mirror) mayApply(own, user *os.Root, name string, wanted filetree.Stamp
 
 func (m *mirror) scan(root *os.Root) stamps {
 	found := stamps{}
-	_ = filetree.Walk(root, ".", func(name string, d fs.DirEntry, _ bool) error { // Walk returns only the errors of this function
+	_ = filetree.Walk(root, ".", filetree.Excludes{}, func(name string, d fs.DirEntry, _ bool) error { // Walk returns only the errors of this function
 		if slices.Contains(m.skip, filepath.Join(root.Name(), name)) {
 			return fs.SkipDir
 		}

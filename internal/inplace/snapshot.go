@@ -146,7 +146,9 @@ func (u *UndoLog) scan(only string, also []string) (*snapshot, error) {
 		return s, nil
 	}
 	for _, root := range u.roots {
-		err := filetree.Walk(root, ".", func(name string, d fs.DirEntry, ignored bool) error {
+		// Less is left out than git ignores: what a user excludes privately, or leaves
+		// off a list of "!" patterns, is often their notes or data, and has no other copy.
+		err := filetree.Walk(root, ".", filetree.Excludes{Coarse: true}, func(name string, d fs.DirEntry, ignored bool) error {
 			full := filepath.Join(root.Name(), name)
 			if d.IsDir() && slices.Contains(u.dirs, full) {
 				return fs.SkipDir // it has a walk of its own

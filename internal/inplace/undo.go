@@ -101,7 +101,7 @@ func (u *UndoLog) obstructed(path string, undoing map[string]chain) bool {
 	if above := filetree.FileAbove(root, name); above != "" {
 		return undoing[u.logPath(root, above)] == nil
 	}
-	return u.stamp(path).Mode.IsDir() && filetree.Walk(root, name, func(name string, d fs.DirEntry, _ bool) error {
+	return u.stamp(path).Mode.IsDir() && filetree.Walk(root, name, filetree.Excludes{}, func(name string, d fs.DirEntry, _ bool) error {
 		if !d.IsDir() && undoing[u.logPath(root, name)] == nil {
 			return fs.ErrExist
 		}

@@ -20,6 +20,7 @@ import (
 	"swarm/internal/filetree"
 	"swarm/internal/policy"
 	"swarm/internal/text"
+	"swarm/worktree"
 )
 
 // Limit is the size of the largest context, in bytes.
@@ -114,9 +115,14 @@ func writeFolder(ctx context.Context, file *os.File, src Source) (left LeftOut, 
 	if err != nil {
 		return left, err
 	}
-	defer folder.Close() //nolint:errcheck // only read
+	defer folder.Close()                    //nolint:errcheck // only read
+	repo, _ := worktree.Open(ctx, src.Path) // nil outside a repository
+	excludes, err := repo.Excludes(ctx, src.Path, "")
+	if err != nil {
+		return left, err
+	}
 	out, size := bufio.NewWriter(file), int64(0)
-	err = filetree.Walk(folder, ".", func(name string, entry fs.DirEntry, ignored bool) error {
+	err = filetree.Walk(folder, ".", excludes, func(name string, entry fs.DirEntry, ignored bool) error {
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()

@@ -9,6 +9,7 @@ import (
 	"swarm/internal/agent"
 	"swarm/internal/budget"
 	"swarm/internal/config"
+	"swarm/internal/filetree"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/review"
@@ -115,6 +116,10 @@ func (p pooled) Run(ctx context.Context, _ string, c sandbox.Command) (int, erro
 func (pooled) Write(_ context.Context, _, _ string, write func()) error {
 	write()
 	return nil
+}
+
+func (p pooled) Excludes(ctx context.Context, dir string) (filetree.Excludes, error) {
+	return p.Repo.Excludes(ctx, dir, p.Base)
 }
 
 func (p pooled) Checkpoint(ctx context.Context) (string, error) {
