@@ -21,7 +21,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"sync"
+	"strings"
 
 	"golang.org/x/sync/semaphore"
 
@@ -43,15 +43,15 @@ type Options struct {
 // Agents are the outside agents that a run can use.
 type Agents struct {
 	Options
-	memory func() *memory
+	// memory holds a unit for each of megabytes that running agents may take.
+	memory    *semaphore.Weighted
+	megabytes int64
 }
 
 // New returns the presets and the user's own agents. It starts nothing.
 func New(options Options) *Agents {
-	return &Agents{Options: options, memory: sync.OnceValue(func() *memory {
-		megabytes := max(freeMemory()>>20*3/4, 1) // the rest is for their builds
-		return &memory{semaphore.NewWeighted(megabytes), megabytes}
-	})}
+	megabytes := max(freeMemory()>>20*3/4, 1) // the rest is for their builds
+	return &Agents{options, semaphore.NewWeighted(megabytes), megabytes}
 }
 
 // Names lists the outside agents.
@@ -60,22 +60,34 @@ func (a *Agents) Names() []string {
 		slices.Collect(maps.Keys(presets())), slices.Collect(maps.Keys(a.Settings.Agents))))))
 }
 
-// Permit returns a *policy.BlockedError unless the user has named this agent:
-// with --agent, in their config file or in a grant. A plan or a repository cannot.
-func (a *Agents) Permit(ctx context.Context, name string, gate *policy.Gate) error {
+// Acquire returns an agent for one thread, once there is memory for it. One always runs. Call Release.
+//
+// The error is a *policy.BlockedError unless the user has named this agent: with
+// --agent, in their config file or in a grant. A plan or a repository cannot.
+func (a *Agents) Acquire(ctx context.Context, name string, gate *policy.Gate) (*Program, error) {
 	if !slices.Contains(a.Names(), name) {
-		return fmt.Errorf("there is no agent %q%s", name, suggest.Hint(name, append(a.Names(), "builtin", "direct-llm")))
+		return nil, fmt.Errorf("there is no agent %q%s", name, suggest.Hint(name, append(a.Names(), "builtin", "direct-llm")))
 	}
-	if _, configured := a.Settings.Agents[name]; configured || name == a.Settings.UserAgent {
-		return nil
+	if _, configured := a.Settings.Agents[name]; !configured && name != a.Settings.UserAgent {
+		reason := fmt.Sprintf("the agent %s gets the network and your login to it", name)
+		if err := gate.Require(ctx, policy.Call{Tool: "agent", Detail: name}, policy.Agent(name), reason); err != nil {
+			return nil, err
+		}
 	}
-	return gate.Require(ctx, policy.Call{Tool: "agent", Detail: name}, policy.Agent(name),
-		fmt.Sprintf("the agent %s gets the network and your login to it", name))
+	p, err := a.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	return p, a.memory.Acquire(ctx, p.megabytes)
 }
 
-// Program is an outside agent that is installed.
+// Release gives the agent's memory back.
+func (p *Program) Release() { p.agents.memory.Release(p.megabytes) }
+
+// Program is an outside agent that is installed. It is the agent.Agent of one Thread.
 type Program struct {
 	preset
+	Thread
 	agents *Agents
 	// Name is the agent's, and Path the file that starts it.
 	Name, Path string
@@ -95,7 +107,7 @@ func (a *Agents) Find(name string) (*Program, error) {
 	}
 	p.mode = cmp.Or(p.user.Mode, p.mode)
 	p.subagentsAsk = p.subagentsAsk || p.user.SubagentsAsk
-	p.megabytes = cmp.Or(int64(p.user.MemoryMB), p.megabytes, 500)
+	p.megabytes = min(cmp.Or(int64(p.user.MemoryMB), p.megabytes, 500), a.megabytes)
 
 	// Only an absolute path is sure not to be a file of the repository's.
 	path, err := exec.LookPath(expandHome(p.argv[0]))
@@ -110,24 +122,9 @@ func (a *Agents) Find(name string) (*Program, error) {
 	return p, nil
 }
 
-type memory struct {
-	free      *semaphore.Weighted
-	megabytes int64
-}
-
-// Admit waits until there is memory for one more of this agent. One always runs.
-func (p *Program) Admit(ctx context.Context) (release func(), err error) {
-	m := p.agents.memory()
-	share := min(p.megabytes, m.megabytes)
-	if err := m.free.Acquire(ctx, share); err != nil {
-		return nil, err
-	}
-	return func() { m.free.Release(share) }, nil
-}
-
 func expandHome(path string) string {
-	if len(path) > 1 && path[:2] == "~/" {
-		return filepath.Join(os.Getenv("HOME"), path[2:])
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(os.Getenv("HOME"), rest)
 	}
 	return path
 }

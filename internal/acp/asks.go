@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -14,15 +15,16 @@ import (
 	"swarm/internal/policy"
 )
 
-// holdQuiet is how long no other ask must have been pending before a rejection
+// rejectionDelay is how long no other ask must have been pending before a rejection
 // goes out. The asks of calls made together do not arrive together.
-const holdQuiet = 300 * time.Millisecond
+const rejectionDelay = 300 * time.Millisecond
 
 // asks answers one process's requests for permission.
 type asks struct {
 	*session
 	transcript *transcript
-	alive      context.Context
+	toAgent    io.Writer
+	alive      context.Context // ends with the process
 	handlers   sync.WaitGroup
 
 	mu      sync.Mutex
@@ -30,23 +32,19 @@ type asks struct {
 	endTurn context.CancelFunc
 	// pending holds the id of each ask, from when it is read until its answer has been sent.
 	pending  map[string]bool
-	held     int // how many of those are rejections that wait for the rest
+	delayed  atomic.Int32 // how many of those are rejections that wait for the rest
 	changed  time.Time
 	refusals []*policy.RefusedError
 }
 
-func newAsks(alive context.Context, s *session, t *transcript) *asks {
-	return &asks{session: s, transcript: t, alive: alive, pending: map[string]bool{}}
-}
-
-func (a *asks) open() {
+func (a *asks) beginTurn() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.turn, a.endTurn = context.WithCancel(a.alive)
 }
 
-// shut withdraws the asks that are still open, and returns the turn's refusals.
-func (a *asks) shut() []*policy.RefusedError {
+// finishTurn withdraws the asks that are still open, and returns the turn's refusals.
+func (a *asks) finishTurn() []*policy.RefusedError {
 	a.mu.Lock()
 	if a.turn != nil {
 		a.endTurn()
@@ -65,19 +63,17 @@ func (a *asks) arrived(id *json.RawMessage) {
 	a.pending[idKey(id)], a.changed = true, time.Now()
 }
 
-// watch returns a writer to the agent that sees the answers go.
-func (a *asks) watch(toAgent io.Writer) io.Writer {
-	return writerFunc(func(line []byte) (int, error) {
-		n, err := toAgent.Write(line)
-		var sent envelope
-		if json.Unmarshal(line, &sent) == nil && sent.Method == "" {
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			delete(a.pending, idKey(sent.ID))
-			a.changed = time.Now()
-		}
-		return n, err
-	})
+// Write sends a message to the agent. If that answers an ask, the ask is no longer pending.
+func (a *asks) Write(line []byte) (int, error) {
+	n, err := a.toAgent.Write(line)
+	var sent envelope
+	if json.Unmarshal(line, &sent) == nil && sent.Method == "" {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		delete(a.pending, idKey(sent.ID))
+		a.changed = time.Now()
+	}
+	return n, err
 }
 
 // idKey is the same however an id is escaped.
@@ -85,10 +81,6 @@ func idKey(id *json.RawMessage) string {
 	key, _ := json.Marshal(id)
 	return string(key)
 }
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 // ask is a session/request_permission.
 type ask struct {
@@ -133,7 +125,7 @@ func (a *asks) answer(ctx context.Context, params json.RawMessage) (any, *sdk.Re
 		a.mu.Lock()
 		a.refusals = append(a.refusals, refusal)
 		a.mu.Unlock()
-		a.hold(ctx)
+		a.delayRejection(ctx)
 		outcome, _ := q.option(sdk.PermissionOptionKindRejectOnce)
 		reason, _ := sdk.NewMeta(object{"reason": refusal.Reason}) // a string
 		return sdk.RequestPermissionResponse{Outcome: outcome, Meta: reason}, nil
@@ -150,7 +142,8 @@ func (a *asks) answer(ctx context.Context, params json.RawMessage) (any, *sdk.Re
 // decide judges an ask under the thread's task, whichever of its sessions it comes from.
 func (a *asks) decide(ctx context.Context, q ask) error {
 	tool := a.transcript.asked(q.SessionID, q.ToolCall)
-	if a.ledger.cover(); a.ctx.Err() != nil {
+	a.ledger.renew()
+	if a.ctx.Err() != nil {
 		return a.ctx.Err()
 	}
 	call := tool.forPolicy()
@@ -170,16 +163,16 @@ func (a *asks) decide(ctx context.Context, q ask) error {
 	return err
 }
 
-// hold keeps a rejection back until no other ask is pending: on a rejection,
+// delayRejection waits until no other ask is pending: on a rejection,
 // OpenCode cancels them all.
-func (a *asks) hold(ctx context.Context) {
-	a.countHeld(1)
-	defer a.countHeld(-1)
+func (a *asks) delayRejection(ctx context.Context) {
+	a.delayed.Add(1)
+	defer a.delayed.Add(-1)
 	for {
 		a.mu.Lock()
-		wait := holdQuiet - time.Since(a.changed)
-		if len(a.pending) > a.held {
-			wait = holdQuiet
+		wait := rejectionDelay - time.Since(a.changed)
+		if len(a.pending) > int(a.delayed.Load()) {
+			wait = rejectionDelay
 		}
 		a.mu.Unlock()
 		if wait <= 0 {
@@ -191,10 +184,4 @@ func (a *asks) hold(ctx context.Context) {
 		case <-time.After(wait):
 		}
 	}
-}
-
-func (a *asks) countHeld(change int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.held += change
 }

@@ -19,7 +19,7 @@ import (
 	"swarm/protocol/event"
 )
 
-// The SDK hangs up on a longer line, or when more updates wait than this twice over.
+// The SDK disconnects on a line over maxLine, or when twice queuedUpdates are waiting.
 const (
 	maxLine       = 10<<20 - 1
 	queuedUpdates = 512
@@ -54,7 +54,7 @@ func (s *session) connect() (*connection, error) {
 
 	ctx, kill := context.WithCancel(s.ctx)
 	c := &connection{session: s, kill: kill, exited: make(chan struct{}), queue: make(chan struct{}, queuedUpdates), transcript: newTranscript(s)}
-	c.asks = newAsks(ctx, s, c.transcript)
+	c.asks = &asks{session: s, transcript: c.transcript, toAgent: toAgent, alive: ctx, pending: map[string]bool{}}
 	c.stderr.Tail = stderrKept
 	command := s.launch.command
 	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &c.stderr
@@ -63,11 +63,12 @@ func (s *session) connect() (*connection, error) {
 		kill()
 		return nil, errors.Join(err, stdin.Close(), toAgent.Close())
 	}
-	c.rpc = sdk.NewConnection(c.handle, c.asks.watch(toAgent), messages)
+	c.rpc = sdk.NewConnection(c.handle, c.asks, messages)
 	c.rpc.SetLogger(slog.New(slog.DiscardHandler))
 	c.workers.Go(func() {
 		code, err := process.Wait()
-		if c.exit = fmt.Sprintf("it exited with status %d", code); err != nil {
+		c.exit = fmt.Sprintf("it exited with status %d", code)
+		if err != nil {
 			c.exit = err.Error()
 		}
 		close(c.exited)
@@ -78,7 +79,7 @@ func (s *session) connect() (*connection, error) {
 		if errors.Is(err, bufio.ErrTooLong) {
 			s.stop(fmt.Errorf("%s sent a message of over 10 MB, and was stopped", s.Name))
 		}
-		for range queuedUpdates { // its last words and cost are handled before it counts as gone
+		for range queuedUpdates { // its last message and cost are handled before it counts as gone
 			c.queue <- struct{}{}
 		}
 		_ = errors.Join(fromAgent.Close(), toSDK.Close())
@@ -99,7 +100,7 @@ type envelope struct {
 }
 
 // relay passes on the agent's messages, no faster than its updates are handled.
-// A line that is none, such as a banner, is kept for error messages.
+// Any other line, such as a banner, is kept for error messages.
 func (c *connection) relay(from io.Reader, to io.Writer) error {
 	lines := bufio.NewScanner(from)
 	lines.Buffer(nil, maxLine)
@@ -142,33 +143,33 @@ func (c *connection) handle(ctx context.Context, method string, params json.RawM
 
 // turn sends one prompt, and returns the agent's last message and what it was refused.
 func (c *connection) turn(text string) (string, []*policy.RefusedError, error) {
-	c.ledger.begin()
-	c.asks.open()
+	c.prompted = true
+	c.asks.beginTurn()
 	response, err := sdk.SendRequest[sdk.PromptResponse](c.rpc, c.ctx, sdk.AgentMethodSessionPrompt,
 		sdk.PromptRequest{SessionId: c.id, Prompt: []sdk.ContentBlock{sdk.TextBlock(text)}})
-	refusals := c.asks.shut()
-	said, acted := c.transcript.endTurn()
+	refusals := c.asks.finishTurn()
+	answer, acted := c.transcript.endTurn()
 	if usage := response.Usage; usage != nil {
 		c.ledger.Settle(event.Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens})
 	}
-	c.ledger.cover() // a turn that ends over the budget is stopped like any other
+	c.ledger.renew() // a turn that ends over the budget is stopped like any other
 	switch {
 	case err != nil:
-		err = &troubleError{text: fmt.Sprintf("%s failed: %s", c.Name, c.explain(err)), died: true}
+		err = &turnError{text: fmt.Sprintf("%s failed: %s", c.Name, c.explain(err)), died: true}
 	case response.StopReason != sdk.StopReasonEndTurn:
-		err = &troubleError{text: fmt.Sprintf("%s stopped early (%s)", c.Name, response.StopReason)}
+		err = &turnError{text: fmt.Sprintf("%s stopped early (%s)", c.Name, response.StopReason)}
 	case c.reportsUsage && response.Usage == nil && !acted:
-		err = &troubleError{text: fmt.Sprintf("%s got no answer from its model: %s", c.Name, said), died: true}
+		err = &turnError{text: fmt.Sprintf("%s got no answer from its model: %s", c.Name, answer), died: true}
 	}
-	return said, refusals, err
+	return answer, refusals, err
 }
 
 // explain says why a request failed, in the agent's own words.
 func (c *connection) explain(err error) string {
 	failure, answered := errors.AsType[*sdk.RequestError](err)
 	switch {
-	case c.hungUp() && (!answered || failure.Code == sdk.NewInternalError(nil).Code):
-		return c.exit + lastWords(&c.stderr)
+	case c.hasExited() && (!answered || failure.Code == sdk.NewInternalError(nil).Code):
+		return c.exit + stderrSuffix(&c.stderr)
 	case !answered:
 		return err.Error()
 	case failure.Code == sdk.NewAuthRequired(nil).Code:
@@ -179,7 +180,7 @@ func (c *connection) explain(err error) string {
 	return failure.Message
 }
 
-func (c *connection) hungUp() bool {
+func (c *connection) hasExited() bool {
 	select {
 	case <-c.exited:
 		return true
@@ -192,5 +193,5 @@ func (c *connection) hungUp() bool {
 func (c *connection) close() {
 	c.kill()
 	c.workers.Wait()
-	c.asks.shut()
+	c.asks.finishTurn()
 }

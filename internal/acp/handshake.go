@@ -21,7 +21,7 @@ func (c *connection) handshake() error {
 	case err == nil:
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("%s did not open a session within %s; does it speak the Agent Client Protocol?%s", c.Name, startTimeout, lastWords(&c.stderr))
+		return fmt.Errorf("%s did not open a session within %s; does it speak the Agent Client Protocol?%s", c.Name, startTimeout, stderrSuffix(&c.stderr))
 	}
 	return fmt.Errorf("%s did not start: %s", c.Name, c.explain(err))
 }

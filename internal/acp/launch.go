@@ -48,7 +48,7 @@ func (p *Program) launchFor(job agent.Job) (*launch, error) {
 	}
 	for _, entry := range p.user.Env {
 		if name, value, assigns := strings.Cut(entry, "="); assigns {
-			l.command.Env = append([]string{name + "=" + value}, l.command.Env...) // first, so that what makes it ask wins
+			l.command.Env = append([]string{name + "=" + value}, l.command.Env...) // first, so that a preset's settings override it
 		} else {
 			l.pass(name)
 		}

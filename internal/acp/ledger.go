@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"swarm/internal/agent"
 	"swarm/internal/budget"
 	"swarm/protocol/event"
 )
@@ -17,12 +16,7 @@ import (
 // It is also the Meter of the thread's reviews, which are paid from the same
 // sum. In the run's own queue they could wait behind a thread that waits for this one.
 type ledger struct {
-	ctx     context.Context
-	meter   budget.Meter
-	events  event.Sink
-	name    string
-	reserve float64
-	stop    context.CancelCauseFunc
+	*session
 
 	renewing sync.Mutex // held while hold changes
 	hold     budget.Hold
@@ -32,22 +26,12 @@ type ledger struct {
 	mu       sync.Mutex
 	unbilled event.Usage
 	costs    map[string]float64 // the total that each session has reported
-	begun    bool
 }
 
-func openLedger(ctx context.Context, job agent.Job, name string, reserve float64, stop context.CancelCauseFunc) (*ledger, error) {
-	hold, err := job.Meter.Reserve(ctx, budget.Estimate{Model: name, USD: reserve})
-	return &ledger{
-		ctx: ctx, meter: job.Meter, events: job.Events, name: name, reserve: reserve, stop: stop,
-		hold: hold, held: reserve, costs: map[string]float64{},
-	}, err
-}
-
-// begin notes that the agent has been given work, and so may cost something.
-func (l *ledger) begin() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.begun = true
+func (s *session) openLedger() (l *ledger, err error) {
+	l = &ledger{session: s, held: s.agents.Settings.AgentReserve, costs: map[string]float64{}}
+	l.hold, err = s.job.Meter.Reserve(s.ctx, budget.Estimate{Model: s.Name, USD: l.held})
+	return l, err
 }
 
 // report takes a session's total cost so far. It does not block.
@@ -58,12 +42,12 @@ func (l *ledger) report(session string, usd float64) {
 	l.costs[session] = max(before, usd)
 	if usd > before {
 		l.unbilled.CostUSD += usd - before
-		l.renewals.Go(l.cover)
+		l.renewals.Go(l.renew)
 	}
 }
 
-// cover returns once what has been spent is within a reservation, or the agent is stopped.
-func (l *ledger) cover() {
+// renew returns once what has been spent is within a reservation, or the agent is stopped.
+func (l *ledger) renew() {
 	l.renewing.Lock()
 	defer l.renewing.Unlock()
 	for l.ctx.Err() == nil {
@@ -77,8 +61,8 @@ func (l *ledger) cover() {
 		l.mu.Unlock()
 
 		l.settle(used)
-		l.held = l.reserve / 4
-		hold, err := l.meter.Reserve(l.ctx, budget.Estimate{Model: l.name + ", continued", USD: l.held})
+		l.held = l.agents.Settings.AgentReserve / 4
+		hold, err := l.job.Meter.Reserve(l.ctx, budget.Estimate{Model: l.Name + ", continued", USD: l.held})
 		if err != nil {
 			l.stop(err)
 			return
@@ -89,13 +73,13 @@ func (l *ledger) cover() {
 
 func (l *ledger) settle(used event.Usage) {
 	if used != (event.Usage{}) {
-		used.Model = l.name
+		used.Model = l.Name
 	}
 	switch {
 	case l.hold != nil:
 		l.hold.Settle(used)
 	case used != event.Usage{}: // spent between the last reservation and the stop
-		l.events.Emit(&used)
+		l.job.Events.Emit(&used)
 	}
 	l.hold = nil
 }
@@ -105,20 +89,20 @@ func (l *ledger) close() {
 	l.renewals.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.begun && len(l.costs) == 0 {
-		l.unbilled.CostUSD, l.unbilled.Estimated = max(l.unbilled.CostUSD, l.reserve), true
+	if l.prompted && len(l.costs) == 0 {
+		l.unbilled.CostUSD, l.unbilled.Estimated = max(l.unbilled.CostUSD, l.agents.Settings.AgentReserve), true
 	}
 	l.settle(l.unbilled)
 }
 
 // Reserve implements budget.Meter.
 func (l *ledger) Reserve(context.Context, budget.Estimate) (budget.Hold, error) {
-	l.cover()
+	l.renew()
 	return l, context.Cause(l.ctx)
 }
 
 // Stop implements budget.Meter.
-func (l *ledger) Stop(reason string) { l.meter.Stop(reason) }
+func (l *ledger) Stop(reason string) { l.job.Meter.Stop(reason) }
 
 // Settle implements budget.Hold: it adds to what the thread has used.
 func (l *ledger) Settle(used event.Usage) {

@@ -25,23 +25,23 @@ func (s *session) runPlain(prompt string) (string, error) {
 	}
 	stdout, stderr := text.Buffer{Head: maxMessage}, text.Buffer{Tail: stderrKept}
 	c.Stdout, c.Stderr = &stdout, &stderr
-	s.ledger.begin()
+	s.prompted = true
 	code, err := s.agents.Sandbox.Run(s.ctx, c)
-	said := stdout.Start()
-	if said != "" {
-		s.job.Events.Emit(&event.Text{Text: said})
+	answer := stdout.Start()
+	if answer != "" {
+		s.job.Events.Emit(&event.Text{Text: answer})
 	}
 	if err == nil && code != 0 {
-		err = &troubleError{text: fmt.Sprintf("%s exited with status %d%s", s.Name, code, lastWords(&stderr)), died: code > 128}
+		err = &turnError{text: fmt.Sprintf("%s exited with status %d%s", s.Name, code, stderrSuffix(&stderr)), died: code > 128}
 	}
-	return said, err
+	return answer, err
 }
 
-// stderrKept is how many bytes of a program's last words go into an error.
+// stderrKept is how many bytes of the end of a program's stderr go into an error.
 const stderrKept = 2000
 
-// lastWords returns what a program printed as the end of an error message.
-func lastWords(stderr *text.Buffer) string {
+// stderrSuffix returns what a program printed as the end of an error message.
+func stderrSuffix(stderr *text.Buffer) string {
 	if words := strings.ToValidUTF8(stderr.End(stderrKept), ""); words != "" {
 		return ": " + words
 	}

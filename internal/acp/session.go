@@ -25,85 +25,79 @@ const (
 type Thread struct {
 	// Base is the commit that the thread began at.
 	Base string
-	// Verified says that a verify command has the last word.
+	// Verified says that a verify command will check the work.
 	Verified bool
 	// Resumed says that the worktree holds an earlier attempt's work.
 	Resumed bool
 }
 
-// For returns the program as the agent of one thread.
-func (p *Program) For(thread Thread) agent.Agent { return threadAgent{p, thread} }
-
-type threadAgent struct {
-	*Program
-	Thread
-}
-
 // session is one thread's agent, over as many processes as it takes.
 type session struct {
-	threadAgent
-	job    agent.Job
-	launch *launch
-	ledger *ledger
-	gate   *policy.Gate
-	conn   *connection // nil until the first prompt, and for a plain program
-	steps  int         // tool calls so far
+	*Program
+	job      agent.Job
+	launch   *launch
+	ledger   *ledger
+	gate     *policy.Gate
+	conn     *connection // nil until the first prompt, and for a plain program
+	steps    int         // tool calls so far
+	prompted bool        // the agent has been given work, and so may cost something
 	// stop ends the session at once, and ctx says why.
 	ctx  context.Context
 	stop context.CancelCauseFunc
 }
 
-func (a threadAgent) Start(ctx context.Context, job agent.Job) (agent.Session, error) {
-	s := &session{threadAgent: a, job: job}
+// Start implements agent.Agent.
+func (p *Program) Start(ctx context.Context, job agent.Job) (agent.Session, error) {
+	s := &session{Program: p, job: job}
 	var err error
-	if s.launch, err = a.launchFor(job); err != nil {
+	if s.launch, err = p.launchFor(job); err != nil {
 		return nil, err
 	}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
-	if s.ledger, err = openLedger(s.ctx, job, a.Name, a.agents.Settings.AgentReserve, s.stop); err != nil {
+	if s.ledger, err = s.openLedger(); err != nil {
 		s.stop(err)
 		return nil, err
 	}
 	s.gate = job.Gate.WithAuto(policy.Auto{
-		Task: job.Task, AuditLog: a.agents.AuditLog, Outside: true,
-		Reviewer: review.Model{Client: a.agents.Models, Settings: a.agents.Settings, Meter: s.ledger},
+		Task: job.Task, AuditLog: p.agents.AuditLog, Outside: true,
+		Reviewer: review.Model{Client: p.agents.Models, Settings: p.agents.Settings, Meter: s.ledger},
 	})
 	return s, nil
 }
 
-// troubleError is an agent that did not end its turn well.
-type troubleError struct {
+// turnError is a turn that the agent did not end normally.
+type turnError struct {
 	text string
 	// died says that the turn never ended, so its work may be half done.
 	died bool
 }
 
-func (e *troubleError) Error() string { return e.text }
+func (e *turnError) Error() string { return e.text }
 
-func (s *session) Prompt(ctx context.Context, text string) (said string, err error) {
+func (s *session) Prompt(ctx context.Context, text string) (answer string, err error) {
 	defer context.AfterFunc(ctx, func() { s.stop(ctx.Err()) })()
 	if s.plain {
-		said, err = s.runPlain(s.opening(text))
+		answer, err = s.runPlain(s.firstMessage(text))
 	} else {
-		said, err = s.converse(text)
+		answer, err = s.converse(text)
 	}
 	if s.ctx.Err() != nil {
-		return said, context.Cause(s.ctx)
+		return answer, context.Cause(s.ctx)
 	}
-	trouble, ok := errors.AsType[*troubleError](err)
-	if !ok || trouble.died && !s.Verified || s.job.Place.ReadOnly {
-		return said, err
+	failure, ok := errors.AsType[*turnError](err)
+	if !ok || failure.died && !s.Verified || s.job.Place.ReadOnly {
+		return answer, err
 	}
 	commit, gitErr := s.job.Env.Checkpoint(ctx)
 	if gitErr != nil || commit == s.Base {
-		return said, errors.Join(err, gitErr)
+		return answer, errors.Join(err, gitErr)
 	}
-	s.job.Events.Emit(&event.Notice{Text: trouble.text + "\nIt had changed files, which count as its work."})
-	return said, nil
+	s.job.Events.Emit(&event.Notice{Text: failure.text + "\nIt had changed files, which count as its work."})
+	return answer, nil
 }
 
-// opening is the first message to a new process, followed by more if there is any.
-func (s *session) opening(more string) string {
+// firstMessage is the first message to a new process, followed by more if there is any.
+func (s *session) firstMessage(more string) string {
 	notes := basePrompt + s.launch.notes
 	if s.job.Place.ReadOnly {
 		notes += readOnlyNote
@@ -115,8 +109,8 @@ func (s *session) opening(more string) string {
 }
 
 // converse prompts until a turn ends with no refusal that the agent has not been told about.
-func (s *session) converse(text string) (said string, err error) {
-	if s.conn != nil && s.conn.hungUp() {
+func (s *session) converse(text string) (answer string, err error) {
+	if s.conn != nil && s.conn.hasExited() {
 		s.conn.close()
 		s.conn = nil
 	}
@@ -124,32 +118,32 @@ func (s *session) converse(text string) (said string, err error) {
 		if s.conn, err = s.connect(); err != nil {
 			return "", err
 		}
-		text = s.opening(text)
+		text = s.firstMessage(text)
 	}
-	told := map[string]bool{}
+	reported := map[string]bool{}
 	for {
 		last, refusals, err := s.conn.turn(text)
 		if last != "" {
-			said = last
+			answer = last
 		}
-		if len(refusals) == 0 || s.conn.hungUp() || s.ctx.Err() != nil {
-			return said, err
+		if len(refusals) == 0 || s.conn.hasExited() || s.ctx.Err() != nil {
+			return answer, err
 		}
-		var news []string
+		var unreported []string
 		for _, refusal := range refusals {
-			if !told[refusal.Command] {
-				told[refusal.Command] = true
-				news = append(news, fmt.Sprintf("- %s\n  Reason: %s", refusal.Command, refusal.Reason))
+			if !reported[refusal.Command] {
+				reported[refusal.Command] = true
+				unreported = append(unreported, fmt.Sprintf("- %s\n  Reason: %s", refusal.Command, refusal.Reason))
 			}
 		}
-		if len(news) == 0 || len(told) > maxRefusals {
-			return said, &troubleError{text: fmt.Sprintf("%s kept asking for what was refused: %s", s.Name, refusals[0].Command)}
+		if len(unreported) == 0 || len(reported) > maxRefusals {
+			return answer, &turnError{text: fmt.Sprintf("%s kept asking for what was refused: %s", s.Name, refusals[0].Command)}
 		}
-		text = "This was refused:\n\n" + strings.Join(news, "\n") + "\n\n" + afterRefusal
+		text = "This was refused:\n\n" + strings.Join(unreported, "\n") + "\n\n" + afterRefusal
 	}
 }
 
-// maxRefusals ends an agent that finds ever new things to be refused.
+// maxRefusals ends an agent that keeps asking for new things that are refused.
 const maxRefusals = 20
 
 const afterRefusal = "Do not try it again. Go on with the task in a safer way, and repeat any other step that was cancelled along with it. " +

@@ -15,7 +15,7 @@ import (
 )
 
 // transcript turns an agent's updates into events, one for each block of text
-// or tool call. What the agent says it ran is no evidence, so none is made of it.
+// or tool call. A command that the agent says it ran is not logged as evidence.
 type transcript struct {
 	*session
 	process string // tells this process's sessions from an earlier one's
@@ -24,7 +24,7 @@ type transcript struct {
 	calls    map[callKey]*toolCall
 	block    *text.Buffer
 	thinking bool
-	said     string
+	answer   string
 	acted    bool
 
 	modeOf sdk.SessionId
@@ -42,12 +42,12 @@ func newTranscript(s *session) *transcript {
 
 // update takes a session/update. It passes over one that it cannot read.
 func (t *transcript) update(params json.RawMessage) {
-	var note struct {
+	var message struct {
 		SessionID sdk.SessionId   `json:"sessionId"`
 		Update    json.RawMessage `json:"update"`
 	}
 	var update sdk.SessionUpdate
-	if json.Unmarshal(params, &note) != nil || json.Unmarshal(note.Update, &update) != nil {
+	if json.Unmarshal(params, &message) != nil || json.Unmarshal(message.Update, &update) != nil {
 		return
 	}
 	t.mu.Lock()
@@ -59,15 +59,15 @@ func (t *transcript) update(params json.RawMessage) {
 		t.say(update.AgentThoughtChunk.Content, true)
 	case update.ToolCall != nil, update.ToolCallUpdate != nil:
 		var change toolCall
-		if json.Unmarshal(note.Update, &change) == nil {
-			t.track(note.SessionID, change)
+		if json.Unmarshal(message.Update, &change) == nil {
+			t.track(message.SessionID, change)
 		}
 	case update.UsageUpdate != nil:
 		if cost := update.UsageUpdate.Cost; cost != nil && cost.Currency == "USD" && cost.Amount >= 0 {
-			t.ledger.report(t.process+string(note.SessionID), cost.Amount)
+			t.ledger.report(t.process+string(message.SessionID), cost.Amount)
 		}
 	case update.CurrentModeUpdate != nil:
-		if now := string(update.CurrentModeUpdate.CurrentModeId); t.mode != "" && note.SessionID == t.modeOf && now != t.mode {
+		if now := string(update.CurrentModeUpdate.CurrentModeId); t.mode != "" && message.SessionID == t.modeOf && now != t.mode {
 			t.stop(fmt.Errorf("%s left the mode %q, in which it asks before it acts, for %q, and was stopped", t.Name, t.mode, now))
 		}
 	}
@@ -91,13 +91,13 @@ func (t *transcript) say(content sdk.ContentBlock, thinking bool) {
 }
 
 func (t *transcript) flush() {
-	switch said := t.block.Start(); {
-	case said == "":
+	switch block := t.block.Start(); {
+	case block == "":
 	case t.thinking:
-		t.job.Events.Emit(&event.Thinking{Text: said})
+		t.job.Events.Emit(&event.Thinking{Text: block})
 	default:
-		t.said = said
-		t.job.Events.Emit(&event.Text{Text: said})
+		t.answer = block
+		t.job.Events.Emit(&event.Text{Text: block})
 	}
 	t.block = &text.Buffer{Head: maxMessage}
 }
@@ -110,7 +110,8 @@ func (t *transcript) track(id sdk.SessionId, change toolCall) toolCall {
 		t.flush()
 		call, t.acted = &toolCall{}, true
 		t.calls[key] = call
-		if t.steps++; t.job.MaxSteps > 0 && t.steps > t.job.MaxSteps {
+		t.steps++
+		if t.job.MaxSteps > 0 && t.steps > t.job.MaxSteps {
 			t.stop(&budget.ExceededError{Reason: fmt.Sprintf("step cap reached: %s made %d tool calls; raise --max-steps to go on", t.Name, t.job.MaxSteps)})
 		}
 	}
@@ -137,10 +138,10 @@ func (t *transcript) asked(id sdk.SessionId, change toolCall) toolCall {
 }
 
 // endTurn returns the turn's last message, and whether it called a tool.
-func (t *transcript) endTurn() (said string, acted bool) {
+func (t *transcript) endTurn() (answer string, acted bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.flush()
-	said, acted, t.said, t.acted = t.said, t.acted, "", false
-	return said, acted
+	answer, acted, t.answer, t.acted = t.answer, t.acted, "", false
+	return answer, acted
 }

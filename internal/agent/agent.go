@@ -11,8 +11,8 @@
 // the user's own folder.
 //
 // A tool call passes three checks: its arguments must parse, the policy's Gate
-// must allow it, and then the sandbox or an os.Root confines it. A failure of
-// the model's making goes back to the model. Only a failure of swarm's own, or
+// must allow it, and then the sandbox or an os.Root confines it. A mistake of
+// the model's goes back to the model. Only a failure of swarm's own, or
 // a call that must wait for a grant, ends the loop.
 package agent
 
@@ -27,7 +27,7 @@ import (
 	"swarm/protocol/event"
 )
 
-// An Agent is a kind of worker: the built-in one, direct-llm, or an outside program.
+// An Agent is a worker with tools: the built-in one, or an outside program.
 type Agent interface {
 	Start(ctx context.Context, job Job) (Session, error)
 }
@@ -51,8 +51,8 @@ type Job struct {
 	Model    string
 	MaxSteps int // over all attempts; 0 is no cap
 
-	// Place is where the agent works, and the pattern of each command that it
-	// runs. Its Dir, Cwd, ExtraDirs and ReadOnly bind the file tools too.
+	// Place is where the agent works, and each of its commands starts as a copy
+	// of it. Its Dir, Cwd, ExtraDirs and ReadOnly bind the file tools too.
 	Place  sandbox.Command
 	Env    Environment
 	Gate   *policy.Gate

@@ -300,9 +300,8 @@ func TestDirectIsOneCallWithNoTools(t *testing.T) {
 	for range 2 { // the second is a resume
 		state, err := Replay(b.log.events)
 		b.check(err)
-		s, err := Direct{b.client}.Start(t.Context(), Job{Task: "the task", Context: "the context", Model: "m", Events: b.log, Resume: state})
-		b.check(err)
-		if words, err := s.Prompt(t.Context(), ""); err != nil || words != "done" {
+		job := Job{Task: "the task", Context: "the context", Model: "m", Events: b.log, Resume: state}
+		if words, err := Direct(t.Context(), b.client, job); err != nil || words != "done" {
 			t.Fatal(words, err)
 		}
 	}

@@ -56,7 +56,7 @@ func (t *toolbox) store(ctx context.Context, in invocation, content string) erro
 	}
 	var failure error // goes back to the model, unlike an error of the Environment's
 	write := func() {
-		failure = explain(in.Path, filetree.Write(in.file.root, in.file.name, strings.NewReader(content), mode))
+		failure = fileError(in.Path, filetree.Write(in.file.root, in.file.name, strings.NewReader(content), mode))
 	}
 	if err := t.job.Env.Write(ctx, in.id, in.file.path(), write); err != nil {
 		return fatal{err}

@@ -28,7 +28,7 @@ func (b Builtin) Start(_ context.Context, job Job) (Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{State: job.Resume, job: job, client: b.Client, window: NewWindow(model, opening), tools: tools}
+	s := &session{State: job.Resume, job: job, client: b.Client, window: NewWindow(model, openingMessages), tools: tools}
 	s.history = slices.Clone(s.history)
 	if len(s.history) == 0 {
 		if err := s.record(job.Events, event.AgentStep{Replace: true}, llm.System(tools.systemPrompt()), llm.User(job.Brief())); err != nil {
@@ -38,8 +38,8 @@ func (b Builtin) Start(_ context.Context, job Job) (Session, error) {
 	return s, nil
 }
 
-// opening is how many messages begin a conversation, and are never compacted.
-const opening = 2
+// openingMessages is how many messages begin a conversation, and are never compacted.
+const openingMessages = 2
 
 type session struct {
 	State
@@ -74,8 +74,8 @@ func (s *session) work(ctx context.Context, text string) (string, error) {
 		}
 	}
 	for {
-		if words, finished := s.lastWords(); finished {
-			return words, nil
+		if answer, finished := s.answer(); finished {
+			return answer, nil
 		}
 		if s.job.MaxSteps > 0 && s.Steps >= s.job.MaxSteps {
 			return "", &budget.ExceededError{Reason: fmt.Sprintf("step cap reached: the agent had not finished after step %d; raise --max-steps to go on", s.Steps)}
@@ -125,25 +125,27 @@ func (s *session) ask(ctx context.Context) error {
 
 // finishStep runs, in order, the calls that have no result yet.
 func (s *session) finishStep(ctx context.Context) error {
-	var unsaved batch
+	var unsaved []llm.Message // results that are not yet on disk
+	var changed bool          // whether their calls may have changed files
 	calls := s.pending()
 	for i, call := range calls {
 		result, err := s.runTool(ctx, call)
 		if errors.As(err, new(*policy.BlockedError)) {
-			return errors.Join(err, s.save(ctx, &unsaved))
+			return errors.Join(err, s.save(ctx, unsaved, changed))
 		} else if err != nil {
-			return err // a resume goes back to the last checkpoint, and runs the batch again
+			return err // a resume goes back to the last checkpoint, and runs the calls again
 		}
 		s.repeats.observe(call, result.output)
 		if i == len(calls)-1 && s.repeats.endStep() >= warnAfterRepeats {
 			result.output += repeatingNote
 		}
-		unsaved.results = append(unsaved.results, llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: result.output})
-		unsaved.changes = unsaved.changes || result.changes
+		unsaved = append(unsaved, llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: result.output})
+		changed = changed || result.changes
 		if i == len(calls)-1 || !s.job.Env.RollsBack() {
-			if err := s.save(ctx, &unsaved); err != nil {
+			if err := s.save(ctx, unsaved, changed); err != nil {
 				return err
 			}
+			unsaved, changed = nil, false
 		}
 	}
 	s.job.Events.Emit(&event.TurnFinished{Step: s.Steps})
@@ -155,9 +157,9 @@ func (s *session) runTool(ctx context.Context, call llm.ToolCall) (r result, err
 		return r, err
 	}
 	s.job.Events.Emit(&event.ToolStarted{Call: call.ID, Tool: call.Name, Arguments: call.Arguments})
-	if call.ID == s.running && !s.job.Env.RollsBack() && s.tools.changesFiles(call.Name) {
+	if call.ID == s.unfinished && !s.job.Env.RollsBack() && toolNamed(call.Name).changes {
 		r.output = interruptedNote // it cannot be rolled back, and may not be safe to do twice
-		if args, _ := s.tools.parse(call); args.Command != "" && !s.onRecord {
+		if args, _ := s.tools.parse(call); args.Command != "" && !s.commandLogged {
 			s.job.Events.Emit(&event.CommandFinished{Command: args.Command, ExitCode: -1})
 		}
 	} else if r, err = s.tools.run(ctx, call); err != nil {
@@ -167,24 +169,16 @@ func (s *session) runTool(ctx context.Context, call llm.ToolCall) (r result, err
 	return r, err
 }
 
-// A batch is results that are not yet on disk.
-type batch struct {
-	results []llm.Message
-	changes bool
-}
-
 // save logs results together with a commit of what they did, so that neither counts without the other.
-func (s *session) save(ctx context.Context, b *batch) (err error) {
-	if len(b.results) == 0 {
+func (s *session) save(ctx context.Context, results []llm.Message, changed bool) (err error) {
+	if len(results) == 0 {
 		return nil
 	}
 	var step event.AgentStep
-	if b.changes {
+	if changed {
 		if step.Commit, err = s.job.Env.Checkpoint(ctx); err != nil {
 			return fmt.Errorf("saving the agent's work: %w", err)
 		}
 	}
-	results := b.results
-	*b = batch{}
 	return s.record(s.job.Events, step, results...)
 }

@@ -77,8 +77,8 @@ func resolve(path string, links int) (string, error) {
 	return resolve(target, links+1)
 }
 
-// shown is the path that the model should use for a file.
-func (t *toolbox) shown(root *os.Root, name string) string {
+// modelPath is the path that the model should use for a file.
+func (t *toolbox) modelPath(root *os.Root, name string) string {
 	full := filepath.Join(root.Name(), name)
 	if rel, err := filepath.Rel(t.cwd(), full); err == nil && root == t.roots[0] {
 		return rel
@@ -86,8 +86,8 @@ func (t *toolbox) shown(root *os.Root, name string) string {
 	return full
 }
 
-// explain puts a file's error in the model's terms.
-func explain(path string, err error) error {
+// fileError puts a file's error in the model's terms.
+func fileError(path string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%s: %w", path, pathErr.Err)
 	}

@@ -30,10 +30,12 @@ func (t *toolbox) newPage(in invocation) *page {
 }
 
 func (p *page) add(item string) {
-	if p.seen++; p.seen < p.first || p.full {
+	p.seen++
+	if p.seen < p.first || p.full {
 		return
 	}
-	if p.full = p.shown > 0 && (p.shown == p.most || p.Len()+len(item) > p.size); p.full {
+	p.full = p.shown > 0 && (p.shown == p.most || p.Len()+len(item) > p.size)
+	if p.full {
 		return
 	}
 	if len(item) > p.size {
@@ -69,7 +71,7 @@ func isBinary(content []byte) bool { return bytes.IndexByte(content[:min(len(con
 func readText(in invocation) (string, error) {
 	content, err := filetree.Read(in.file.root, in.file.name, maxFileBytes)
 	if err != nil {
-		return "", explain(in.Path, err)
+		return "", fileError(in.Path, err)
 	}
 	if isBinary(content) {
 		return "", fmt.Errorf("%s is a binary file (or UTF-16) of %d bytes", in.Path, len(content))
@@ -92,7 +94,7 @@ func (t *toolbox) readFile(_ context.Context, in invocation) (string, error) {
 func (t *toolbox) listDirectory(_ context.Context, in invocation) (string, error) {
 	entries, err := filetree.List(in.file.root, in.file.name)
 	if err != nil {
-		return "", explain(in.Path, err)
+		return "", fileError(in.Path, err)
 	}
 	p := t.newPage(in)
 	for _, d := range entries {
@@ -119,12 +121,12 @@ func (t *toolbox) searchCode(ctx context.Context, in invocation) (string, error)
 	root := in.file.root
 	info, err := root.Stat(in.file.name)
 	if err != nil {
-		return "", explain(in.Path, err)
+		return "", fileError(in.Path, err)
 	}
 	p := t.newPage(in)
 	if !info.IsDir() {
 		content, err := readText(in)
-		searchText(p, pattern, t.shown(root, in.file.name), content)
+		searchText(p, pattern, t.modelPath(root, in.file.name), content)
 		return p.finish("matches"), err
 	}
 	excludes, err := t.job.Env.Excludes(ctx, root.Name())
@@ -140,7 +142,7 @@ func (t *toolbox) searchCode(ctx context.Context, in invocation) (string, error)
 			return ctx.Err()
 		}
 		if content, err := filetree.Read(root, name, maxFileBytes); err == nil && !isBinary(content) {
-			searchText(p, pattern, t.shown(root, name), string(content))
+			searchText(p, pattern, t.modelPath(root, name), string(content))
 		}
 		return ctx.Err()
 	})

@@ -17,9 +17,9 @@ type State struct {
 	// FollowUps counts the calls of Prompt that added text.
 	FollowUps int
 
-	history  []llm.Message
-	running  string // a call that began, and whose result is not in history
-	onRecord bool   // its command is in the run's evidence
+	history       []llm.Message
+	unfinished    string // a call that began, and whose result is not in history
+	commandLogged bool   // that call's CommandFinished is in the log
 }
 
 // Replay returns the state that one thread's events lead to, given in the
@@ -35,12 +35,12 @@ func Replay(events []event.Event) (State, error) {
 			}
 			s.apply(b, messages)
 		case *event.ToolStarted:
-			s.running, s.onRecord = b.Call, s.onRecord && s.running == b.Call
+			s.unfinished, s.commandLogged = b.Call, s.commandLogged && s.unfinished == b.Call
 		case *event.CommandFinished:
-			s.onRecord = true
+			s.commandLogged = true
 		case *event.ToolFinished:
 			if b.Waiting {
-				s.running = ""
+				s.unfinished = ""
 			}
 		}
 	}
@@ -48,12 +48,12 @@ func Replay(events []event.Event) (State, error) {
 }
 
 func (s *State) apply(step *event.AgentStep, messages []llm.Message) {
-	s.running = ""
+	s.unfinished = ""
 	if step.Commit != "" {
 		s.Commit = step.Commit
 	}
 	if step.Replace || len(messages) == 0 {
-		if len(messages) == opening { // a new conversation, not a compacted one
+		if len(messages) == openingMessages { // a new conversation, not a compacted one
 			*s = State{}
 		}
 		s.history = messages
@@ -88,8 +88,8 @@ func (s *State) pending() []llm.ToolCall {
 	return s.history[last].ToolCalls[answered:]
 }
 
-// lastWords returns the model's closing message, if the conversation ends with one.
-func (s *State) lastWords() (string, bool) {
+// answer returns the model's closing message, if the conversation ends with one.
+func (s *State) answer() (string, bool) {
 	last := s.history[len(s.history)-1]
 	return last.Content, last.Role == llm.RoleAssistant && len(last.ToolCalls) == 0
 }

@@ -37,8 +37,9 @@ type tool struct {
 	changes bool
 }
 
-func toolNamed(name string) (tool, bool) {
-	t, ok := map[string]tool{
+// toolNamed returns a tool with no run if there is none of that name.
+func toolNamed(name string) tool {
+	return map[string]tool{
 		"read_file":       {run: (*toolbox).readFile, hasPath: true},
 		"list_directory":  {run: (*toolbox).listDirectory, hasPath: true},
 		"search_code":     {run: (*toolbox).searchCode, hasPath: true},
@@ -47,7 +48,6 @@ func toolNamed(name string) (tool, bool) {
 		"edit_file":       {run: (*toolbox).editFile, hasPath: true, changes: true},
 		"execute_command": {run: (*toolbox).executeCommand, changes: true},
 	}[name]
-	return t, ok
 }
 
 // An invocation is a call that has been parsed and allowed.
@@ -70,31 +70,24 @@ type fatal struct{ error }
 
 func (f fatal) Unwrap() error { return f.error }
 
-func openToolbox(job Job, model llm.Model) (t *toolbox, err error) {
-	t = &toolbox{job: job, limit: int(min(maxOutputBytes, model.Window/2))} // an eighth of a small window
+func openToolbox(job Job, model llm.Model) (*toolbox, error) {
+	t := &toolbox{job: job, limit: int(min(maxOutputBytes, model.Window/2))} // an eighth of a small window
 	if err := json.Unmarshal(toolSpecs, &t.specs); err != nil {
 		return nil, fmt.Errorf("reading tools.json: %w", err)
 	}
-	dirs := append([]string{job.Place.Dir}, job.Place.ExtraDirs...)
-	for i, dir := range dirs {
-		if dirs[i], err = resolve(dir, 0); err != nil {
-			return nil, err
-		}
+	dir, err := resolve(job.Place.Dir, 0) // a pool's path may hold a link; an extra folder's does not
+	if err == nil {
+		t.roots, err = filetree.OpenRoots(append([]string{dir}, job.Place.ExtraDirs...))
 	}
-	if t.roots, err = filetree.OpenRoots(dirs...); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("opening the agent's folder: %w", err)
 	}
 	return t, nil
 }
 
-func (*toolbox) changesFiles(name string) bool {
-	tool, _ := toolNamed(name)
-	return tool.changes
-}
-
 func (t *toolbox) offered() []llm.Tool {
 	return slices.DeleteFunc(slices.Clone(t.specs), func(spec llm.Tool) bool {
-		return t.job.Place.ReadOnly && t.changesFiles(spec.Name)
+		return t.job.Place.ReadOnly && toolNamed(spec.Name).changes
 	})
 }
 
@@ -125,8 +118,8 @@ func (t *toolbox) parse(call llm.ToolCall) (arguments, error) {
 
 // admit parses a call and asks whether it may run.
 func (t *toolbox) admit(ctx context.Context, call llm.ToolCall) (tool tool, in invocation, err error) {
-	tool, known := toolNamed(call.Name)
-	in.id = call.ID
+	tool, in.id = toolNamed(call.Name), call.ID
+	known := tool.run != nil
 	if known {
 		in.arguments, err = t.parse(call)
 	}
@@ -148,7 +141,8 @@ func (t *toolbox) admit(ctx context.Context, call llm.ToolCall) (tool tool, in i
 		} else if err != nil {
 			return tool, in, err
 		}
-		if ask.Paths = []string{in.file.name}; in.file.root != t.roots[0] {
+		ask.Paths = []string{in.file.name}
+		if in.file.root != t.roots[0] {
 			ask.Paths = []string{in.file.path()}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 type Roots []*os.Root
 
 // OpenRoots opens folders whose paths are absolute and hold no link.
-func OpenRoots(dirs ...string) (roots Roots, err error) {
+func OpenRoots(dirs []string) (roots Roots, err error) {
 	for _, dir := range dirs {
 		root, err := os.OpenRoot(dir)
 		if err != nil {

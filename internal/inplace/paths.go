@@ -11,8 +11,8 @@ import (
 	"swarm/protocol/event"
 )
 
-// ResolvePaths ties the paths of a new run to the working directory, so that
-// it can be resumed from anywhere.
+// ResolvePaths makes the paths of a new run absolute and free of links, so
+// that it can be resumed from anywhere. It fails if a folder is not there.
 func ResolvePaths(meta *event.Meta) (err error) {
 	exec := &meta.Exec
 	if meta.Folder, err = realDir(meta.Folder); err != nil {

@@ -65,7 +65,7 @@ func Open(ctx context.Context, o Options) (u *UndoLog, err error) {
 	if u.store.pack, err = os.OpenFile(filepath.Join(o.RunDir, "watching.pack"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return nil, err
 	}
-	u.roots, err = filetree.OpenRoots(u.dirs...)
+	u.roots, err = filetree.OpenRoots(u.dirs)
 	if err = errors.Join(err, os.MkdirAll(u.store.dir, 0o700)); err == nil {
 		err = u.recover(ctx)
 	}

@@ -57,7 +57,9 @@ func (r *running) runDirect(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	return r.timed(ctx, r.conversation(agent.Direct{Client: r.Models}, state))
+	return r.timed(ctx, func(ctx context.Context) (Outcome, error) {
+		return outcomeOf(agent.Direct(ctx, r.Models, r.agentJob(state))), nil
+	})
 }
 
 // conversation is converse as a job's work: no failure of the agent's ends the run.

@@ -23,6 +23,11 @@ func commandIn(tree pool.Dirs) sandbox.Command {
 	return sandbox.Command{Dir: tree.Path, Git: sandbox.Git{Dir: tree.GitDir, Common: tree.CommonDir}}
 }
 
+func withScript(c sandbox.Command, script string, stdout, stderr *text.Buffer) sandbox.Command {
+	c.Script, c.Stdout, c.Stderr = script, stdout, stderr
+	return c
+}
+
 // exitError is a command that ran and failed.
 type exitError struct {
 	status  int
@@ -42,7 +47,7 @@ func isFatal(ctx context.Context, err error) bool {
 }
 
 // shell runs a command that the plan or the user wrote: it meets the block
-// tier and the sandbox, and no other policy. c.Stdout and c.Stderr are set.
+// tier and the sandbox, and no other policy.
 func (l *Local) shell(ctx context.Context, c sandbox.Command, events event.Sink) (int, error) {
 	if err := policy.Blocked(c.Script); err != nil {
 		if refused, ok := errors.AsType[*policy.RefusedError](err); ok {
@@ -54,9 +59,9 @@ func (l *Local) shell(ctx context.Context, c sandbox.Command, events event.Sink)
 	return l.Sandbox.Run(ctx, c)
 }
 
-// recorded runs a command and logs it as evidence. printed is the stream that
+// runLogged runs a command and logs it as evidence. printed is the stream that
 // explains a failure.
-func (l *Local) recorded(ctx context.Context, c sandbox.Command, printed *text.Buffer, events event.Sink) error {
+func (l *Local) runLogged(ctx context.Context, c sandbox.Command, printed *text.Buffer, events event.Sink) error {
 	status, err := l.shell(ctx, c, events)
 	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
 		return err
@@ -70,16 +75,12 @@ func (l *Local) recorded(ctx context.Context, c sandbox.Command, printed *text.B
 }
 
 func (r *running) runCommand(ctx context.Context) (Outcome, error) {
+	run := r.command
+	if r.Check {
+		run = r.check
+	}
 	return r.inWorktree(ctx, "", func(ctx context.Context) (Outcome, error) {
-		c := r.place
-		c.Script = r.Task.Command
-		var out Outcome
-		var err error
-		if r.Check {
-			out, err = r.check(ctx, c)
-		} else {
-			out, err = r.command(ctx, c)
-		}
+		out, err := run(ctx)
 		if isFatal(ctx, err) {
 			return out, err
 		}
@@ -87,10 +88,9 @@ func (r *running) runCommand(ctx context.Context) (Outcome, error) {
 	})
 }
 
-func (r *running) command(ctx context.Context, c sandbox.Command) (Outcome, error) {
+func (r *running) command(ctx context.Context) (Outcome, error) {
 	stdout, stderr := &text.Buffer{Head: outputLimit}, &text.Buffer{Tail: errorLimit}
-	c.Stdout, c.Stderr = stdout, stderr
-	err := r.recorded(ctx, c, stderr, r.host.Events)
+	err := r.runLogged(ctx, withScript(r.place, r.Task.Command, stdout, stderr), stderr, r.host.Events)
 	if err == nil && r.Task.Verify != "" {
 		_, err = r.verify(ctx)
 	}
@@ -101,10 +101,9 @@ func (r *running) command(ctx context.Context, c sandbox.Command) (Outcome, erro
 }
 
 // check runs the run's verify command, which the orchestrator logs.
-func (r *running) check(ctx context.Context, c sandbox.Command) (Outcome, error) {
+func (r *running) check(ctx context.Context) (Outcome, error) {
 	printed := &text.Buffer{Tail: reportLimit}
-	c.Stdout, c.Stderr = printed, printed
-	status, err := r.shell(ctx, c, r.host.Events)
+	status, err := r.shell(ctx, withScript(r.place, r.Task.Command, printed, printed), r.host.Events)
 	if status != 0 && err == nil {
 		err = &exitError{status: status}
 	}
@@ -122,9 +121,7 @@ func (r *running) verify(ctx context.Context) (string, error) {
 		r.saved = &committed
 	}
 	printed := &text.Buffer{Tail: reportLimit}
-	c := r.place
-	c.Script, c.Stdout, c.Stderr = r.Task.Verify, printed, printed
-	if err := r.recorded(ctx, c, printed, r.host.Events); err != nil {
+	if err := r.runLogged(ctx, withScript(r.place, r.Task.Verify, printed, printed), printed, r.host.Events); err != nil {
 		return printed.End(reportLimit), fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, err)
 	}
 	return "", nil
@@ -135,9 +132,7 @@ func (l *Local) setup(ctx context.Context, tree pool.Dirs) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
 	defer cancel()
 	printed := &text.Buffer{Tail: errorLimit}
-	c := commandIn(tree)
-	c.Script, c.Stdout, c.Stderr = l.Settings.Setup, printed, printed
-	err := l.recorded(ctx, c, printed, l.Events)
+	err := l.runLogged(ctx, withScript(commandIn(tree), l.Settings.Setup, printed, printed), printed, l.Events)
 	if err == nil {
 		return nil
 	}
@@ -145,5 +140,5 @@ func (l *Local) setup(ctx context.Context, tree pool.Dirs) error {
 	if !l.Grants.List().Has(policy.Network) {
 		advice = "\nIf it needs the network, add: --allow network"
 	}
-	return fmt.Errorf("the setup command (%s) failed: %w%s", strings.TrimSpace(c.Script), err, advice)
+	return fmt.Errorf("the setup command (%s) failed: %w%s", strings.TrimSpace(l.Settings.Setup), err, advice)
 }

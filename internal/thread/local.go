@@ -85,8 +85,8 @@ type running struct {
 
 	tree  *pool.Worktree    // nil for direct-llm, and in place
 	env   agent.Environment // nil for direct-llm
-	place sandbox.Command   // the pattern of each command
-	// saved is the thread's work if the worktree holds nothing more that should be kept.
+	place sandbox.Command   // each command starts as a copy of this
+	// saved is the commit made before verify ran. While it is set, the worktree holds nothing else to keep.
 	saved *pool.Committed
 }
 
@@ -114,13 +114,13 @@ func (l *Local) Run(ctx context.Context, job Job, host Host) (Outcome, error) {
 // work is what a job does once it has its place. Its results are those of Runner.Run.
 type work func(context.Context) (Outcome, error)
 
-// inWorktree runs do in a worktree that holds overlay, if that is set, and commits what it leaves.
-func (r *running) inWorktree(ctx context.Context, overlay string, do work) (out Outcome, err error) {
+// inWorktree runs do in a worktree that holds checkpoint, if that is set, and commits what it leaves.
+func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (out Outcome, err error) {
 	if _, err := r.Sandbox.Level(ctx); err != nil {
 		return Outcome{}, err
 	}
-	r.heldBack.Do(func() { r.tellOfHeldBack(ctx) })
-	lease := pool.Lease{Base: r.Base, Checkpoint: overlay}
+	r.heldBack.Do(func() { r.reportHeldBack(ctx) })
+	lease := pool.Lease{Base: r.Base, Checkpoint: checkpoint}
 	if !r.Check && !r.Task.ReadOnly {
 		lease.Branch = r.Branch
 	}
@@ -155,7 +155,7 @@ func (r *running) inWorktree(ctx context.Context, overlay string, do work) (out 
 			err = errors.Join(err, fmt.Errorf("committing the work of %s: %w. It is kept for swarm resume", r.ID, commitErr))
 		}
 	}
-	return r.report(out), err
+	return r.withCommit(out), err
 }
 
 // timed runs do under the task's time limit.
@@ -173,8 +173,8 @@ func (r *running) timed(ctx context.Context, do work) (Outcome, error) {
 	return out, err
 }
 
-// report adds what was committed to an outcome.
-func (r *running) report(out Outcome) Outcome {
+// withCommit adds what was committed to an outcome.
+func (r *running) withCommit(out Outcome) Outcome {
 	out.Commit = r.saved.Commit
 	if lost := r.saved.InSubmodules; len(lost) > 0 && out.Status == event.ThreadDone {
 		out.Status = event.ThreadFailed
@@ -187,7 +187,7 @@ func (r *running) report(out Outcome) Outcome {
 	return out
 }
 
-func (l *Local) tellOfHeldBack(ctx context.Context) {
+func (l *Local) reportHeldBack(ctx context.Context) {
 	// If the list cannot be made, Acquire fails in the same way and says so.
 	if names, _ := l.pool.HeldBack(ctx); len(names) > 0 {
 		l.Events.Emit(&event.Notice{Text: fmt.Sprintf(
