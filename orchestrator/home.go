@@ -22,7 +22,7 @@ import (
 	"swarm/worktree/pool"
 )
 
-func (e *Engine) marks() string { return filepath.Join(e.Repo.CommonDir, "swarm-runs") }
+func (e *Engine) marks() string { return filepath.Join(e.Repo.CommonDir, "swarm", "runs") }
 
 // mark leaves a run's trace in the repository. One that cannot be written to can still be asked about.
 func (e *Engine) mark(id string) {
