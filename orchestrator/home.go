@@ -4,8 +4,8 @@ package orchestrator
 //
 // A run is stored under the path that its repository had. The repository holds
 // traces of it: its branches, and an empty file in the git folder for a run that
-// has none. A run belongs where it ran for as long as a trace is there. After
-// that it belongs to a repository that has the traces, which is the same one, moved.
+// has none. A run belongs where it ran, unless another repository has a stronger
+// trace of it: that is the same one, moved.
 
 import (
 	"context"
@@ -31,26 +31,35 @@ func (e *Engine) mark(id string) {
 	}
 }
 
-// traces returns the IDs of the runs that have left one here.
-func (e *Engine) traces(ctx context.Context) (map[string]bool, error) {
-	ids := map[string]bool{}
+// A trace is how strongly a repository shows that a run worked in it.
+type trace int
+
+const (
+	noTrace     trace = iota
+	branchTrace       // a clone can fetch a branch
+	markTrace
+)
+
+// traces returns those that runs have left here, by ID.
+func (e *Engine) traces(ctx context.Context) (map[string]trace, error) {
+	ids := map[string]trace{}
 	if e == nil || e.Repo == nil {
 		return ids, nil
 	}
 	marks, _ := os.ReadDir(e.marks()) // there may be none
 	for _, mark := range marks {
-		ids[mark.Name()] = true
+		ids[mark.Name()] = markTrace
 	}
 	branches, err := e.Repo.Refs.Branches(ctx, deliver.AllBranches)
 	for _, b := range branches {
 		id, _, _ := strings.Cut(strings.TrimPrefix(b.Name, deliver.AllBranches), "/")
-		ids[id] = true
+		ids[id] = max(ids[id], branchTrace)
 	}
 	return ids, err
 }
 
 // at returns the place at a folder where a run once worked, and the traces there. The place is nil if it is gone.
-func (e *Engine) at(ctx context.Context, folder string) (there *Engine, traces map[string]bool, err error) {
+func (e *Engine) at(ctx context.Context, folder string) (there *Engine, traces map[string]trace, err error) {
 	if _, gone := os.Stat(folder); gone == nil {
 		if there, err = locate(ctx, folder, e.Config); err != nil {
 			return nil, nil, err
@@ -63,8 +72,8 @@ func (e *Engine) at(ctx context.Context, folder string) (there *Engine, traces m
 // withMovedRuns returns this place's store, with the runs that its repository made under another name.
 func (e *Engine) withMovedRuns(ctx context.Context) (runlog.Store, error) {
 	ids, err := e.traces(ctx)
-	store, elsewhere := e.store, map[string]map[string]bool{}
-	for id := range ids {
+	store, elsewhere := e.store, map[string]map[string]trace{}
+	for id, ours := range ids {
 		run, found := e.store.Elsewhere(id)
 		if !found {
 			continue
@@ -72,7 +81,7 @@ func (e *Engine) withMovedRuns(ctx context.Context) (runlog.Store, error) {
 		if _, seen := elsewhere[run.Folder]; !seen {
 			_, elsewhere[run.Folder], _ = e.at(ctx, run.Folder) // a place that cannot be read has no claim
 		}
-		if !elsewhere[run.Folder][id] {
+		if ours > elsewhere[run.Folder][id] {
 			store.Adopted = append(store.Adopted, run)
 		}
 	}
@@ -99,12 +108,12 @@ func (e *Engine) home(ctx context.Context, id string, run *state.Run) (*Engine, 
 	if err != nil {
 		return nil, err
 	}
-	related := ours[id]
+	related := ours[id] > noTrace
 	if !related && e.Repo != nil && run.Origin != nil {
 		related, _ = e.Repo.Objects.Has(ctx, run.Origin.Base) // if it cannot be read, it is not here
 	}
 	switch {
-	case related && (there == nil || there.Repo == nil), ours[id] && !theirs[id]:
+	case related && (there == nil || there.Repo == nil), ours[id] > theirs[id]:
 		return e, nil
 	case there == nil:
 		return nil, fmt.Errorf("run %s worked in %s, which is gone. If that was moved, run this again where it is now", id, folder)

@@ -15,9 +15,9 @@ import (
 	"slices"
 	"strings"
 
-	"swarm/worktree/internal/disk"
+	"swarm/internal/disk"
+	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
-	"swarm/worktree/internal/pathset"
 )
 
 // A bundle is in git's own format. It names its commit as bundleTip, and each

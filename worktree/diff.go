@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"swarm/internal/pathset"
 	"swarm/internal/text"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
-	"swarm/worktree/internal/pathset"
 )
 
 // Diffs compares commits.
@@ -27,7 +27,6 @@ type FileChange struct {
 	Status         string // "added", "modified" or "deleted"
 	Added, Deleted int    // lines
 	Binary         bool
-	OldMode, Mode  string // as git spells them ("100644", "100755", "120000"); "" where there is no file
 }
 
 // Changes is the difference between two commits.
@@ -94,7 +93,7 @@ func (d *Diffs) Changes(ctx context.Context, from, to string) (Changes, error) {
 	var result Changes
 	for _, c := range changes {
 		file := counts[c.Path]
-		file.Path, file.OldMode, file.Mode, file.Status = c.Path, c.From.Mode, c.To.Mode, "modified"
+		file.Path, file.Status = c.Path, "modified"
 		if c.From.Absent() {
 			file.Status = "added"
 		} else if c.To.Absent() {
@@ -107,24 +106,19 @@ func (d *Diffs) Changes(ctx context.Context, from, to string) (Changes, error) {
 	return result, nil
 }
 
-// Diff returns the patch between two commits, for the given paths or for all.
+// Diff returns the patch between two commits.
 // With a limit above 0 it returns at most that many bytes, in whole lines, and
 // whether there was more. Without one, the patch is complete enough for
 // `git apply`: it holds binary files too.
-func (d *Diffs) Diff(ctx context.Context, from, to string, limit int, paths ...string) (patch string, truncated bool, err error) {
+func (d *Diffs) Diff(ctx context.Context, from, to string, limit int) (patch string, truncated bool, err error) {
 	if from == to {
 		return "", false, nil
 	}
-	format := "--patch"
 	if limit <= 0 {
-		format = "--binary"
-	}
-	cmd := d.diffTree(from, to, format, "--find-renames")
-	cmd.Args = append(cmd.Args, paths...)
-	if limit <= 0 {
-		out, err := cmd.Run(ctx)
+		out, err := d.diffTree(from, to, "--binary", "--find-renames").Run(ctx)
 		return string(out), false, err
 	}
+	cmd := d.diffTree(from, to, "--patch", "--find-renames")
 	ctx, enough := context.WithCancel(ctx)
 	defer enough()
 	out := &text.Buffer{Head: limit, Full: enough}

@@ -13,7 +13,6 @@ import (
 	"swarm/internal/gittest"
 	"swarm/worktree"
 	"swarm/worktree/checkout"
-	"swarm/worktree/internal/object"
 	. "swarm/worktree/internal/repotest"
 	"swarm/worktree/pool"
 )
@@ -33,7 +32,7 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 	}
 	empty.Write(Files{"git": "#!/bin/sh\necho git version 2.37.9\n"})
 	_, err := worktree.Open(t.Context(), empty.Path)
-	Equal(t, "old git", err, error(&worktree.OldGitError{Version: "2.37.9"}))
+	Equal(t, "old git", err.Error(), "git 2.37.9 is too old: install git 2.38 or later")
 }
 
 func TestLinkedWorktreesShareAKey(t *testing.T) {
@@ -139,9 +138,9 @@ func TestChangesAndDiff(t *testing.T) {
 	to := f.Commit(Files{"a\tb": "1\n3\n4\n", "old": Gone, "bin": "\x00\x01"})
 	changes := Must(f.Repo.Diffs.Changes(f.Ctx, from, to))
 	Equal(t, "files", changes.Files, []worktree.FileChange{
-		{Path: "a\tb", Status: "modified", Added: 2, Deleted: 1, OldMode: object.ModeFile, Mode: object.ModeFile},
-		{Path: "bin", Status: "added", Binary: true, Mode: object.ModeFile},
-		{Path: "old", Status: "deleted", Deleted: 1, OldMode: object.ModeFile},
+		{Path: "a\tb", Status: "modified", Added: 2, Deleted: 1},
+		{Path: "bin", Status: "added", Binary: true},
+		{Path: "old", Status: "deleted", Deleted: 1},
 	})
 	Equal(t, "stat", changes.Stat(), "3 files changed, +2 -2")
 	Equal(t, "same", Must(f.Repo.Diffs.SameIn(f.Ctx, from, to, []string{"same", "absent"})), true)

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
-	"swarm/worktree/internal/pathset"
 )
 
 // Refs reads and moves branches, and answers questions about history.

@@ -21,7 +21,7 @@ import (
 	"strings"
 	"sync"
 
-	"swarm/worktree/internal/disk"
+	"swarm/internal/disk"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
 )
@@ -32,13 +32,6 @@ var (
 	// ErrNoRepository means that a folder is not inside a git checkout.
 	ErrNoRepository = errors.New("not a git repository")
 )
-
-// OldGitError means that git lacks `merge-tree --write-tree`.
-type OldGitError struct{ Version string }
-
-func (e *OldGitError) Error() string {
-	return fmt.Sprintf("git %s is too old: install git 2.38 or later", e.Version)
-}
 
 // Repo is a git repository. It and its parts are safe from many goroutines.
 type Repo struct {
@@ -63,8 +56,7 @@ func KeyOf(commonDir string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Open finds the checkout that holds dir. It fails with [ErrNoGit],
-// [*OldGitError] or [ErrNoRepository].
+// Open finds the checkout that holds dir. Its error may be [ErrNoGit] or [ErrNoRepository].
 func Open(ctx context.Context, dir string) (*Repo, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -187,8 +179,8 @@ func Version(ctx context.Context) (string, error) {
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {
 		return "", fmt.Errorf("cannot tell git's version from %q: install git 2.38 or later", out)
 	}
-	if major < 2 || major == 2 && minor < 38 {
-		return version, &OldGitError{Version: version}
+	if major < 2 || major == 2 && minor < 38 { // it lacks `merge-tree --write-tree`
+		return version, fmt.Errorf("git %s is too old: install git 2.38 or later", version)
 	}
 	return version, nil
 }

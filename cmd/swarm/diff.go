@@ -69,16 +69,6 @@ func (a *app) diff(ctx context.Context, args []string, threadID string, stat boo
 	return patch, err
 }
 
-// patches returns how a view gets a patch from a repository, or nil without one.
-func patches(repo *worktree.Repo) func(ctx context.Context, from, to string, limit int) (string, bool, error) {
-	if repo == nil {
-		return nil
-	}
-	return func(ctx context.Context, from, to string, limit int) (string, bool, error) {
-		return repo.Diffs.Diff(ctx, from, to, limit)
-	}
-}
-
 func statLines(changes worktree.Changes) string {
 	var s strings.Builder
 	for _, f := range changes.Files {

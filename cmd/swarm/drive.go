@@ -45,11 +45,13 @@ func (a *app) drive(ctx context.Context, open func(context.Context, *orchestrato
 		return cmp.Or(ctx.Err(), err)
 	}
 
-	meta := s.Meta()
+	meta, controls := s.Meta(), ui.Controls{Interrupt: interrupts.raise, CancelThread: s.Cancel}
+	if repo := s.Engine().Repo; repo != nil {
+		controls.Diff = repo.Diffs.Diff
+	}
 	view := ui.New(ui.Options{
-		Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr, Quiet: a.quiet, Earlier: s.Earlier(),
+		Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr, Quiet: a.quiet, Earlier: s.Earlier(), Controls: controls,
 		JSON: a.json || meta.Mode == event.ModeExec && !s.OnlyLands(), IncludeThinking: meta.Exec.IncludeThinking,
-		Controls: ui.Controls{Interrupt: interrupts.raise, CancelThread: s.Cancel, Diff: patches(s.Engine().Repo)},
 	})
 	interrupts.onSecond(func() {
 		s.Abandon()

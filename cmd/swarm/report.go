@@ -60,7 +60,7 @@ func reportPage(ctx context.Context, run runlog.Run) ([]byte, error) {
 	// If the repository has moved, the page says how to get each diff.
 	for _, dir := range []string{run.Folder, "."} {
 		if repo, err := worktree.Open(ctx, dir); err == nil {
-			options.Diff = patches(repo)
+			options.Diff = repo.Diffs.Diff
 			break
 		}
 	}

@@ -1,7 +1,6 @@
 package inplace
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -10,11 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/aymanbagabas/go-udiff"
-	"golang.org/x/sync/errgroup"
 
+	"swarm/internal/disk"
+	"swarm/internal/text"
 	"swarm/protocol/event"
 )
 
@@ -59,37 +58,24 @@ func (s *store) add(content io.Reader) (id string, err error) {
 
 // keep returns once the contents that the changes refer to are on disk in dir.
 func (s *store) keep(changes []*event.FileChanged) error {
-	var writes errgroup.Group
-	writes.SetLimit(16) // syncs that wait together share the disk's flush
+	var fresh []string
 	for _, c := range changes {
 		for _, id := range []string{c.Before.Content, c.After.Content} {
 			// The first release had no pack, and put a snapshot's copies in dir at once.
 			if at := s.packed[id]; at != nil && !s.kept[id] {
-				s.kept[id] = true
-				writes.Go(func() error { return writeSynced(s.path(id), io.NewSectionReader(s.pack, at.Offset, at.Size)) })
+				f, err := os.OpenFile(s.path(id), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+				if err != nil {
+					return err
+				}
+				_, err = io.Copy(f, io.NewSectionReader(s.pack, at.Offset, at.Size))
+				if err := errors.Join(err, f.Close()); err != nil {
+					return err
+				}
+				s.kept[id], fresh = true, append(fresh, id)
 			}
 		}
 	}
-	return errors.Join(writes.Wait(), syncDir(s.dir))
-}
-
-// writeSynced must be followed by syncDir. On macOS only that flushes the
-// drive's cache, which File.Sync would do for each file.
-func writeSynced(path string, content io.Reader) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	return errors.Join(err, syscall.Fsync(int(f.Fd())), f.Close())
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return disk.Sync(s.dir, fresh...)
 }
 
 // diff is a patch in git's form.
@@ -121,7 +107,7 @@ func (s *store) text(v event.FileVersion) (string, bool) {
 		return "", false
 	}
 	content, err := os.ReadFile(s.path(v.Content))
-	return string(content), err == nil && bytes.IndexByte(content, 0) < 0
+	return string(content), err == nil && !text.IsBinary(content)
 }
 
 func gitMode(mode fs.FileMode) string {

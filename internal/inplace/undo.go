@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
 	"swarm/protocol/event"
 )
@@ -51,6 +52,17 @@ func (u *UndoLog) Undo(numbers ...int) ([]string, error) {
 					return nil, fmt.Errorf("the undo stopped part of the way; run it again to finish: %w", err)
 				}
 			}
+		}
+	}
+	// The log must not call a change undone that a power cut would bring back.
+	restored := map[*os.Root][]string{}
+	for _, path := range todo {
+		root, name := u.locate(path)
+		restored[root] = append(restored[root], name)
+	}
+	for root, names := range restored {
+		if err := disk.Sync(root.Name(), names...); err != nil {
+			return nil, err
 		}
 	}
 	undone := &event.ChangesUndone{}

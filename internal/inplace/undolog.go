@@ -1,7 +1,6 @@
 package inplace
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
 	"swarm/protocol"
 	"swarm/protocol/event"
@@ -78,7 +78,7 @@ func Open(ctx context.Context, o Options) (u *UndoLog, err error) {
 // Close deletes the pack, unless a call's changes are still to be logged from it.
 func (u *UndoLog) Close() error {
 	err := errors.Join(u.store.pack.Close(), u.roots.Close())
-	if _, statErr := os.Stat(u.snapshotPath); errors.Is(statErr, fs.ErrNotExist) {
+	if !disk.Exists(u.snapshotPath) {
 		err = errors.Join(err, os.Remove(u.store.pack.Name()))
 	}
 	return err
@@ -121,11 +121,11 @@ func (u *UndoLog) watch(ctx context.Context, call, only string, do func()) error
 // writeSnapshot returns once a snapshot, its copies and the log so far are on disk.
 func (u *UndoLog) writeSnapshot(s *snapshot) error {
 	data, err := protocol.Marshal(s)
-	draft := u.snapshotPath + ".new"
-	if err := errors.Join(err, u.store.pack.Sync(), u.events.Sync(), writeSynced(draft, bytes.NewReader(data))); err != nil {
+	dir, draft := filepath.Dir(u.snapshotPath), u.snapshotPath+".new"
+	if err := errors.Join(err, u.store.pack.Sync(), u.events.Sync(), os.WriteFile(draft, data, 0o600), disk.Sync(dir, filepath.Base(draft))); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(draft, u.snapshotPath), syncDir(filepath.Dir(draft)))
+	return errors.Join(os.Rename(draft, u.snapshotPath), disk.Sync(dir))
 }
 
 // recover logs the changes of a call that was running when swarm was killed, if there was one.
@@ -193,7 +193,7 @@ func (u *UndoLog) record(ctx context.Context, before *snapshot, until time.Time)
 		return err
 	}
 	// Nor may the snapshot come back once the pack has gone.
-	return errors.Join(os.Remove(u.snapshotPath), syncDir(filepath.Dir(u.snapshotPath)))
+	return errors.Join(os.Remove(u.snapshotPath), disk.Sync(filepath.Dir(u.snapshotPath)))
 }
 
 // locate returns the root that holds a path, and its name there. A relative path is in the run's folder.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"swarm/internal/disk"
 	"swarm/protocol/event"
 )
 
@@ -120,7 +121,7 @@ func (l *Log) Sync() error {
 		return err
 	}
 	if err = l.file.Sync(); err == nil && l.synced == 0 {
-		err = errors.Join(syncDir(l.Dir), syncDir(filepath.Dir(l.Dir)))
+		err = disk.Sync(filepath.Dir(l.Dir), l.ID)
 	}
 	if err != nil {
 		l.mu.Lock()
@@ -137,14 +138,6 @@ func (l *Log) state() (written int64, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.written, l.err
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // Close lets another process open the run. It does not sync.

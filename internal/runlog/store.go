@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strings"
 
+	"swarm/internal/disk"
 	"swarm/internal/suggest"
 	"swarm/protocol/event"
 )
@@ -88,7 +89,7 @@ func (s Store) Empty() (runs []Run) {
 	entries, _ := os.ReadDir(s.dir) // List reports a failure
 	for _, entry := range entries {
 		// A run is locked before it has a log, so one that is being made is not taken for abandoned.
-		if run, begun := peek(filepath.Join(s.dir, entry.Name())); !begun && exists(run.logPath()) {
+		if run, begun := peek(filepath.Join(s.dir, entry.Name())); !begun && disk.Exists(run.logPath()) {
 			runs = append(runs, run)
 		}
 	}
@@ -97,21 +98,16 @@ func (s Store) Empty() (runs []Run) {
 
 // Elsewhere returns the run with this ID, if it is stored under another place.
 func (s Store) Elsewhere(id string) (Run, bool) {
-	if filepath.Base(id) != id || exists(filepath.Join(s.dir, id)) {
+	if filepath.Base(id) != id || disk.Exists(filepath.Join(s.dir, id)) {
 		return Run{}, false
 	}
 	places, _ := os.ReadDir(filepath.Dir(s.dir)) // no folder means no runs
 	for _, place := range places {
-		if dir := filepath.Join(filepath.Dir(s.dir), place.Name(), id); exists(filepath.Join(dir, logName)) {
+		if dir := filepath.Join(filepath.Dir(s.dir), place.Name(), id); disk.Exists(filepath.Join(dir, logName)) {
 			return peek(dir)
 		}
 	}
 	return Run{}, false
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // Find returns the run with this ID, wherever it ran, or for "" this place's latest.

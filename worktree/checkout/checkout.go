@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"swarm/internal/disk"
 	"swarm/worktree"
-	"swarm/worktree/internal/disk"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
 )
@@ -39,15 +39,14 @@ func Of(repo *worktree.Repo) *Checkout {
 
 // Start is where the user stood when a run began.
 type Start struct {
-	Branch string `json:"branch,omitempty"` // "" on a detached HEAD
-	Head   string `json:"head,omitempty"`   // "" on an unborn branch
-	Unborn bool   `json:"unborn,omitempty"`
+	Branch string // "" on a detached HEAD
+	Head   string // "" on an unborn branch
 	// Base is the commit that threads start from: Head, an empty first commit
 	// on an unborn branch, or a snapshot of the checkout for a dirty start.
-	Base     string   `json:"base"`
-	Dirty    bool     `json:"dirty,omitempty"`     // the run starts from the user's edits, and lands as edits
-	HasEdits bool     `json:"has_edits,omitempty"` // the checkout had uncommitted changes or untracked files
-	HeldBack []string `json:"held_back,omitempty"` // untracked files left out of a dirty start
+	Base     string
+	Dirty    bool     // the run starts from the user's edits, and lands as edits
+	HasEdits bool     // the checkout had uncommitted changes or untracked files
+	HeldBack []string // untracked files left out of a dirty start
 }
 
 // where names the start's place in a message.
@@ -74,8 +73,7 @@ func (c *Checkout) Start(ctx context.Context, dirty bool, holdBack ...func(path 
 	if err := group.Wait(); err != nil {
 		return Start{}, err
 	}
-	s.Base, s.Unborn = s.Head, s.Head == ""
-	if s.Unborn {
+	if s.Base = s.Head; s.Head == "" {
 		empty, err := c.objects.StoredTree(ctx, "")
 		if err != nil {
 			return Start{}, err
@@ -124,8 +122,8 @@ func (c *Checkout) Position(ctx context.Context, s Start) (Position, error) {
 	if err != nil || commit == s.Head {
 		return Position{Commit: commit}, err
 	}
-	onward := s.Unborn
-	if !s.Unborn && commit != "" {
+	onward := s.Head == ""
+	if !onward && commit != "" {
 		if onward, err = c.refs.IsAncestor(ctx, s.Head, commit); err != nil {
 			return Position{}, err
 		}

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
+	"swarm/internal/pathset"
 	"swarm/worktree"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
-	"swarm/worktree/internal/pathset"
 )
 
 // LandRequest asks to bring a run's result into the user's checkout.
@@ -154,7 +154,7 @@ func (c *Checkout) planUndo(ctx context.Context, request UndoRequest, now string
 	if now == request.After {
 		pushed, err := c.pushed(ctx, request.Before, request.After)
 		// Only an unborn branch goes back to no commit at all.
-		if err != nil || !pushed && (request.Before != "" || request.Start.Unborn) {
+		if err != nil || !pushed && (request.Before != "" || request.Start.Head == "") {
 			return Undone{Commit: request.Before}, err
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"swarm/internal/disk"
 	"swarm/internal/gittest"
 	"swarm/worktree/checkout"
-	"swarm/worktree/internal/disk"
 	. "swarm/worktree/internal/repotest"
 	"swarm/worktree/pool"
 )
@@ -280,7 +280,7 @@ func TestRollingBackKeepsALaterEdit(t *testing.T) {
 	f.Write(Files{"conf.local": "", ".gitignore": Gone, ".git/refs/heads/main.lock": request.Commit + "\n", ".git/HEAD.lock": "", ".git/swarm/index.lock": ""})
 	later := Files{"edit": "later", "new/mine": "later"}
 	f.Write(later)
-	Equal(t, "recovery", Must(f.Checkout.Recover(f.Ctx)), &checkout.Recovery{Commit: request.Commit, Kept: []string{"edit"}})
+	Equal(t, "recovery", Must(f.Checkout.Recover(f.Ctx)), &checkout.Recovery{Kept: []string{"edit"}})
 	maps.Copy(want, later)
 	Equal(t, "the checkout", stateOf(f), want)
 	f.Git("checkout", "edit")

@@ -9,16 +9,15 @@ import (
 	"slices"
 	"strings"
 
-	"swarm/worktree/internal/disk"
+	"swarm/internal/disk"
+	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
-	"swarm/worktree/internal/pathset"
 )
 
 // Recovery is what became of a landing or an undo that was cut short.
 type Recovery struct {
 	Finished bool     // else it was rolled back
-	Commit   string   // where the branch was going; "" for uncommitted edits
 	Kept     []string // files that were edited since, and so left as they are
 }
 
@@ -64,7 +63,7 @@ func (c *Checkout) recoverLocked(ctx context.Context) (*Recovery, error) {
 
 // finishOrRollBack goes forward if the branch has moved, and back if it has not.
 func (c *Checkout) finishOrRollBack(ctx context.Context, move intent) (*Recovery, error) {
-	recovery := &Recovery{Commit: move.To}
+	recovery := &Recovery{}
 	if move.Ref != "" {
 		if err := c.freeRefLocks(move); err != nil {
 			return nil, err

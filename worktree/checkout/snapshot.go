@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
-	"swarm/worktree/internal/disk"
+	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
-	"swarm/worktree/internal/pathset"
 )
 
 // Unmodified returns the user's commit, and the regular files that are on disk

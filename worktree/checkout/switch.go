@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
-	"swarm/worktree/internal/disk"
+	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
-	"swarm/worktree/internal/pathset"
 )
 
 // Files in the git dir's "swarm" folder.

@@ -15,12 +15,12 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
+	"swarm/internal/pathset"
 	"swarm/worktree"
-	"swarm/worktree/internal/disk"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
-	"swarm/worktree/internal/pathset"
 )
 
 const includeFile = ".worktreeinclude"

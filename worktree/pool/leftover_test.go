@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"swarm/internal/disk"
 	"swarm/internal/gittest"
 	"swarm/worktree"
-	"swarm/worktree/internal/disk"
 	. "swarm/worktree/internal/repotest"
 	"swarm/worktree/pool"
 )

@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
-	"swarm/worktree/internal/disk"
+	"swarm/internal/pathset"
 	"swarm/worktree/internal/object"
-	"swarm/worktree/internal/pathset"
 )
 
 // A manifest records a worktree as swarm left it for a thread.

@@ -32,8 +32,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"swarm/internal/disk"
 	"swarm/worktree"
-	"swarm/worktree/internal/disk"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
 )

@@ -18,9 +18,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"pgregory.net/rapid"
 
+	"swarm/internal/disk"
 	"swarm/internal/gittest"
 	"swarm/worktree/checkout"
-	"swarm/worktree/internal/disk"
 	. "swarm/worktree/internal/repotest"
 	"swarm/worktree/pool"
 )

@@ -17,9 +17,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"swarm/internal/filetree"
+	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
-	"swarm/worktree/internal/pathset"
 )
 
 // Prepare resets the files if it can, and otherwise checks them out anew.

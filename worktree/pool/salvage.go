@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"swarm/worktree/internal/disk"
+	"swarm/internal/disk"
 	"swarm/worktree/internal/gitcmd"
 )
 

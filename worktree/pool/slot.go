@@ -11,8 +11,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
-	"swarm/worktree/internal/disk"
 )
 
 // The pool's own files in a slot's folder.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
 	"swarm/internal/gitdir"
-	"swarm/worktree/internal/disk"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
 )

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"swarm/worktree/internal/disk"
+	"swarm/internal/disk"
 )
 
 // Lease asks a pool for a worktree.

@@ -69,7 +69,7 @@ func NewOrigin(ctx context.Context, options Options) *Origin {
 }
 
 func startOf(o *event.Origin) checkout.Start {
-	return checkout.Start{Branch: o.Branch, Head: o.Head, Unborn: o.Head == "", Base: o.Base, Dirty: o.Dirty}
+	return checkout.Start{Branch: o.Branch, Head: o.Head, Base: o.Base, Dirty: o.Dirty}
 }
 
 func (o *Origin) look(ctx context.Context) (err error) {

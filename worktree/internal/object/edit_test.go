@@ -8,8 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"swarm/internal/pathset"
 	"swarm/worktree/internal/object"
-	"swarm/worktree/internal/pathset"
 	. "swarm/worktree/internal/repotest"
 )
 

@@ -32,7 +32,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"golang.org/x/sync/errgroup"
 
-	"swarm/worktree/internal/disk"
+	"swarm/internal/disk"
 	"swarm/worktree/internal/gitcmd"
 )
 

@@ -1,5 +1,5 @@
-// Package disk looks at the files of a checkout without following links, and
-// keeps the small records that must outlive a killed process.
+// Package disk looks at files without following links, and keeps what must
+// outlive a killed process or a power cut.
 package disk
 
 import (
@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"swarm/worktree/internal/pathset"
+	"swarm/internal/pathset"
 )
 
 // Exists reports whether anything is at the path, even a link that leads nowhere.

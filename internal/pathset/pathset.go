@@ -1,4 +1,4 @@
-// Package pathset tells which of a repository's paths lie inside which others.
+// Package pathset tells which relative paths lie inside which others.
 package pathset
 
 import (
