@@ -8,7 +8,7 @@ import (
 	"swarm/protocol/event"
 )
 
-func (a *app) askCommand() *cobra.Command {
+func askCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   `ask "QUESTION"`,
 		Short: "Answer a question about a text of any size",

@@ -9,7 +9,7 @@ import (
 	"swarm/runtime"
 )
 
-func (a *app) checkCommand() *cobra.Command {
+func checkCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "check PLAN",
 		Short: "Validate and type-check a plan, without running it",

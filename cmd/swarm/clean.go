@@ -9,7 +9,7 @@ import (
 	"swarm/orchestrator"
 )
 
-func (a *app) cleanCommand() *cobra.Command {
+func cleanCommand(a *app) *cobra.Command {
 	var age time.Duration
 	var force bool
 	cmd := &cobra.Command{

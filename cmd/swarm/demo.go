@@ -13,7 +13,7 @@ import (
 	"swarm/orchestrator"
 )
 
-func (a *app) demoCommand() *cobra.Command {
+func demoCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run an example plan on a scratch repository; needs no model",

@@ -13,7 +13,7 @@ import (
 	"swarm/worktree"
 )
 
-func (a *app) diffCommand() *cobra.Command {
+func diffCommand(a *app) *cobra.Command {
 	var threadID string
 	var stat bool
 	cmd := &cobra.Command{

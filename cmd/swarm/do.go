@@ -13,7 +13,7 @@ import (
 	"swarm/protocol/event"
 )
 
-func (a *app) doCommand() *cobra.Command {
+func doCommand(a *app) *cobra.Command {
 	var output string
 	var planOnly, force bool
 	cmd := &cobra.Command{

@@ -19,7 +19,7 @@ import (
 // maxTaskBytes is more than any model's window holds.
 const maxTaskBytes = 8 << 20
 
-func (a *app) execCommand() *cobra.Command {
+func execCommand(a *app) *cobra.Command {
 	meta := event.Meta{Mode: event.ModeExec}
 	cmd := &cobra.Command{
 		Use:   `exec "TASK"`,

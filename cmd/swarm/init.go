@@ -13,7 +13,7 @@ import (
 	"swarm/runtime"
 )
 
-func (a *app) initCommand() *cobra.Command {
+func initCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "init",
 		Short:   "Write a commented swarm.toml and a first plan",

@@ -9,7 +9,7 @@ import (
 	"swarm/orchestrator"
 )
 
-func (a *app) landCommand() *cobra.Command {
+func landCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "land [RUN]",
 		Short: "Move your branch to what a run has merged, finished or not",

@@ -12,7 +12,7 @@ import (
 	"swarm/internal/redact"
 )
 
-func (a *app) mcpCommand() *cobra.Command {
+func mcpCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve swarm's tools to Claude Code, Cursor, Codex or another MCP client",

@@ -18,7 +18,7 @@ import (
 	"swarm/worktree"
 )
 
-func (a *app) reportCommand() *cobra.Command {
+func reportCommand(a *app) *cobra.Command {
 	var output string
 	cmd := &cobra.Command{
 		Use:   "report [RUN]",

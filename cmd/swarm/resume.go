@@ -8,7 +8,7 @@ import (
 	"swarm/orchestrator"
 )
 
-func (a *app) resumeCommand() *cobra.Command {
+func resumeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume [RUN]",
 		Short: "Go on with a run, repeating nothing that it finished",

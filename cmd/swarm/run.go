@@ -25,7 +25,7 @@ func addSettingFlags(cmd *cobra.Command) {
 		"allow", "auto", "agent-reserve", "no-land", "no-repair", "squash", "no-sandbox")
 }
 
-func (a *app) runCommand() *cobra.Command {
+func runCommand(a *app) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "run PLAN [-- ARGS]",

@@ -10,7 +10,7 @@ import (
 	"swarm/internal/ui"
 )
 
-func (a *app) runsCommand() *cobra.Command {
+func runsCommand(a *app) *cobra.Command {
 	var (
 		asJSON bool
 		limit  uint

@@ -6,7 +6,7 @@ import (
 	"swarm/runtime"
 )
 
-func (a *app) runtimeCommand() *cobra.Command {
+func runtimeCommand(a *app) *cobra.Command {
 	var noSandbox bool
 	cmd := &cobra.Command{
 		Use:   "runtime",

@@ -9,7 +9,7 @@ import (
 	"swarm/internal/ui/display"
 )
 
-func (a *app) showCommand() *cobra.Command {
+func showCommand(a *app) *cobra.Command {
 	var (
 		asJSON bool
 		thread string

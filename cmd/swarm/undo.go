@@ -9,7 +9,7 @@ import (
 	"swarm/orchestrator"
 )
 
-func (a *app) undoCommand() *cobra.Command {
+func undoCommand(a *app) *cobra.Command {
 	var options orchestrator.UndoOptions
 	cmd := &cobra.Command{
 		Use:   "undo [RUN]",

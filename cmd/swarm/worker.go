@@ -14,7 +14,7 @@ import (
 	"swarm/worktree"
 )
 
-func (a *app) workerCommand() *cobra.Command {
+func workerCommand(a *app) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
 		Use:   "worker --cluster URL",

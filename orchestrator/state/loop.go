@@ -33,30 +33,33 @@ func (r *Run) Loop(key string) *Loop {
 	return &Loop{PlanOnly: l.PlanOnly, Replies: slices.Clone(l.Replies), Cells: maps.Clone(l.Cells), Reminded: l.Reminded}
 }
 
-func (r *Run) loop(key string) *Loop {
-	if r.loops[key] == nil {
-		r.loops[key] = &Loop{Cells: map[int]*event.CellFinished{}, latest: map[int]*event.CellFinished{}}
+// loops are a run's, by key. The root's is "".
+type loops map[string]*Loop
+
+func (ls loops) get(key string) *Loop {
+	if ls[key] == nil {
+		ls[key] = &Loop{Cells: map[int]*event.CellFinished{}, latest: map[int]*event.CellFinished{}}
 	}
-	return r.loops[key]
+	return ls[key]
 }
 
 func (r *Run) applyToLoop(body event.Body) {
 	switch b := body.(type) {
 	case *event.LoopStarted:
-		l := r.loop(b.Loop)
+		l := r.loops.get(b.Loop)
 		l.PlanOnly, r.started[b.Loop] = b.PlanOnly, true
 		clear(l.latest)
 	case *event.CellStarted:
 		if b.Loop == "" {
-			r.replaying = r.loop("").Reported(b.Turn)
+			r.replaying = r.loops.get("").Reported(b.Turn)
 		}
 	case *event.CellFinished:
-		r.loop(b.Loop).latest[b.Cell] = b
+		r.loops.get(b.Loop).latest[b.Cell] = b
 	case *event.LoopReply:
-		r.loop(b.Loop).add(b)
+		r.loops.get(b.Loop).add(b)
 		r.report(b)
 	case *event.LoopFinished:
-		r.loop(b.Loop).provisional = b.Provisional
+		r.loops.get(b.Loop).provisional = b.Provisional
 		if b.OutOfTurns != "" {
 			r.OutOfTurns = b.OutOfTurns
 		}

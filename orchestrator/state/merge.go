@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -16,23 +15,20 @@ type Merged struct {
 	Threads []*Thread
 }
 
-// results is what merges and verify runs have saved.
+// results is what merges have saved.
 type results struct {
 	// Best is the run's result. A replayed merge does not move it backwards,
 	// since the attempt may yet stop short of where an earlier one got.
 	Best Merged
 
-	merges   map[string][]savedMerge // by key
-	commits  map[string]bool
-	verdicts map[verdictKey]*event.VerifyFinished
+	merges  map[string][]savedMerge // by key
+	commits map[string]bool
 }
 
 type savedMerge struct {
 	*event.MergeFinished
 	at int
 }
-
-type verdictKey struct{ command, tree string }
 
 // Head is the commit that threads start from now. The run must have an Origin.
 func (r *Run) Head() string { return cmp.Or(r.Built.Commit, r.Origin.Base) }
@@ -60,18 +56,13 @@ func (r *Run) SavedMerge(key string, request int) (saved *event.MergeFinished, b
 	return saved, false
 }
 
-// VerdictOn returns what a verify command said of a tree, or nil.
-func (r *Run) VerdictOn(command, tree string) *event.VerifyFinished {
-	return r.verdicts[verdictKey{command, tree}]
-}
-
 func (r *Run) applyToMerge(body event.Body) {
 	switch b := body.(type) {
 	case *event.VerifyFinished:
-		r.verdicts[verdictKey{b.Command, b.Tree}] = b
+		r.Verified[verifyKey{b.Command, b.Tree}] = b
 		r.Commands = append(r.Commands, event.CommandRun{Command: b.Command, OK: b.OK})
 	case *event.MergeStarted:
-		r.order(MergeBegun, strconv.Itoa(b.Request))
+		r.Order.add(MergeBegun, strconv.Itoa(b.Request))
 		r.mergeBegan = len(r.Current)
 		for _, id := range b.Threads {
 			if t := r.byID[id]; t != nil {
@@ -79,7 +70,7 @@ func (r *Run) applyToMerge(body event.Body) {
 			}
 		}
 	case *event.MergeFinished:
-		r.order(MergeAnswered, strconv.Itoa(b.Request))
+		r.Order.add(MergeAnswered, strconv.Itoa(b.Request))
 		r.saveMerge(b)
 		r.finishMerge(b)
 	}
@@ -124,20 +115,4 @@ func (r *Run) finishMerge(b *event.MergeFinished) {
 	if r.Built.Commit = b.Commit; !r.Made(b.Commit) {
 		r.Best, r.commits[b.Commit] = r.Built, true
 	}
-}
-
-func failed(v *event.VerifyFinished) bool { return !v.OK }
-
-// forgetDoubtfulVerdicts has the next attempt test again what may have failed
-// for another cause. If no tree has ever passed, the machine is the likely one.
-func (r *Run) forgetDoubtfulVerdicts() {
-	somePassed := false
-	for _, v := range r.verdicts {
-		somePassed = somePassed || v.OK
-	}
-	r.forgetVerdicts(func(v *event.VerifyFinished) bool { return v.TimedOut || !somePassed })
-}
-
-func (r *Run) forgetVerdicts(which func(*event.VerifyFinished) bool) {
-	maps.DeleteFunc(r.verdicts, func(_ verdictKey, v *event.VerifyFinished) bool { return which(v) })
 }

@@ -68,7 +68,7 @@ func (r *Run) applyToQuery(body event.Body) {
 			r.fail(b.Key, failedQuery{b.Error, b.Loop}, !b.Cancelled)
 		}
 		if b.Loop == "" {
-			r.order(QueryAnswered, b.Key)
+			r.Order.add(QueryAnswered, b.Key)
 		}
 	}
 }

@@ -33,9 +33,9 @@ type Run struct {
 	// Threads are those of every attempt, by first request.
 	Threads []*Thread
 	// Batch holds the calls of a run that has no plan.
-	Batch []*event.BatchCall
-	// Order is what happened to the plan's calls, each step where it first happened.
-	Order []Step
+	Batch    []*event.BatchCall
+	Order    Order
+	Verified Verified
 
 	Landings
 	Usage    event.Usage
@@ -49,8 +49,7 @@ type Run struct {
 
 	byID, byKey map[string]*Thread
 	queries     map[string]*query
-	loops       map[string]*Loop // by key; "" for the root
-	ordered     map[Step]bool
+	loops       loops
 	results
 }
 
@@ -80,10 +79,10 @@ type Attempt struct {
 // New returns the state that the events lead to.
 func New(events ...event.Event) *Run {
 	r := &Run{
-		byID: map[string]*Thread{}, byKey: map[string]*Thread{}, queries: map[string]*query{}, loops: map[string]*Loop{}, ordered: map[Step]bool{},
-		results: results{merges: map[string][]savedMerge{}, commits: map[string]bool{}, verdicts: map[verdictKey]*event.VerifyFinished{}},
+		Attempt: newAttempt(event.Meta{}), Verified: Verified{}, Order: Order{taken: map[Step]bool{}},
+		byID: map[string]*Thread{}, byKey: map[string]*Thread{}, queries: map[string]*query{}, loops: loops{},
+		results: results{merges: map[string][]savedMerge{}, commits: map[string]bool{}},
 	}
-	r.reset(event.Meta{})
 	for _, e := range events {
 		r.Apply(e)
 	}
@@ -133,18 +132,18 @@ func (r *Run) begin(meta *event.Meta) {
 	r.Stop()
 	// A tree that failed may pass with other grants.
 	if !sameAccess(&r.Meta, meta) {
-		r.forgetVerdicts(failed)
+		r.Verified.forgetFailed()
 	}
 	r.Attempts++
-	r.reset(*meta)
+	r.Attempt = newAttempt(*meta)
 }
 
 func sameAccess(a, b *event.Meta) bool {
 	return slices.Equal(a.Grants, b.Grants) && a.Sandbox == b.Sandbox
 }
 
-func (r *Run) reset(meta event.Meta) {
-	r.Attempt = Attempt{
+func newAttempt(meta event.Meta) Attempt {
+	return Attempt{
 		Meta: meta, failedThreads: map[string]*Thread{}, failedQueries: map[string]failedQuery{}, failures: map[string]int{}, started: map[string]bool{},
 	}
 }
@@ -167,7 +166,7 @@ func (r *Run) end(result *event.Result) {
 	if RanToItsEnd(result.Status) {
 		r.Best = r.Built
 	}
-	r.forgetDoubtfulVerdicts()
+	r.Verified.forgetDoubtful()
 	if result.Status == event.Partial {
 		r.retryThreads()
 		r.retryQueries()
@@ -199,8 +198,14 @@ const (
 	MergeAnswered
 )
 
-func (r *Run) order(kind StepKind, key string) {
-	if step := (Step{kind, key}); !r.ordered[step] {
-		r.Order, r.ordered[step] = append(r.Order, step), true
+// Order is what happened to the plan's calls, each step where it first happened.
+type Order struct {
+	Steps []Step
+	taken map[Step]bool
+}
+
+func (o *Order) add(kind StepKind, key string) {
+	if step := (Step{kind, key}); !o.taken[step] {
+		o.Steps, o.taken[step] = append(o.Steps, step), true
 	}
 }

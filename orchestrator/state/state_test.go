@@ -209,7 +209,7 @@ func TestWhatAResumeReusesOfAVerifyRun(t *testing.T) {
 		"verify a hangs; verify b passes; end partial; meta": false,
 		"verify a fails; verify b passes; meta network":      false,
 	} {
-		if got := fold(t, log).VerdictOn("", "a") != nil; got != kept {
+		if got := fold(t, log).Verified.Of("", "a") != nil; got != kept {
 			t.Errorf("%s: kept is %v", log, got)
 		}
 	}
@@ -249,7 +249,7 @@ func TestOrderLeavesOutRepairsAndChildLoops(t *testing.T) {
 		{Kind: state.ThreadAsked, Key: "keyt1-1"}, {Kind: state.QueryAnswered, Key: "c"}, {Kind: state.ThreadAnswered, Key: "keyt1-1"},
 		{Kind: state.MergeBegun, Key: "1"}, {Kind: state.MergeAnswered, Key: "1"}, {Kind: state.QueryAnswered, Key: "d"},
 	}
-	if !slices.Equal(run.Order, want) {
-		t.Errorf("got %v", run.Order)
+	if !slices.Equal(run.Order.Steps, want) {
+		t.Errorf("got %v", run.Order.Steps)
 	}
 }

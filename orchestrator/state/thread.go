@@ -214,7 +214,7 @@ func (r *Run) queue(id string, b *event.ThreadQueued) {
 	if t.Repairs != nil {
 		t.Repairs.Repair = t
 	} else {
-		r.order(ThreadAsked, t.Key)
+		r.Order.add(ThreadAsked, t.Key)
 	}
 }
 
@@ -225,7 +225,7 @@ func (r *Run) finish(t *Thread, b *event.ThreadFinished) {
 		r.failedThreads[digestOf(t.Key)] = t
 	}
 	if t.Repairs == nil {
-		r.order(ThreadAnswered, t.Key)
+		r.Order.add(ThreadAnswered, t.Key)
 	}
 }
 

@@ -30,7 +30,7 @@ func (v CommandVerifier) Verify(ctx context.Context, commit string) (*event.Veri
 	if err != nil {
 		return nil, err
 	}
-	saved := recorder.Read(v.Recorder, func(run *state.Run) *event.VerifyFinished { return run.VerdictOn(command, tree) })
+	saved := recorder.Read(v.Recorder, func(run *state.Run) *event.VerifyFinished { return run.Verified.Of(command, tree) })
 	if saved != nil && (saved.OK || !v.Retry) {
 		return saved, nil
 	}

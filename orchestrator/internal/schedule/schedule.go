@@ -69,7 +69,7 @@ type Scheduler struct {
 // New returns a scheduler. Call Wait.
 func New(o Options) *Scheduler {
 	return &Scheduler{
-		Options: o, Order: NewOrder(recorder.Read(o.Recorder, func(run *state.Run) []state.Step { return slices.Clone(run.Order) })),
+		Options: o, Order: NewOrder(recorder.Read(o.Recorder, func(run *state.Run) []state.Step { return slices.Clone(run.Order.Steps) })),
 		threadSlots: NewSlots(o.Settings.Jobs), querySlots: NewSlots(o.Settings.LLMJobs), keys: keys{},
 	}
 }
