@@ -24,7 +24,7 @@ func (l *lab) python() (string, error) {
 	return done.stdout, nil
 }
 
-// startup times an empty plan in a repository, and a new runtime's first cell.
+// startup times a plan that reads one file of a repository, and a new runtime's first cell.
 // The baseline for both is starting CPython on an empty program.
 func startup(l *lab) ([]figure, error) {
 	r, err := l.goRepo("src/cmd")
@@ -43,8 +43,8 @@ func startup(l *lab) ([]figure, error) {
 		return nil, err
 	}
 	home := l.freshHome()
-	empty, err := median(21, func() (time.Duration, error) {
-		done, err := timed(l.swarm(r.dir, home, "run", l.plan("empty")))
+	run, err := median(21, func() (time.Duration, error) {
+		done, err := timed(l.swarm(r.dir, home, "run", l.plan("read")))
 		return done.took, err
 	})
 	if err != nil {
@@ -52,7 +52,7 @@ func startup(l *lab) ([]figure, error) {
 	}
 	cell, err := median(21, l.firstCell)
 	return []figure{
-		under("`swarm run` of an empty plan", empty, baseline, span, 50*time.Millisecond),
+		under("`swarm run` of a plan that reads one file", run, baseline, span, 50*time.Millisecond),
 		under("One cell, the first of a new runtime", cell, baseline, span, 20*time.Millisecond),
 	}, err
 }
