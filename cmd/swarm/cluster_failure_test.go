@@ -166,6 +166,8 @@ func runIsKilled(r *rig) {
 	worker.open("a") // this one started with the run away
 	r.must(os.WriteFile(gate, nil, 0o644))
 	worker.says(" done", 4)
+	// A worker says so before it answers the queue, and an order that stays there waits for another worker.
+	r.until("the queue to be empty", func() bool { return r.server.Orders() == 0 })
 	worker.kill()
 
 	result := r.start("resume").ends(event.Done)
