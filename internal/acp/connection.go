@@ -150,7 +150,7 @@ func (c *connection) turn(text string) (string, []*policy.RefusedError, error) {
 	refusals := c.asks.finishTurn()
 	answer, acted := c.transcript.endTurn()
 	if usage := response.Usage; usage != nil {
-		c.ledger.Settle(event.Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens})
+		c.ledger.add(event.Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens})
 	}
 	c.ledger.renew() // a turn that ends over the budget is stopped like any other
 	switch {

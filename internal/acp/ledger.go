@@ -75,13 +75,8 @@ func (l *ledger) settle(used event.Usage) {
 	if used != (event.Usage{}) {
 		used.Model = l.Name
 	}
-	switch {
-	case l.hold != nil:
-		l.hold.Settle(used)
-	case used != event.Usage{}: // spent between the last reservation and the stop
-		l.job.Events.Emit(&used)
-	}
-	l.hold = nil
+	l.hold.Settle(used)
+	l.hold = budget.LogOnly(l.job.Events) // for what is spent between the last reservation and a stop
 }
 
 // close settles the rest. The context must have ended, and the agent with it.
@@ -98,14 +93,14 @@ func (l *ledger) close() {
 // Reserve implements budget.Meter.
 func (l *ledger) Reserve(context.Context, budget.Estimate) (budget.Hold, error) {
 	l.renew()
-	return l, context.Cause(l.ctx)
+	return l.add, context.Cause(l.ctx)
 }
 
 // Stop implements budget.Meter.
 func (l *ledger) Stop(reason string) { l.job.Meter.Stop(reason) }
 
-// Settle implements budget.Hold: it adds to what the thread has used.
-func (l *ledger) Settle(used event.Usage) {
+// add adds to what the thread has used.
+func (l *ledger) add(used event.Usage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.unbilled.Add(used)

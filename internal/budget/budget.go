@@ -31,12 +31,12 @@ type Meter interface {
 	Stop(reason string)
 }
 
-// A Hold is one admitted call.
-type Hold interface {
-	// Settle records what the call used and frees its reservation. Call it
-	// once, with a zero Usage if the call never happened.
-	Settle(used event.Usage)
-}
+// A Hold is one admitted call: the function that settles it.
+type Hold func(used event.Usage)
+
+// Settle records what the call used and frees its reservation. Call it
+// once, with a zero Usage if the call never happened.
+func (h Hold) Settle(used event.Usage) { h(used) }
 
 // An Estimate is the most that one call could use.
 type Estimate struct {
@@ -134,7 +134,7 @@ func (b *Budget) Reserve(ctx context.Context, worst Estimate) (Hold, error) {
 		if err != nil {
 			return nil, err
 		}
-		return h, nil
+		return h.settle, nil
 	case <-ctx.Done():
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -221,7 +221,7 @@ type hold struct {
 	reserved amount
 }
 
-func (h *hold) Settle(used event.Usage) {
+func (h *hold) settle(used event.Usage) {
 	b := h.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -233,4 +233,32 @@ func (h *hold) Settle(used event.Usage) {
 		b.dearest[h.worst.Model] = max(b.dearest[h.worst.Model], used.CostUSD)
 	}
 	b.admit()
+}
+
+// LogOnly returns a Hold that reserves nothing, and emits an event.Usage to sink if anything was used.
+func LogOnly(sink event.Sink) Hold {
+	return func(used event.Usage) {
+		if used != (event.Usage{}) {
+			sink.Emit(&used)
+		}
+	}
+}
+
+// Logged returns a meter that logs each call as LogOnly does.
+func Logged(meter Meter, sink event.Sink) Meter { return loggedMeter{meter, sink} }
+
+type loggedMeter struct {
+	Meter
+	sink event.Sink
+}
+
+func (m loggedMeter) Reserve(ctx context.Context, worst Estimate) (Hold, error) {
+	h, err := m.Meter.Reserve(ctx, worst)
+	if err != nil {
+		return nil, err
+	}
+	return func(used event.Usage) {
+		LogOnly(m.sink).Settle(used)
+		h.Settle(used)
+	}, nil
 }

@@ -101,18 +101,6 @@ func estimateOf(worst event.Usage) budget.Estimate {
 	return budget.Estimate{Model: worst.Model, USD: worst.CostUSD, Tokens: worst.InputTokens, Unpriced: worst.Unpriced}
 }
 
-// holdFunc is a budget.Hold that is settled by calling it.
-type holdFunc func(used event.Usage)
-
-func (f holdFunc) Settle(used event.Usage) { f(used) }
-
-// logUsage records a call that the budget did not admit.
-func (j *job) logUsage(used event.Usage) {
-	if used != (event.Usage{}) {
-		j.host.Events.Emit(&used)
-	}
-}
-
 // plausible returns what a worker says that a call used. If a figure is negative,
 // or large enough to overflow, it returns the most that the call could have used.
 func plausible(used, worst event.Usage) event.Usage {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"swarm/internal/budget"
 	"swarm/internal/policy"
 	"swarm/internal/thread"
 	"swarm/protocol/event"
@@ -128,7 +129,7 @@ func (j *job) applyProgress(l *lease, e entry, commit string) {
 	if req := j.requests[e.Closes]; req != nil {
 		j.closeRequest(e.Closes, plausible(e.Used, req.worst))
 	} else if e.Closes == 0 {
-		j.logUsage(plausible(e.Used, event.Usage{}))
+		budget.LogOnly(j.host.Events).Settle(plausible(e.Used, event.Usage{}))
 	}
 	j.logState()
 }

@@ -249,7 +249,7 @@ func (l *link) request(ctx context.Context, c call) (reply, error) {
 // Reserve implements budget.Meter.
 func (l *link) Reserve(ctx context.Context, worst budget.Estimate) (budget.Hold, error) {
 	id := int(l.requests.Add(1))
-	hold := holdFunc(func(used event.Usage) { l.report(entry{Closes: id, Used: used}) })
+	hold := budget.Hold(func(used event.Usage) { l.report(entry{Closes: id, Used: used}) })
 	if _, err := l.request(ctx, call{ID: id, Reserve: &worst}); err != nil {
 		hold.Settle(event.Usage{})
 		return nil, err

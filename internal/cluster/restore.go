@@ -138,7 +138,7 @@ func (j *job) reserveAgain(ctx context.Context, worst event.Usage) budget.Hold {
 		return hold
 	}
 	j.host.Meter.Stop("budget reached: the calls that workers were making when the run stopped may use all of it; raise --budget to go on")
-	return holdFunc(j.logUsage)
+	return budget.LogOnly(j.host.Events)
 }
 
 // adopt has a job of an earlier attempt serve as spec. It reports false if the job has ended.
