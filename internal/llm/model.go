@@ -37,15 +37,6 @@ type Model struct {
 	inputLimit int64 // the size in tokens past which an input is not worth sending
 }
 
-// CheckBudget returns the *budget.UnpricedError that the model's first call
-// would meet, so that a run can refuse before it starts.
-func (m Model) CheckBudget(caps budget.Caps) error {
-	if m.Price == nil && caps.USDExplicit {
-		return &budget.UnpricedError{Model: m.Name}
-	}
-	return nil
-}
-
 // A provider says where a family of models is served, and in what API.
 type provider struct {
 	name              string
@@ -97,6 +88,16 @@ func (c *Client) Resolve(model string) (Model, error) {
 		return Model{}, err
 	}
 	return e.Model, nil
+}
+
+// Check returns an error if a model cannot be called, or its first call would meet
+// a *budget.UnpricedError, so that a run can refuse before it starts.
+func (c *Client) Check(model string, caps budget.Caps) error {
+	m, err := c.Resolve(model)
+	if err == nil && m.Price == nil && caps.USDExplicit {
+		return &budget.UnpricedError{Model: m.Name}
+	}
+	return err
 }
 
 func (c *Client) endpoint(name string) (*endpoint, error) {

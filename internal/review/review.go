@@ -36,11 +36,7 @@ func (m Model) Review(ctx context.Context, request policy.Request) (policy.Revie
 	if name == "" {
 		return policy.Review{}, errors.New("there is no model to review it; set SWARM_MODEL")
 	}
-	model, err := m.Client.Resolve(name)
-	if err == nil {
-		err = model.CheckBudget(budget.CapsFrom(m.Settings))
-	}
-	if err != nil {
+	if err := m.Client.Check(name, budget.CapsFrom(m.Settings)); err != nil {
 		return policy.Review{}, err
 	}
 	var question strings.Builder

@@ -21,11 +21,7 @@ const verifyRetries = 2
 
 // CheckModel returns an error if a model cannot be called, or cannot be held to the run's budget.
 func CheckModel(models *llm.Client, settings config.Settings, name string) error {
-	model, err := models.Resolve(name)
-	if err != nil {
-		return err
-	}
-	return model.CheckBudget(budget.CapsFrom(settings))
+	return models.Check(name, budget.CapsFrom(settings))
 }
 
 // prepareAgent checks the task's model, and returns where earlier attempts left the conversation.
