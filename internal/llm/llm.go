@@ -23,7 +23,6 @@ import (
 
 	"swarm/internal/budget"
 	"swarm/internal/config"
-	"swarm/protocol/event"
 )
 
 // DefaultMaxOutputTokens caps one reply, reasoning included.
@@ -132,8 +131,6 @@ type Request struct {
 // A Reply is a model's answer. It has text or tool calls, unless it is Truncated.
 type Reply struct {
 	Message Message
-	// Usage is that of every attempt. It is set on failure too.
-	Usage event.Usage
 	// InputTokens is the size of the request, as the provider counted it.
 	InputTokens int64
 	// Truncated says that the reply met the output cap and is unfinished.

@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"swarm/internal/budget"
 	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
 )
 
 // serve starts a server and returns a client of it. The model's prefix picks
@@ -61,6 +63,15 @@ func complete(t *testing.T, c *Client, req Request) Reply {
 	return reply
 }
 
+// metered is complete, and also returns what the call's meter was told.
+func metered(t *testing.T, c *Client, req Request) (Reply, event.Usage) {
+	t.Helper()
+	meter := budget.New(budget.Caps{USD: 100}, event.Usage{})
+	req.Meter = meter
+	reply := complete(t, c, req)
+	return reply, meter.Spent()
+}
+
 func wantFailure(t *testing.T, err error, kind Kind, text string) {
 	t.Helper()
 	if e, ok := errors.AsType[*Error](err); !ok || e.Kind != kind || !strings.Contains(e.Error(), text) {
@@ -93,8 +104,8 @@ func TestToolLoopInBothAPIs(t *testing.T) {
 				t.Fatalf("%+v", first)
 			}
 			req.Messages = append(req.Messages, throughJSON(t, first), Message{Role: RoleTool, ToolCallID: first.ToolCalls[0].ID, Content: "a.go"})
-			if got := complete(t, c, req); got.Message.Content != "Done." || got.Usage.InputTokens != 100 {
-				t.Errorf("%+v", got)
+			if got, used := metered(t, c, req); got.Message.Content != "Done." || used.InputTokens != 100 {
+				t.Errorf("%+v, %+v", got, used)
 			}
 			second := s.Requests()[1]
 			wantBody(t, second, append(sentBack, "!temperature", "!tool_choice", "!reasoning_effort")...)

@@ -48,13 +48,13 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 		got, err := call.attempt(ctx, quirks)
 		if err == nil {
 			input := max(got.usage.Prompt, got.usage.Input)
-			return Reply{Message: got.message, Usage: call.usage, InputTokens: input, Truncated: got.truncated, maxOutput: e.MaxOutput}, nil
+			return Reply{Message: got.message, InputTokens: input, Truncated: got.truncated, maxOutput: e.MaxOutput}, nil
 		}
 		if failure, ok := errors.AsType[*Error](err); ok {
 			err = call.prepareRetry(ctx, failure, quirks)
 		}
 		if err != nil {
-			return Reply{Usage: call.usage}, err
+			return Reply{}, err
 		}
 	}
 }
@@ -65,7 +65,6 @@ type call struct {
 	req      Request
 	backoff  time.Duration
 	quirks   quirk // for this call alone
-	usage    event.Usage
 	failures map[Kind]int
 	served   int64 // the throttle's count at the last rate limit
 }
@@ -100,7 +99,6 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 	}
 	if billable {
 		used = c.bill(c.req, got)
-		c.usage.Add(used)
 	}
 	if err == nil {
 		failure = c.accept(&got, used)

@@ -97,7 +97,7 @@ func TestStreamsAsServersSendThem(t *testing.T) {
 func TestRunningUsageIsNotSummed(t *testing.T) {
 	chunk := `{"choices":[{"delta":{"content":"a"}}],"usage":{"prompt_tokens":100,"completion_tokens":`
 	c, _ := serve(t, "m", replies(llmtest.Reply{Raw: sse(chunk+"1}}", chunk+"2}}", stop, done)}))
-	if u := complete(t, c, ask("m")).Usage; u.InputTokens != 100 || u.OutputTokens != 2 {
+	if _, u := metered(t, c, ask("m")); u.InputTokens != 100 || u.OutputTokens != 2 {
 		t.Errorf("%+v", u)
 	}
 }
