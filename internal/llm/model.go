@@ -217,15 +217,15 @@ func (c *Client) newAPI(p provider, base, key string) *openai.Client {
 func (c *Client) describe(name string) Model {
 	listed, own := c.catalog().find(name), c.opts.Prices[name]
 	m := Model{
-		Name: name, Price: cmp.Or(configuredPrice(own), listed.price),
+		Name: name, Price: cmp.Or(configuredPrice(own), listedPrice(listed)),
 		Window: assumedWindow, inputLimit: largestWindow, MaxOutput: c.opts.MaxOutputTokens,
 	}
-	if window := cmp.Or(int64(own.Window), listed.window); window > 0 {
+	if window := cmp.Or(int64(own.Window), listed.ContextWindow); window > 0 {
 		m.Window, m.inputLimit = window, window
 		m.MaxOutput = min(m.MaxOutput, window/4) // input and output share the window
 	}
-	if listed.maxOutput > 0 && m.MaxOutput <= DefaultMaxOutputTokens {
-		m.MaxOutput = min(m.MaxOutput, listed.maxOutput)
+	if listed.DefaultMaxTokens > 0 && m.MaxOutput <= DefaultMaxOutputTokens {
+		m.MaxOutput = min(m.MaxOutput, listed.DefaultMaxTokens)
 	}
 	return m
 }

@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"cmp"
 	"regexp"
 
 	"charm.land/catwalk/pkg/catwalk"
@@ -19,12 +18,7 @@ type Price struct {
 }
 
 // A catalog is catwalk's list, by "provider/model".
-type catalog map[string]listing
-
-type listing struct {
-	price             *Price
-	window, maxOutput int64
-}
+type catalog map[string]catwalk.Model
 
 func loadCatalog() catalog {
 	prefixes := map[catwalk.InferenceProvider]string{}
@@ -39,10 +33,9 @@ func loadCatalog() catalog {
 			continue
 		}
 		for _, m := range p.Models {
-			l := listing{price: listedPrice(m), window: m.ContextWindow, maxOutput: m.DefaultMaxTokens}
-			c[prefix+m.ID] = l
-			if alias := prefix + dated.ReplaceAllString(m.ID, ""); c[alias] == (listing{}) {
-				c[alias] = l
+			c[prefix+m.ID] = m
+			if alias := prefix + dated.ReplaceAllString(m.ID, ""); c[alias].ID == "" {
+				c[alias] = m
 			}
 		}
 	}
@@ -50,12 +43,14 @@ func loadCatalog() catalog {
 }
 
 // find also knows the names that gateways use: "gpt-5", "deepseek/deepseek-chat".
-func (c catalog) find(name string) listing {
-	l := c[name]
+func (c catalog) find(name string) catwalk.Model {
+	m := c[name]
 	for _, p := range providers() {
-		l = cmp.Or(l, c[p.name+"/"+name])
+		if m.ID == "" {
+			m = c[p.name+"/"+name]
+		}
 	}
-	return l
+	return m
 }
 
 // flatPrice charges cached tokens as any others.
