@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -65,15 +64,12 @@ func plain(content string) string {
 
 const bom = "\ufeff"
 
-// isBinary is git's test.
-func isBinary(content []byte) bool { return bytes.IndexByte(content[:min(len(content), 8000)], 0) >= 0 }
-
 func readText(in invocation) (string, error) {
 	content, err := filetree.Read(in.file.root, in.file.name, maxFileBytes)
 	if err != nil {
 		return "", fileError(in.Path, err)
 	}
-	if isBinary(content) {
+	if text.IsBinary(content) {
 		return "", fmt.Errorf("%s is a binary file (or UTF-16) of %d bytes", in.Path, len(content))
 	}
 	return string(content), nil
@@ -141,7 +137,7 @@ func (t *toolbox) searchCode(ctx context.Context, in invocation) (string, error)
 		if !d.Type().IsRegular() || hidden || !doublestar.MatchUnvalidated("**/"+strings.TrimPrefix(glob, "./"), name) {
 			return ctx.Err()
 		}
-		if content, err := filetree.Read(root, name, maxFileBytes); err == nil && !isBinary(content) {
+		if content, err := filetree.Read(root, name, maxFileBytes); err == nil && !text.IsBinary(content) {
 			searchText(p, pattern, t.modelPath(root, name), string(content))
 		}
 		return ctx.Err()
