@@ -68,7 +68,7 @@ func (s *session) work(ctx context.Context, text string) (string, error) {
 		}
 	}
 	if text != "" {
-		s.repeats = repeats{}
+		s.repeats = nil
 		if err := s.record(s.job.Events, event.AgentStep{}, llm.User(text)); err != nil {
 			return "", err
 		}
@@ -127,6 +127,7 @@ func (s *session) ask(ctx context.Context) error {
 func (s *session) finishStep(ctx context.Context) error {
 	var unsaved []llm.Message // results that are not yet on disk
 	var changed bool          // whether their calls may have changed files
+	var step string
 	calls := s.pending()
 	for i, call := range calls {
 		result, err := s.runTool(ctx, call)
@@ -135,8 +136,8 @@ func (s *session) finishStep(ctx context.Context) error {
 		} else if err != nil {
 			return err // a resume goes back to the last checkpoint, and runs the calls again
 		}
-		s.repeats.observe(call, result.output)
-		if i == len(calls)-1 && s.repeats.endStep() >= warnAfterRepeats {
+		step += fingerprint(call, result.output)
+		if i == len(calls)-1 && s.repeats.add(step) >= warnAfterRepeats {
 			result.output += repeatingNote
 		}
 		unsaved = append(unsaved, llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: result.output})
