@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
 	"swarm/internal/thread"
 	"swarm/protocol/event"
@@ -33,11 +33,11 @@ type assignment struct {
 
 // work reports whether the order may leave the queue. If not, it is delivered again.
 func (a *assignment) work(workerLife context.Context) bool {
-	var routines errgroup.Group
-	defer routines.Wait() //nolint:errcheck // they return nil
+	var routines sync.WaitGroup
+	defer routines.Wait()
 	defer a.abandon(nil)
 	defer context.AfterFunc(workerLife, a.stopJob)()
-	routines.Go(func() error { a.extendOrder(workerLife); return nil })
+	routines.Go(func() { a.extendOrder(workerLife) })
 
 	if a.space.store.decode(a.life, a.msg.Data(), &a.order) != nil {
 		return true // its run offers it again, if there is one
@@ -54,8 +54,8 @@ func (a *assignment) work(workerLife context.Context) bool {
 	if sub, err := a.worker.conn.nc.ChanSubscribe(leasePrefix+a.lease, beatNow); err == nil {
 		defer sub.Unsubscribe() //nolint:errcheck // fails only if the connection is closed
 	}
-	routines.Go(func() error { a.keepBeating(beatNow); return nil })
-	routines.Go(func() error { a.keepReporting(); return nil })
+	routines.Go(func() { a.keepBeating(beatNow) })
+	routines.Go(a.keepReporting)
 
 	title := fmt.Sprintf("run %s: %s", a.space.store.run, cmp.Or(a.order.Job.ID, "verify"))
 	a.worker.sayf("%s started", title)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"swarm/internal/config"
@@ -54,7 +53,7 @@ type Runner struct {
 
 	life     context.Context // ends, under mu, when Close begins
 	end      context.CancelFunc
-	routines errgroup.Group
+	routines sync.WaitGroup
 	listen   func() error // once
 	warn     sync.Once
 	// keepStore is set once a job is suspended, since its worker parks its work there.
@@ -156,7 +155,7 @@ func (r *Runner) spawn(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.life.Err() == nil {
-		r.routines.Go(func() error { f(); return nil })
+		r.routines.Go(f)
 	}
 }
 
@@ -220,7 +219,7 @@ func (r *Runner) Close() error {
 	r.mu.Lock()
 	r.end()
 	r.mu.Unlock()
-	_ = r.routines.Wait() // they return nil
+	r.routines.Wait()
 	defer r.conn.Close()
 	if r.keepStore.Load() {
 		return nil

@@ -13,7 +13,6 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"swarm/internal/config"
@@ -52,7 +51,7 @@ type Worker struct {
 	conn     *Conn
 	self     workerInfo
 	redactor *redact.Redactor
-	routines errgroup.Group
+	routines sync.WaitGroup
 
 	mu     sync.Mutex
 	spaces map[string]*workspace // by run
@@ -89,11 +88,11 @@ func (w *Worker) Work(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	w.routines.Go(func() error { w.maintain(ctx); return nil })
+	w.routines.Go(func() { w.maintain(ctx) })
 	err = w.pull(ctx)
 	stop()
 	_ = roll.Unsubscribe() // fails only if the connection is closed
-	_ = w.routines.Wait()  // they return nil
+	w.routines.Wait()
 	w.forget(0)
 	return errors.Join(err, context.Cause(w.conn.open))
 }
@@ -150,10 +149,9 @@ func (w *Worker) pull(ctx context.Context) error {
 			}
 			continue
 		}
-		w.routines.Go(func() error {
+		w.routines.Go(func() {
 			defer slots.Release(1)
 			_ = w.handle(ctx, msg) // if the queue misses the answer, it only delivers the order again
-			return nil
 		})
 	}
 	return nil
