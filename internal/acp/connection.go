@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -32,8 +33,7 @@ type connection struct {
 	id  sdk.SessionId
 
 	kill    context.CancelFunc
-	exited  chan struct{}
-	exit    string // how it exited, once it has
+	exit    atomic.Pointer[string] // how it exited, once it has
 	stderr  text.Buffer
 	workers sync.WaitGroup
 	// queue holds a token for each update that has been read and not handled.
@@ -53,7 +53,7 @@ func (s *session) connect() (*connection, error) {
 	messages, toSDK := io.Pipe()
 
 	ctx, kill := context.WithCancel(s.ctx)
-	c := &connection{session: s, kill: kill, exited: make(chan struct{}), queue: make(chan struct{}, queuedUpdates), transcript: newTranscript(s)}
+	c := &connection{session: s, kill: kill, queue: make(chan struct{}, queuedUpdates), transcript: newTranscript(s)}
 	c.asks = &asks{session: s, transcript: c.transcript, toAgent: toAgent, alive: ctx, pending: map[string]bool{}}
 	c.stderr.Tail = stderrKept
 	command := s.launch.command
@@ -67,11 +67,11 @@ func (s *session) connect() (*connection, error) {
 	c.rpc.SetLogger(slog.New(slog.DiscardHandler))
 	c.workers.Go(func() {
 		code, err := process.Wait()
-		c.exit = fmt.Sprintf("it exited with status %d", code)
+		exit := fmt.Sprintf("it exited with status %d", code)
 		if err != nil {
-			c.exit = err.Error()
+			exit = err.Error()
 		}
-		close(c.exited)
+		c.exit.Store(&exit)
 		_ = errors.Join(stdin.Close(), toAgent.Close(), stdout.Close())
 	})
 	c.workers.Go(func() {
@@ -169,7 +169,7 @@ func (c *connection) explain(err error) string {
 	failure, answered := errors.AsType[*sdk.RequestError](err)
 	switch {
 	case c.hasExited() && (!answered || failure.Code == sdk.NewInternalError(nil).Code):
-		return c.exit + stderrSuffix(&c.stderr)
+		return *c.exit.Load() + stderrSuffix(&c.stderr)
 	case !answered:
 		return err.Error()
 	case failure.Code == sdk.NewAuthRequired(nil).Code:
@@ -180,14 +180,7 @@ func (c *connection) explain(err error) string {
 	return failure.Message
 }
 
-func (c *connection) hasExited() bool {
-	select {
-	case <-c.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (c *connection) hasExited() bool { return c.exit.Load() != nil }
 
 // close ends the agent and all its processes.
 func (c *connection) close() {
