@@ -41,9 +41,12 @@ func (e *exitError) Error() string {
 	return fmt.Sprintf("exit status %d: %s", e.status, e.printed)
 }
 
-// isFatal reports whether an error from shell is swarm's, and not the command's.
-func isFatal(ctx context.Context, err error) bool {
-	return err != nil && ctx.Err() == nil && !errors.As(err, new(*exitError)) && !errors.As(err, new(*policy.RefusedError))
+// onlyFatal returns an error from shell if it is swarm's, and nil if it is the command's.
+func onlyFatal(ctx context.Context, err error) error {
+	if ctx.Err() != nil || errors.As(err, new(*exitError)) || errors.As(err, new(*policy.RefusedError)) {
+		return nil
+	}
+	return err
 }
 
 // shell runs a command that the plan or the user wrote: it meets the block
@@ -74,20 +77,7 @@ func (l *Local) runLogged(ctx context.Context, c sandbox.Command, printed *text.
 	return err
 }
 
-func (r *running) runCommand(ctx context.Context) (Outcome, error) {
-	run := r.command
-	if r.Check {
-		run = r.check
-	}
-	return r.inWorktree(ctx, "", func(ctx context.Context) (Outcome, error) {
-		out, err := run(ctx)
-		if isFatal(ctx, err) {
-			return out, err
-		}
-		return out, nil
-	})
-}
-
+// command runs Task.Command, and then any Task.Verify.
 func (r *running) command(ctx context.Context) (Outcome, error) {
 	stdout, stderr := &text.Buffer{Head: outputLimit}, &text.Buffer{Tail: errorLimit}
 	err := r.runLogged(ctx, withScript(r.place, r.Task.Command, stdout, stderr), stderr, r.host.Events)
@@ -97,7 +87,7 @@ func (r *running) command(ctx context.Context) (Outcome, error) {
 	output, dropped, _ := stdout.Parts()
 	out := outcomeOf(output, err)
 	out.Truncated = dropped > 0
-	return out, err
+	return out, onlyFatal(ctx, err)
 }
 
 // check runs the run's verify command, which the orchestrator logs.
@@ -107,7 +97,7 @@ func (r *running) check(ctx context.Context) (Outcome, error) {
 	if status != 0 && err == nil {
 		err = &exitError{status: status}
 	}
-	return outcomeOf(printed.End(reportLimit), err), err
+	return outcomeOf(printed.End(reportLimit), err), onlyFatal(ctx, err)
 }
 
 // verify runs Task.Verify, and returns what it printed. The work is committed

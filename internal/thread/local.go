@@ -96,8 +96,10 @@ func (l *Local) Run(ctx context.Context, job Job, host Host) (Outcome, error) {
 	var out Outcome
 	var err error
 	switch {
+	case job.Check:
+		out, err = r.inWorktree(ctx, "", r.check)
 	case job.Task.Command != "":
-		out, err = r.runCommand(ctx)
+		out, err = r.inWorktree(ctx, "", r.command)
 	case job.Task.Agent == Builtin:
 		out, err = r.runBuiltin(ctx)
 	case job.Task.Agent == DirectLLM:
