@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"swarm/internal/acp"
 	"swarm/internal/agent"
 	"swarm/internal/budget"
 	"swarm/internal/config"
@@ -56,6 +57,20 @@ func (r *running) runDirect(ctx context.Context) (Outcome, error) {
 	return r.timed(ctx, func(ctx context.Context) (Outcome, error) {
 		return outcomeOf(agent.Direct(ctx, r.Models, r.agentJob(state))), nil
 	})
+}
+
+// runOutside runs a job whose agent is another program. Its conversation cannot
+// be replayed, so on a resume it starts anew, from the files that it had left.
+func (r *running) runOutside(ctx context.Context) (Outcome, error) {
+	program, err := r.outside.Acquire(ctx, r.Task.Agent, r.gate())
+	if err != nil {
+		out := outcomeOf("", err)
+		out.Commit = r.Partial
+		return out, nil
+	}
+	defer program.Release()
+	program.Thread = acp.Thread{Base: r.Base, Verified: r.Task.Verify != "", Resumed: r.Partial != "" && r.Partial != r.Base}
+	return r.inWorktree(ctx, r.Partial, r.conversation(program, agent.State{}))
 }
 
 // conversation is converse as a job's work: no failure of the agent's ends the run.
