@@ -39,7 +39,8 @@ func (l *lowerer) assignValues(left []ast.Expr, values ...value) {
 func (l *lowerer) assign(left []ast.Expr, right func(want []reflect.Type) []value) {
 	want := make([]reflect.Type, len(left))
 	for i, e := range left {
-		if isBlank(e) {
+		// A blank name has a type only where it is declared, as in "var _ error = nil".
+		if name, _ := e.(*ast.Ident); isBlank(e) && l.info.Defs[name] == nil {
 			continue
 		}
 		want[i] = l.typeOf(e)
@@ -99,18 +100,8 @@ func (l *lowerer) declaration(decl *ast.GenDecl) {
 				l.define(l.info.Defs[name], l.zero(l.typeOf(name)))
 			}
 		}
-		switch {
-		case spec.Values == nil:
-		case spec.Type == nil:
+		if spec.Values != nil {
 			l.assignExprs(names, spec.Values)
-		default: // a blank name gives an untyped value no type, so say it here
-			l.hoist(spec.Values...)
-			l.assign(names, func(want []reflect.Type) []value {
-				for i := range want {
-					want[i] = l.typeOf(spec.Type)
-				}
-				return l.stableExprs(spec.Values, want)
-			})
 		}
 	}
 }
