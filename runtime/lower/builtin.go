@@ -57,7 +57,7 @@ func (l *lowerer) pureBuiltin(e *ast.CallExpr) (v value, ok bool) {
 func (l *lowerer) lenOrCap(name string, operand ast.Expr) value {
 	x := l.evaluate(operand)
 	if name == "len" || x.typ.Kind() == reflect.Array || x.typ.Kind() == reflect.Pointer {
-		return l.lengthOf(x)
+		return l.length(operandPlace(l.inSlot(x)))
 	}
 	return l.let(intType, "cap(%s)", x)
 }

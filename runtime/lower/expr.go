@@ -191,7 +191,7 @@ func (l *lowerer) slice(e *ast.SliceExpr) value {
 		}
 	}
 	if e.High == nil {
-		bounds[1] = l.lengthOf(x)
+		bounds[1] = l.length(operandPlace(x))
 	}
 	if e.Max != nil {
 		bounds = append(bounds, l.exprAsInteger(e.Max))
@@ -212,12 +212,4 @@ func (l *lowerer) slice(e *ast.SliceExpr) value {
 	}
 	l.guard(tests, func(args []reflect.Value) { slice(args) }, operands...)
 	return l.let(x.typ, "%s[%s:%s]", x, low, high)
-}
-
-// lengthOf is len.
-func (l *lowerer) lengthOf(x value) value {
-	if x.typ.Kind() == reflect.Pointer {
-		return l.lengthOfArray(x.typ)
-	}
-	return l.length(operandPlace(l.inSlot(x)))
 }

@@ -171,10 +171,13 @@ func (l *lowerer) indexPlace(e *ast.IndexExpr) place {
 	return l.element(x, i)
 }
 
-// length is len of an array, or of an operand.
+// length is len. Of an array, or a pointer to one, it needs only the type.
 func (l *lowerer) length(x place) value {
-	if x.typ.Kind() == reflect.Array {
+	switch x.typ.Kind() {
+	case reflect.Array:
 		return l.constantOf(x.typ.Len())
+	case reflect.Pointer:
+		return l.constantOf(x.typ.Elem().Len())
 	}
 	return l.let(intType, "len(%s)", x.path)
 }

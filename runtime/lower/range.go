@@ -36,7 +36,7 @@ func (l *lowerer) rangeByKind(r *loop) {
 	s := r.RangeStmt
 	t := l.typeOf(s.X)
 	if isArray := t.Kind() == reflect.Array || t.Kind() == reflect.Pointer; isArray && len(r.variables) < 2 && !l.hasCalls(s.X) {
-		l.rangeCount(r, l.lengthOfArray(t), noElements) // Go does not evaluate the array
+		l.rangeCount(r, l.length(place{typ: t}), noElements) // Go does not evaluate the array
 		return
 	}
 	l.hoist(s.X)
@@ -87,7 +87,7 @@ func (l *lowerer) rangeCount(r *loop, limit value, at func(i value) (element, wi
 
 func (l *lowerer) rangeList(r *loop, t reflect.Type) {
 	x := l.copy(l.expr(r.X))
-	l.rangeCount(r, l.lengthOf(x), func(i value) (element, width value) {
+	l.rangeCount(r, l.length(operandPlace(x)), func(i value) (element, width value) {
 		switch {
 		case len(r.variables) < 2:
 		case t.Kind() == reflect.Pointer:
@@ -99,16 +99,9 @@ func (l *lowerer) rangeList(r *loop, t reflect.Type) {
 	})
 }
 
-func (l *lowerer) lengthOfArray(t reflect.Type) value {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	return l.constantOf(t.Len())
-}
-
 func (l *lowerer) rangeString(r *loop) {
 	text := l.copy(l.convert(l.expr(r.X), reflect.TypeFor[string]()))
-	l.rangeCount(r, l.lengthOf(text), func(i value) (element, width value) {
+	l.rangeCount(r, l.length(operandPlace(text)), func(i value) (element, width value) {
 		decoded := l.newLabel()
 		element = l.convert(l.load(l.element(operandPlace(text), i)), reflect.TypeFor[rune]())
 		width = l.copy(l.constantOf(1))
