@@ -11,19 +11,15 @@ import (
 
 func (l *lowerer) switchStmt(s *ast.SwitchStmt, name *labeled) {
 	l.stmt(s.Init, nil)
-	if s.Tag == nil {
-		l.clauses(s.Body, name, nil, func(e ast.Expr, start *label) {
-			if l.typeOf(e).Kind() == reflect.Interface { // it is compared with true
-				l.hoist(e)
-				l.jumpIf(l.compareWith(l.constantOf(true), token.EQL, e), true, start)
-			} else {
-				l.branch(e, true, start)
-			}
-		})
-		return
+	tag := l.constantOf(true)
+	if s.Tag != nil {
+		tag = l.copy(l.evaluate(s.Tag))
 	}
-	tag := l.copy(l.evaluate(s.Tag))
 	l.clauses(s.Body, name, nil, func(e ast.Expr, start *label) {
+		if s.Tag == nil && l.typeOf(e).Kind() == reflect.Bool {
+			l.branch(e, true, start)
+			return
+		}
 		l.hoist(e)
 		l.jumpIf(l.compareWith(tag, token.EQL, e), true, start)
 	})
