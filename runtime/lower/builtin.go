@@ -3,9 +3,9 @@ package lower
 import (
 	"fmt"
 	"go/ast"
+	"go/types"
 	"io"
 	"reflect"
-	"slices"
 	"strings"
 
 	"swarm/runtime/machine"
@@ -124,32 +124,22 @@ func (l *lowerer) builtinCall(e *ast.CallExpr, deferred bool) call {
 		}, l.frame(l.body))
 	case "print", "println":
 		m, args := l.machine, l.builtinArguments(e, nil)
-		if i := slices.IndexFunc(args, func(v value) bool { return !isBasic(v.typ) }); i >= 0 {
-			l.refuse("%s prints a %s as an address; use fmt.Println", name, args[i].typ)
+		for i, arg := range args {
+			if !isBasic(arg.typ) {
+				l.refuse("%s prints a %s as an address; use fmt.Println", name, arg.typ)
+			}
+			plain := types.Universe.Lookup(arg.typ.Kind().String()).Type() // it has no methods for fmt to call
+			args[i] = l.convert(arg, l.typ(plain))
 		}
 		return action(func(args []reflect.Value) { printBuiltin(m.Stderr, args, name == "println") }, args...)
 	}
 	panic(refusal("complex numbers are not supported; use two float64s"))
 }
 
-// printBuiltin prints values as their kinds, without calling their methods.
 func printBuiltin(w io.Writer, args []reflect.Value, line bool) {
 	words := make([]string, len(args))
 	for i, arg := range args {
-		switch {
-		case arg.CanInt():
-			words[i] = fmt.Sprint(arg.Int())
-		case arg.CanUint():
-			words[i] = fmt.Sprint(arg.Uint())
-		case arg.Kind() == reflect.Float32:
-			words[i] = fmt.Sprint(float32(arg.Float()))
-		case arg.Kind() == reflect.Float64:
-			words[i] = fmt.Sprint(arg.Float())
-		case arg.Kind() == reflect.Bool:
-			words[i] = fmt.Sprint(arg.Bool())
-		default:
-			words[i] = arg.String()
-		}
+		words[i] = fmt.Sprint(arg)
 	}
 	if line {
 		fmt.Fprintln(w, strings.Join(words, " "))
