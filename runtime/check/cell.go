@@ -101,11 +101,9 @@ func (p *pass) checkDecls(decls []ast.Decl, visible map[string]types.Object) {
 // signatureOnly returns decl with a body that suits any signature: "for {}".
 func signatureOnly(decl *ast.FuncDecl) *ast.FuncDecl {
 	bare := *decl
-	if decl.Body != nil {
-		bare.Body = &ast.BlockStmt{Lbrace: decl.Body.Lbrace, Rbrace: decl.Body.Rbrace, List: []ast.Stmt{
-			&ast.ForStmt{For: decl.Body.Lbrace, Body: &ast.BlockStmt{Lbrace: decl.Body.Lbrace, Rbrace: decl.Body.Rbrace}},
-		}}
-	}
+	bare.Body = &ast.BlockStmt{Lbrace: decl.Body.Lbrace, Rbrace: decl.Body.Rbrace, List: []ast.Stmt{
+		&ast.ForStmt{For: decl.Body.Lbrace, Body: &ast.BlockStmt{Lbrace: decl.Body.Lbrace, Rbrace: decl.Body.Rbrace}},
+	}}
 	return &bare
 }
 

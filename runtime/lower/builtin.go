@@ -83,7 +83,7 @@ func (l *lowerer) appendBuiltin(e *ast.CallExpr) value {
 }
 
 func (l *lowerer) extreme(name string, args []value) value {
-	sign, better := 1, ">"
+	sign, better := 1.0, ">"
 	if name == "min" {
 		sign, better = -1, "<"
 	}

@@ -68,9 +68,6 @@ func (l *lowerer) place(e ast.Expr) place {
 
 // whole returns a place for e whose parts can be selected.
 func (l *lowerer) whole(e ast.Expr) place {
-	if l.funcName(e) != nil {
-		return operandPlace(l.expr(e))
-	}
 	p := l.place(e)
 	if p.entryOf.typ != nil {
 		return operandPlace(l.load(p))

@@ -54,17 +54,12 @@ func compareBools(a, b bool) int {
 	return -1
 }
 
-// Extreme is the builtin max if sign is 1, and min if it is -1.
-func Extreme(sign int, values []reflect.Value) reflect.Value {
+// Extreme is the builtin max of floats if sign is 1, and min if it is -1. NaN and
+// the two zeros have rules of their own, so a comparison will not do.
+func Extreme(sign float64, values []reflect.Value) reflect.Value {
 	best := values[0]
 	for _, v := range values[1:] {
-		switch {
-		case v.CanFloat(): // NaN and the two zeros have rules of their own
-			s := float64(sign)
-			best = reflect.ValueOf(s * max(s*best.Float(), s*v.Float())).Convert(v.Type())
-		case Compare(v, best) == sign:
-			best = v
-		}
+		best = reflect.ValueOf(sign * max(sign*best.Float(), sign*v.Float())).Convert(v.Type())
 	}
 	return best
 }

@@ -26,13 +26,11 @@ func declarations(root string) ([]byte, error) {
 			}
 			out.WriteString("package swarm\n\nimport \"time\"\n\nconst noHost = `start a plan with \"swarm run\", not \"go run\"`\n")
 		}
-		ast.FileExports(file)
+		ast.FileExports(file) // which drops the imports too
 		for _, decl := range file.Decls {
 			body := ""
 			if fn, ok := decl.(*ast.FuncDecl); ok {
 				fn.Body, body = nil, " { panic(noHost) }"
-			} else if decl.(*ast.GenDecl).Tok == token.IMPORT {
-				continue
 			}
 			out.WriteString("\n")
 			if err := format.Node(&out, fset, decl); err != nil {
