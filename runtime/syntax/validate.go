@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/version"
@@ -63,20 +64,12 @@ func validate(fset *token.FileSet, file *ast.File) error {
 		}
 	}
 
-	depth, deepest := 0, token.NoPos
-	ast.Inspect(file, func(n ast.Node) bool {
-		switch {
-		case n == nil:
-			depth--
-		case depth == maxDepth || deepest.IsValid():
-			if !deepest.IsValid() {
-				deepest = n.Pos()
-			}
-			return false
-		default:
-			depth++
+	deepest := token.NoPos
+	ast.PreorderStack(file, nil, func(n ast.Node, ancestors []ast.Node) bool {
+		if len(ancestors) == maxDepth {
+			deepest = cmp.Or(deepest, n.Pos())
 		}
-		return true
+		return !deepest.IsValid()
 	})
 	if deepest.IsValid() {
 		problems.Add(fset.Position(deepest), tooDeep)
