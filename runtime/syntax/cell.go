@@ -2,7 +2,6 @@ package syntax
 
 import (
 	"bytes"
-	"errors"
 	"go/ast"
 	"go/token"
 	"slices"
@@ -36,12 +35,12 @@ func ParseCell(fset *token.FileSet, name, text string) (*Source, error) {
 		copy(sections[item.section][item.start:], text[item.start:item.end])
 	}
 	const restart = "/*line :1:1*/"
-	file, err := parse(fset, name, "package main;"+
+	file, problems := parse(fset, name, "package main;"+
 		restart+string(sections[imports])+"\n"+
 		restart+string(sections[declarations])+"\nfunc _() {"+
 		restart+string(sections[statements])+"\n}")
-	if err != nil {
-		return nil, withinText(err, text)
+	if problems != nil {
+		return nil, withinText(problems, text).Err()
 	}
 	if err := validate(fset, file); err != nil {
 		return nil, err
@@ -53,18 +52,14 @@ func ParseCell(fset *token.FileSet, name, text string) (*Source, error) {
 }
 
 // withinText moves the problems that the parser found past the end of a cell to its end.
-func withinText(err error, text string) error {
-	problems, ok := errors.AsType[Problems](err)
-	if !ok {
-		return err
-	}
+func withinText(problems Problems, text string) Problems {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	for i := range problems {
 		if at := &problems[i].Position; at.Line > len(lines) {
 			at.Line, at.Column = len(lines), len(lines[len(lines)-1])+1
 		}
 	}
-	return problems.Err()
+	return problems
 }
 
 type item struct{ section, start, end int }

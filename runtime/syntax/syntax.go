@@ -81,19 +81,16 @@ func ParseProgram(fset *token.FileSet, name, text string) (*Source, error) {
 	default:
 		return nil, AtLine(name, first.position.Line, fmt.Sprintf("%s, not with %.20q", advice, cmp.Or(first.literal, first.kind.String())))
 	}
-	file, err := parse(fset, name, text)
-	if err != nil {
-		return nil, err
+	file, problems := parse(fset, name, text)
+	if problems != nil {
+		return nil, problems.Err()
 	}
 	return &Source{Name: name, Text: text, File: file}, validate(fset, file)
 }
 
-func parse(fset *token.FileSet, name, text string) (*ast.File, error) {
+func parse(fset *token.FileSet, name, text string) (*ast.File, Problems) {
 	file, err := parser.ParseFile(fset, name, text, parser.SkipObjectResolution)
-	list, ok := errors.AsType[scanner.ErrorList](err)
-	if !ok {
-		return file, err
-	}
+	list, _ := errors.AsType[scanner.ErrorList](err) // given the text, the parser has no other kind
 	var problems Problems
 	for _, e := range list {
 		if e.Msg == "exceeded max nesting depth" {
@@ -101,7 +98,7 @@ func parse(fset *token.FileSet, name, text string) (*ast.File, error) {
 		}
 		problems.Add(e.Pos, "syntax error: %s", e.Msg)
 	}
-	return nil, problems.Err()
+	return file, problems
 }
 
 // A lexeme is one token of a text.
