@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"cmp"
+	_ "embed"
 	"go/ast"
 	"go/token"
 	"go/version"
@@ -55,7 +56,7 @@ func validate(fset *token.FileSet, file *ast.File) error {
 	allowed := library.Paths()
 	for _, spec := range file.Imports {
 		if path, _ := strconv.Unquote(spec.Path.Value); !slices.Contains(allowed, path) {
-			problems.Add(fset.Position(spec.Path.Pos()), "a plan may not import %q%s", path, Instead(path))
+			problems.Add(fset.Position(spec.Path.Pos()), "a plan may not import %q%s", path, instead(path))
 		}
 	}
 	for _, decl := range file.Decls {
@@ -77,8 +78,8 @@ func validate(fset *token.FileSet, file *ast.File) error {
 	return problems.Err()
 }
 
-// Instead returns the end of a message that refuses a package: what to write in its place.
-func Instead(importPath string) string {
+// instead returns the end of a message that refuses a package: what to write in its place.
+func instead(importPath string) string {
 	if advice := Advice(importPath); advice != "" {
 		return "; " + advice
 	}
@@ -86,4 +87,19 @@ func Instead(importPath string) string {
 		return hint
 	}
 	return "; it may import only " + strings.Join(library.Paths(), ", ")
+}
+
+//go:embed advice.txt
+var adviceTable string
+
+// Advice says what to write in place of a package, or of a symbol such as
+// "fmt.Scan", that plans may not use. It returns "" for any other name.
+func Advice(name string) string {
+	for line := range strings.Lines(adviceTable) {
+		names, advice, _ := strings.Cut(line, ":")
+		if !strings.HasPrefix(line, "#") && slices.Contains(strings.Fields(names), name) {
+			return strings.TrimSpace(advice)
+		}
+	}
+	return ""
 }
