@@ -12,6 +12,7 @@ import (
 	"io"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/traefik/yaegi/interp"
 
@@ -28,7 +29,7 @@ type Session struct {
 
 	checker *check.Checker
 	lowerer *lower.Session
-	sources sources
+	texts   sync.Map // by *token.File, to quote in a panic's trace
 }
 
 // NewSession returns a session whose plans print to stdout and stderr.
@@ -47,13 +48,9 @@ func (s *Session) CheckOnly() { s.lowerer.CheckOnly = true }
 
 // Check returns the syntax.Problems for which a program would be refused, or nil.
 func Check(name string, saved []byte) error {
-	text, err := syntax.Decode(name, saved)
-	if err != nil {
-		return err
-	}
 	s := NewSession(io.Discard, io.Discard)
 	s.CheckOnly()
-	_, err = s.compile(name, text, syntax.ParseProgram)
+	_, err := s.compile(name, saved, syntax.ParseProgram)
 	return err
 }
 
@@ -68,19 +65,12 @@ type Unit struct {
 
 // Compile prepares a program or a cell, and runs none of it. Its error is a syntax.Problems.
 func (s *Session) Compile(name string, saved []byte) (*Unit, error) {
-	text, err := syntax.Decode(name, saved)
-	if err != nil {
-		return nil, err
-	}
-	if syntax.IsProgram(text) {
-		return s.compile(name, text, syntax.ParseProgram)
-	}
-	return s.compile(name, text, syntax.ParseCell)
+	return s.compile(name, saved, syntax.Parse)
 }
 
 type parseFunc func(fset *token.FileSet, name, text string) (*syntax.Source, error)
 
-func (s *Session) compile(name, text string, parse parseFunc) (unit *Unit, err error) {
+func (s *Session) compile(name string, saved []byte, parse parseFunc) (unit *Unit, err error) {
 	refuse := func(reason any) error {
 		return syntax.AtLine(name, 1, fmt.Sprint("the interpreter cannot handle this code, which is a fault in swarm: ", reason))
 	}
@@ -90,6 +80,10 @@ func (s *Session) compile(name, text string, parse parseFunc) (unit *Unit, err e
 		}
 	}()
 
+	text, err := syntax.Decode(name, saved)
+	if err != nil {
+		return nil, err
+	}
 	source, err := parse(s.checker.Fset, name, text)
 	if err != nil {
 		return nil, err
@@ -104,7 +98,7 @@ func (s *Session) compile(name, text string, parse parseFunc) (unit *Unit, err e
 	} else if err != nil {
 		return nil, refuse(err)
 	}
-	s.sources.add(s.checker.Fset.File(source.File.Pos()), text)
+	s.texts.Store(s.checker.Fset.File(source.File.Pos()), text)
 	return &Unit{IsProgram: source.Statements == nil, session: s, checked: checked, main: main}, nil
 }
 

@@ -3,36 +3,15 @@ package eval
 import (
 	"errors"
 	"fmt"
-	"go/token"
 	"go/types"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"swarm/protocol"
 	"swarm/runtime/machine"
 )
-
-// sources holds the text of what has been compiled, to quote in a panic's trace.
-type sources struct{ texts sync.Map }
-
-func (s *sources) add(file *token.File, text string) { s.texts.Store(file, text) }
-
-// line returns the text of a line of one of the plan's files.
-func (s *sources) line(file *token.File, number int) (text string, ok bool) {
-	whole, ok := s.texts.Load(file)
-	if !ok {
-		return "", false
-	}
-	for line := range strings.Lines(whole.(string)) {
-		if number--; number == 0 {
-			return strings.TrimSpace(line), true
-		}
-	}
-	return "", true
-}
 
 // Describe returns the message for the error that ended a run. That of a panic
 // goes on with the plan's own lines, innermost first.
@@ -44,10 +23,13 @@ func (s *Session) Describe(err error) string {
 	}
 	var trace []string
 	for _, pos := range p.Trace {
-		at := s.checker.Fset.Position(pos)
-		if text, ok := s.sources.line(s.checker.Fset.File(pos), at.Line); ok {
-			trace = append(trace, fmt.Sprintf("\tat %s:%d: %.100s", at.Filename, at.Line, text))
+		text, ok := s.texts.Load(s.checker.Fset.File(pos))
+		if !ok {
+			continue // it is in one of the library's generic functions
 		}
+		at, lines := s.checker.Fset.Position(pos), strings.Split(text.(string), "\n")
+		line := strings.TrimSpace(lines[min(at.Line, len(lines))-1])
+		trace = append(trace, fmt.Sprintf("\tat %s:%d: %.100s", at.Filename, at.Line, line))
 	}
 	return strings.Join(append([]string{message}, slices.Compact(trace)...), "\n")
 }

@@ -15,12 +15,12 @@ const (
 	statements
 )
 
-// ParseCell parses imports, declarations and statements that come in any order.
+// parseCell parses imports, declarations and statements that come in any order.
 //
 // It parses a file that holds three copies of the text, one for each section,
 // with the other sections' items blanked out. A line directive before each copy
 // keeps every position what it was in the cell.
-func ParseCell(fset *token.FileSet, name, text string) (*Source, error) {
+func parseCell(fset *token.FileSet, name, text string) (*Source, error) {
 	if err := checkDirectives(name, text); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func ParseCell(fset *token.FileSet, name, text string) (*Source, error) {
 	last := len(file.Decls) - 1
 	body := file.Decls[last].(*ast.FuncDecl)
 	file.Decls = file.Decls[:last]
-	return &Source{Name: name, Text: text, File: file, Statements: body}, nil
+	return &Source{Name: name, File: file, Statements: body}, nil
 }
 
 // withinText moves the problems that the parser found past the end of a cell to its end.

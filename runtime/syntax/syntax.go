@@ -24,7 +24,6 @@ const MaxSize = 1 << 20
 // Source is a parsed and validated program or cell.
 type Source struct {
 	Name string
-	Text string
 	// File holds the declarations.
 	File *ast.File
 	// Statements is nil for a program. For a cell it is a function, not in File,
@@ -68,6 +67,14 @@ func firstToken(text string) lexeme {
 	return lexeme{kind: token.EOF}
 }
 
+// Parse parses a program or a cell.
+func Parse(fset *token.FileSet, name, text string) (*Source, error) {
+	if IsProgram(text) {
+		return ParseProgram(fset, name, text)
+	}
+	return parseCell(fset, name, text)
+}
+
 // ParseProgram parses a whole package main.
 func ParseProgram(fset *token.FileSet, name, text string) (*Source, error) {
 	if err := checkDirectives(name, text); err != nil {
@@ -85,7 +92,7 @@ func ParseProgram(fset *token.FileSet, name, text string) (*Source, error) {
 	if problems != nil {
 		return nil, problems.Err()
 	}
-	return &Source{Name: name, Text: text, File: file}, validate(fset, file)
+	return &Source{Name: name, File: file}, validate(fset, file)
 }
 
 func parse(fset *token.FileSet, name, text string) (*ast.File, Problems) {
