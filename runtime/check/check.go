@@ -21,12 +21,13 @@ type Checker struct {
 	Fset *token.FileSet
 	// Info covers everything checked so far: a later cell may instantiate an
 	// earlier one's generic function.
-	Info    *types.Info
+	Info *types.Info
+	// Bodies holds the source of the plan's functions, and of the library's generic ones.
+	Bodies  map[*types.Func]*ast.FuncDecl
 	Library *library.Library
 
 	// pkg is the same for every cell, so that unexported fields stay visible.
-	pkg    *types.Package
-	bodies map[*types.Func]*ast.FuncDecl
+	pkg *types.Package
 	// typesDeclaredAgain names the types of which cells have declared two.
 	typesDeclaredAgain []string
 
@@ -67,20 +68,12 @@ func New(m *machine.Machine) *Checker {
 			Selections: map[*ast.SelectorExpr]*types.Selection{},
 			Instances:  map[*ast.Ident]types.Instance{},
 		},
+		Bodies:  map[*types.Func]*ast.FuncDecl{},
 		pkg:     types.NewPackage("main", "main"),
-		bodies:  map[*types.Func]*ast.FuncDecl{},
 		lasting: map[string]types.Object{},
 	}
-	c.Library = library.New(m, c.Fset, c.Info)
+	c.Library = library.New(m, c.Fset, c.Info, c.Bodies)
 	return c
-}
-
-// Body returns the source of a function of a plan's or a generic one of the library's, or nil.
-func (c *Checker) Body(fn *types.Func) *ast.FuncDecl {
-	if body := c.bodies[fn]; body != nil {
-		return body
-	}
-	return c.Library.Body(fn)
 }
 
 // Check checks a source. Its error is a syntax.Problems.
@@ -125,7 +118,7 @@ func (p *pass) addFunc(name *ast.Ident, body *ast.FuncDecl) {
 	if !ok || name.Name == "_" {
 		return
 	}
-	p.bodies[fn] = body
+	p.Bodies[fn] = body
 	p.unit.Funcs = append(p.unit.Funcs, fn)
 	switch {
 	case body.Recv != nil:

@@ -36,8 +36,8 @@ func (p *pass) noteStaleUsers(earlier map[string]types.Object) {
 
 // uses reports whether the type or the body of user mentions a top-level name.
 func (p *pass) uses(user types.Object, name string) bool {
-	if fn, ok := user.(*types.Func); ok && p.bodies[fn] != nil {
-		for n := range ast.Preorder(p.bodies[fn]) {
+	if fn, ok := user.(*types.Func); ok && p.Bodies[fn] != nil {
+		for n := range ast.Preorder(p.Bodies[fn]) {
 			if id, ok := n.(*ast.Ident); ok && id.Name == name && p.Info.Uses[id] != nil && p.Info.Uses[id].Parent() == p.pkg.Scope() {
 				return true
 			}

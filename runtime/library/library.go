@@ -50,30 +50,28 @@ type Library struct {
 	machine *machine.Machine
 	fset    *token.FileSet
 	info    *types.Info
+	bodies  map[*types.Func]*ast.FuncDecl
 	random  *rand.Rand
 
 	tables   map[string]func() symbols
 	packages map[string]*types.Package
-	imported map[string]bool // the packages whose scopes are complete
 	values   map[types.Object]reflect.Value
-	bodies   map[*types.Func]*ast.FuncDecl
 	files    map[*token.File]bool
 
 	described map[reflect.Type]types.Type
 	compiled  map[types.Type]reflect.Type // named types, and the structs beneath them
 }
 
-// New returns a library whose generic source is recorded in fset and info.
-func New(m *machine.Machine, fset *token.FileSet, info *types.Info) *Library {
+// New returns a library whose generic source is recorded in fset, info and bodies.
+func New(m *machine.Machine, fset *token.FileSet, info *types.Info, bodies map[*types.Func]*ast.FuncDecl) *Library {
 	l := &Library{
 		machine:   m,
 		fset:      fset,
 		info:      info,
+		bodies:    bodies,
 		tables:    symbolTables(),
 		packages:  map[string]*types.Package{},
-		imported:  map[string]bool{},
 		values:    map[types.Object]reflect.Value{},
-		bodies:    map[*types.Func]*ast.FuncDecl{},
 		files:     map[*token.File]bool{},
 		described: map[reflect.Type]types.Type{},
 		compiled:  map[types.Type]reflect.Type{},
@@ -93,10 +91,9 @@ func (l *Library) Import(importPath string) (*types.Package, error) {
 		return nil, fmt.Errorf("a plan may not import %q", importPath)
 	}
 	pkg := l.pkg(importPath)
-	if l.imported[importPath] {
+	if pkg.Complete() {
 		return pkg, nil
 	}
-	l.imported[importPath] = true
 	all := table()
 	maps.Copy(all, l.replacements(importPath))
 	for name, symbol := range all {
@@ -140,9 +137,6 @@ func (l *Library) declareGenerics(pkg *types.Package) error {
 
 // Value returns a compiled function, or a pointer to a variable.
 func (l *Library) Value(symbol types.Object) reflect.Value { return l.values[symbol] }
-
-// Body returns the source of a generic function, or nil.
-func (l *Library) Body(fn *types.Func) *ast.FuncDecl { return l.bodies[fn] }
 
 // Compiled returns the compiled form of t, if t is one of the library's named
 // types or the struct beneath one, or else nil.

@@ -17,7 +17,7 @@ import (
 
 func importAll(t *testing.T) *Library {
 	t.Helper()
-	l := New(&machine.Machine{}, token.NewFileSet(), &types.Info{Defs: map[*ast.Ident]types.Object{}})
+	l := New(&machine.Machine{}, token.NewFileSet(), &types.Info{Defs: map[*ast.Ident]types.Object{}}, map[*types.Func]*ast.FuncDecl{})
 	for _, path := range Paths() {
 		if _, err := l.Import(path); err != nil {
 			t.Fatal(err)

@@ -49,7 +49,7 @@ func parameters(signature *types.Signature) []*types.Var {
 // type arguments. If it has source, that is a variable which linking sets, and
 // the first call queues the lowering of its body.
 func (l *lowerer) function(fn *types.Func, arguments []reflect.Type) reflect.Value {
-	decl := l.checker.Body(fn)
+	decl := l.checker.Bodies[fn]
 	if decl == nil {
 		return l.checker.Library.Value(fn)
 	}
