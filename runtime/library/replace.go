@@ -38,7 +38,7 @@ func (l *Library) replaceMethods() {
 	replace := func(name string, method any) { m.SetMethod(name, reflect.ValueOf(method)) }
 	replace("Go", func(g *errgroup.Group, f func() error) { g.Go(l.guardTask(f)) })
 	replace("TryGo", func(g *errgroup.Group, f func() error) bool { return g.TryGo(l.guardTask(f)) })
-	replace("Go", func(wg *sync.WaitGroup, f func()) { wg.Go(l.guard(f)) })
+	replace("Go", func(wg *sync.WaitGroup, f func()) { wg.Go(m.Guarded(f)) })
 
 	replace("Reset", func(t *time.Timer, d time.Duration) bool { m.Timers.ArmTimer(t, d); return t.Reset(d) })
 	replace("Stop", func(t *time.Timer) bool { m.Timers.Disarm(t); return t.Stop() })
@@ -46,12 +46,7 @@ func (l *Library) replaceMethods() {
 	replace("Stop", func(t *time.Ticker) { m.Timers.Disarm(t); t.Stop() })
 }
 
-// guard prepares f to run on a goroutine that a library starts.
-func (l *Library) guard(f func()) func() {
-	run := l.machine.Caller()
-	return func() { _ = run.Guard(f) } // Guard has reported the failure
-}
-
+// guardTask is Machine.Guarded for a task of an errgroup.
 func (l *Library) guardTask(f func() error) func() error {
 	run := l.machine.Caller()
 	return func() (err error) {
@@ -77,7 +72,7 @@ func (l *Library) watchedTime() symbols {
 		"Sleep":     timers.Sleep,
 		"NewTimer":  func(d time.Duration) *time.Timer { return armed(time.NewTimer(d), d) },
 		"After":     func(d time.Duration) <-chan time.Time { return armed(time.NewTimer(d), d).C },
-		"AfterFunc": func(d time.Duration, f func()) *time.Timer { return armed(time.AfterFunc(d, l.guard(f)), d) },
+		"AfterFunc": func(d time.Duration, f func()) *time.Timer { return armed(time.AfterFunc(d, l.machine.Guarded(f)), d) },
 		"NewTicker": newTicker,
 		"Tick": func(d time.Duration) <-chan time.Time {
 			if d <= 0 {
@@ -98,7 +93,7 @@ func (l *Library) watchedContext() symbols {
 		return c, stop
 	}
 	return symbols{
-		"AfterFunc":    func(c ctx, f func()) func() bool { return context.AfterFunc(c, l.guard(f)) },
+		"AfterFunc":    func(c ctx, f func()) func() bool { return context.AfterFunc(c, l.machine.Guarded(f)) },
 		"WithDeadline": func(c ctx, t time.Time) (ctx, cancel) { return armed(context.WithDeadline(c, t)) },
 		"WithTimeout":  func(c ctx, d time.Duration) (ctx, cancel) { return armed(context.WithTimeout(c, d)) },
 		"WithDeadlineCause": func(c ctx, t time.Time, cause error) (ctx, cancel) {

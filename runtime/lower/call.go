@@ -149,7 +149,7 @@ func (l *lowerer) calleeValue(c call) value {
 func (l *lowerer) goStmt(s *ast.GoStmt) {
 	m, pos := l.machine, s.Pos()
 	l.perform(func(args []reflect.Value) {
-		m.Go(func() { machine.At(pos, func() { machine.Call(args[0], args[1:]...) }) })
+		go m.Guarded(func() { machine.At(pos, func() { machine.Call(args[0], args[1:]...) }) })()
 	}, l.asOperands(l.prepare(s.Call, false))...)
 }
 

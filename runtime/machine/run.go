@@ -102,10 +102,10 @@ func (r *Run) Guard(f func()) error {
 	return ErrPanicked
 }
 
-// Go is the go statement.
-func (m *Machine) Go(f func()) {
+// Guarded prepares f to be the whole work of a new goroutine in the caller's run.
+func (m *Machine) Guarded(f func()) func() {
 	run := m.Caller()
-	go func() { _ = run.Guard(f) }() // Guard has reported the failure
+	return func() { _ = run.Guard(f) } // Guard has reported the failure
 }
 
 // Caller returns the run that the calling goroutine belongs to. If that run has
