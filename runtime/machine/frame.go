@@ -82,7 +82,7 @@ func (m *Machine) callFor(deferrer *Frame, f reflect.Value, args []reflect.Value
 
 // Call calls f. Variadic arguments come as one slice.
 func Call(f reflect.Value, args ...reflect.Value) []reflect.Value {
-	if NonNil(f).Type().IsVariadic() {
+	if nonNil(f).Type().IsVariadic() {
 		return f.CallSlice(args)
 	}
 	return f.Call(args)

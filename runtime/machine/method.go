@@ -31,7 +31,7 @@ func (m *Machine) Method(t reflect.Type, name string) reflect.Value {
 	}
 	f := method.Func
 	if t.Kind() == reflect.Interface {
-		f = m.Forward(t, name, method.Type, Deref)
+		f = m.Forward(t, name, method.Type, deref)
 	}
 	m.SetMethod(name, f)
 	return f
@@ -63,7 +63,7 @@ func Embedded(field int) func(reflect.Value) reflect.Value {
 		if outer.Kind() != reflect.Pointer {
 			return rtype.Field(Copy(outer), field)
 		}
-		inner := rtype.Field(Deref(outer), field)
+		inner := rtype.Field(deref(outer), field)
 		if inner.Kind() == reflect.Pointer || inner.Kind() == reflect.Interface {
 			return inner
 		}
@@ -88,14 +88,14 @@ func (m *Machine) missingMethod(t, iface reflect.Type) string {
 		} else if method, ok := t.MethodByName(want.Name); ok {
 			have = method.Type
 		}
-		if have == nil || WithoutReceiver(have) != want.Type {
+		if have == nil || withoutReceiver(have) != want.Type {
 			return want.Name
 		}
 	}
 	return ""
 }
 
-// WithoutReceiver returns the func type t less its first parameter.
-func WithoutReceiver(t reflect.Type) reflect.Type {
+// withoutReceiver returns the func type t less its first parameter.
+func withoutReceiver(t reflect.Type) reflect.Type {
 	return reflect.FuncOf(slices.Collect(t.Ins())[1:], slices.Collect(t.Outs()), t.IsVariadic())
 }

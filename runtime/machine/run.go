@@ -74,8 +74,8 @@ func (r *Run) Fail(err error) {
 // host or starts a goroutine. Go has no way to end them sooner.
 func (r *Run) Stop() { r.stopped.Store(true) }
 
-// ErrPanicked is what [Run.Guard] returns for a function that did not return.
-var ErrPanicked = errors.New("the goroutine panicked")
+// errPanicked is what [Run.Guard] returns for a function that did not return.
+var errPanicked = errors.New("the goroutine panicked")
 
 // Guard runs f as the whole of a goroutine's work. A panic fails the run, not the process.
 func (r *Run) Guard(f func()) error {
@@ -99,7 +99,7 @@ func (r *Run) Guard(f func()) error {
 	}
 	r.Fail(p)
 	m.settle(p)
-	return ErrPanicked
+	return errPanicked
 }
 
 // Guarded prepares f to be the whole work of a new goroutine in the caller's run.

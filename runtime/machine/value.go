@@ -21,19 +21,19 @@ func Copy(v reflect.Value) reflect.Value {
 	return variable
 }
 
-// NonNil returns v, or raises Go's nil dereference.
-func NonNil(v reflect.Value) reflect.Value {
+// nonNil returns v, or raises Go's nil dereference.
+func nonNil(v reflect.Value) reflect.Value {
 	if v.IsNil() {
 		panic(ErrNilDereference)
 	}
 	return v
 }
 
-// Deref returns what a pointer or an interface holds.
-func Deref(v reflect.Value) reflect.Value { return NonNil(v).Elem() }
+// deref returns what a pointer or an interface holds.
+func deref(v reflect.Value) reflect.Value { return nonNil(v).Elem() }
 
-// Int returns an integer of any type as an int; one that does not fit, as the largest.
-func Int(v reflect.Value) int {
+// asInt returns an integer of any type as an int; one that does not fit, as the largest.
+func asInt(v reflect.Value) int {
 	if v.CanInt() {
 		return int(v.Int())
 	}
@@ -54,14 +54,14 @@ func CheckIndex(index reflect.Value, length int) {
 
 // Slice is x[low:high], or x[low:high:max], for a string, a slice or a pointer to an array.
 func Slice(x reflect.Value, bounds []reflect.Value) reflect.Value {
-	low, high := Int(bounds[0]), Int(bounds[1])
+	low, high := asInt(bounds[0]), asInt(bounds[1])
 	if x.Kind() == reflect.String {
 		_ = x.String()[low:high]
 		return x.Slice(low, high)
 	}
 	if x.Kind() == reflect.Pointer {
-		x = Deref(x)
-		if last := Int(bounds[len(bounds)-1]); last > x.Len() {
+		x = deref(x)
+		if last := asInt(bounds[len(bounds)-1]); last > x.Len() {
 			colons := "::"[:len(bounds)-1]
 			panic(runtimeError(fmt.Sprintf("runtime error: slice bounds out of range [%s%d] with length %d", colons, last, x.Len())))
 		}
@@ -70,15 +70,15 @@ func Slice(x reflect.Value, bounds []reflect.Value) reflect.Value {
 		_ = ghost(x.Len(), x.Cap())[low:high]
 		return x.Slice(low, high)
 	}
-	_ = ghost(x.Len(), x.Cap())[low:high:Int(bounds[2])]
-	return x.Slice3(low, high, Int(bounds[2]))
+	_ = ghost(x.Len(), x.Cap())[low:high:asInt(bounds[2])]
+	return x.Slice3(low, high, asInt(bounds[2]))
 }
 
 // Make is the builtin make.
 func Make(t reflect.Type, sizes []reflect.Value) reflect.Value {
 	var length, capacity int
 	if len(sizes) > 0 {
-		length, capacity = Int(sizes[0]), Int(sizes[len(sizes)-1])
+		length, capacity = asInt(sizes[0]), asInt(sizes[len(sizes)-1])
 	}
 	switch t.Kind() {
 	case reflect.Map:
