@@ -22,11 +22,9 @@ const allowedCalls = `
 
 // Filter makes every other system call fail, in all threads and for good.
 func Filter() error {
-	only := func(name string, operation seccomp.Operation, firstArgument int) seccomp.NameWithConditions {
+	allowIf := func(name string, operation seccomp.Operation, firstArgument int) seccomp.SyscallGroup {
 		condition := seccomp.Condition{Argument: 0, Operation: operation, Value: uint64(firstArgument)}
-		return seccomp.NameWithConditions{Name: name, Conditions: seccomp.ArgumentConditions{condition}}
-	}
-	allow := func(call seccomp.NameWithConditions) seccomp.SyscallGroup {
+		call := seccomp.NameWithConditions{Name: name, Conditions: seccomp.ArgumentConditions{condition}}
 		return seccomp.SyscallGroup{Action: seccomp.ActionAllow, NamesWithCondtions: []seccomp.NameWithConditions{call}}
 	}
 	err := seccomp.LoadFilter(seccomp.Filter{
@@ -38,9 +36,9 @@ func Filter() error {
 				{Action: seccomp.ActionAllow, Names: strings.Fields(allowedCalls)},
 				// A filter cannot read clone3's flags. Told that there is no such call, C falls back on clone.
 				{Action: seccomp.ActionErrno | seccomp.Action(syscall.ENOSYS), Names: []string{"clone3"}},
-				allow(only("clone", seccomp.BitsSet, syscall.CLONE_THREAD)),
-				allow(only("tgkill", seccomp.Equal, os.Getpid())),
-				allow(only("prlimit64", seccomp.Equal, 0)),
+				allowIf("clone", seccomp.BitsSet, syscall.CLONE_THREAD),
+				allowIf("tgkill", seccomp.Equal, os.Getpid()),
+				allowIf("prlimit64", seccomp.Equal, 0),
 			},
 		},
 	})
