@@ -40,6 +40,7 @@ import (
 	"go/types"
 	"maps"
 	"reflect"
+	"slices"
 
 	"swarm/runtime/check"
 	"swarm/runtime/machine"
@@ -247,10 +248,7 @@ func (l *lowerer) entryPoint(unit *check.Unit) {
 }
 
 func (l *lowerer) initialize(initializer *types.Initializer) {
-	want := make([]reflect.Type, len(initializer.Lhs))
-	for i, v := range initializer.Lhs {
-		want[i] = l.typ(v.Type())
-	}
+	want := l.typesOf(slices.Values(initializer.Lhs))
 	l.hoist(initializer.Rhs)
 	for i, v := range l.exprsAs([]ast.Expr{initializer.Rhs}, want) {
 		l.store(l.variablePlace(initializer.Lhs[i]), v)
