@@ -5,7 +5,6 @@
 package redact
 
 import (
-	"bytes"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -130,41 +129,4 @@ func (r *Redactor) shortenHome(s string) string {
 
 func inName(c byte) bool {
 	return c == '_' || c == '-' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-}
-
-// JSON applies String to every string value in a JSON text, however deeply it
-// is nested. All else keeps its bytes and its order.
-func (r *Redactor) JSON(text []byte) []byte {
-	out := make([]byte, 0, len(text))
-	for {
-		open := bytes.IndexByte(text, '"')
-		if open < 0 {
-			return append(out, text...)
-		}
-		end := open + 1
-		for end < len(text) && text[end] != '"' {
-			if text[end] == '\\' {
-				end++
-			}
-			end++
-		}
-		end = min(end+1, len(text))
-		literal := text[open:end]
-		if isName := end < len(text) && text[end] == ':'; !isName {
-			literal = r.literal(literal)
-		}
-		out = append(append(out, text[:open]...), literal...)
-		text = text[end:]
-	}
-}
-
-func (r *Redactor) literal(quoted []byte) []byte {
-	var s string
-	if protocol.Unmarshal(quoted, &s) != nil {
-		return []byte(r.String(string(quoted)))
-	}
-	if clean := r.String(s); clean != s {
-		quoted, _ = protocol.Marshal(clean) // any string can be encoded
-	}
-	return quoted
 }

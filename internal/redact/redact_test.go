@@ -41,12 +41,3 @@ func TestString(t *testing.T) {
 		}
 	}
 }
-
-func TestJSONCleansNestedValuesAndKeepsTheRest(t *testing.T) {
-	r := New([]string{"HOME=/home/ann", "A_TOKEN=12345678", "B_KEY=evidence"})
-	in := `{"z":12345678,"evidence":{"commands":[{"command":"cd \/home\/ann \"\u00312345678\\"}]},"raw":"\udcff"}` + "\n"
-	want := `{"z":12345678,"evidence":{"commands":[{"command":"cd ~ \"[redacted]\\"}]},"raw":"\udcff"}` + "\n"
-	if got := string(r.JSON([]byte(in))); got != want {
-		t.Errorf("got  %swant %s", got, want)
-	}
-}
