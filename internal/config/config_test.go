@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -50,6 +51,30 @@ func TestRepositoryLowersCapsButCannotRaiseThem(t *testing.T) {
 	}
 	if s.Agent != "claude" || s.UserAgent != "builtin" {
 		t.Errorf("the repository's agent counts as the user's: %+v", s)
+	}
+}
+
+func TestEveryLimitCanBeLoweredAndNoneRaised(t *testing.T) {
+	all := func(n int) (file string) {
+		for field := range reflect.TypeFor[Limits]().Fields() {
+			value := fmt.Sprint(n)
+			if field.Type == reflect.TypeFor[Duration]() {
+				value = `"` + value + `s"`
+			}
+			file += field.Tag.Get("toml") + " = " + value + "\n"
+		}
+		return file
+	}
+	low, err := load(t, all(1), "", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s, err := load(t, all(2), all(1), ""); err != nil || s.Limits != low.Limits || s.Notices != nil || s.BudgetSet {
+		t.Errorf("lowered: %+v, %v", s, err)
+	}
+	s, err := load(t, all(1), all(2)+"budget = 11", "")
+	if err != nil || s.Limits != low.Limits || s.Budget != 10 || s.BudgetSet || len(s.Notices) != reflect.TypeFor[Limits]().NumField()+1 {
+		t.Errorf("raised: %+v, %v", s, err)
 	}
 }
 

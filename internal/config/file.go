@@ -93,8 +93,9 @@ func keysOf(t reflect.Type, path []string) []string {
 		return nil
 	}
 	var keys []string
-	for field := range t.Fields() {
+	for _, field := range reflect.VisibleFields(t) {
 		switch key := field.Tag.Get("toml"); {
+		case field.Anonymous:
 		case len(path) > 0 && key == path[0]:
 			return keysOf(field.Type, path[1:])
 		case len(path) == 0 && key != "-":

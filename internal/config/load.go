@@ -21,26 +21,9 @@ type Sources struct {
 
 // repoFile is all that a repository may set.
 type repoFile struct {
-	Model       *string `toml:"model"`
-	SubModel    *string `toml:"sub_model"`
-	ThreadModel *string `toml:"thread_model"`
-	Agent       *string `toml:"agent"`
-	Verify      *string `toml:"verify"`
-	Setup       *string `toml:"setup"`
-	NoRepair    *bool   `toml:"no_repair"`
-	Squash      *bool   `toml:"squash"`
-
-	Jobs            *int      `toml:"jobs"`
-	LLMJobs         *int      `toml:"llm_jobs"`
-	Budget          *float64  `toml:"budget"`
-	MaxTokens       *int64    `toml:"max_tokens"`
-	MaxOutputTokens *int64    `toml:"max_output_tokens"`
-	MaxThreads      *int      `toml:"max_threads"`
-	MaxSteps        *int      `toml:"max_steps"`
-	MaxIterations   *int      `toml:"max_iterations"`
-	MaxDepth        *int      `toml:"max_depth"`
-	PlanCPU         *Duration `toml:"plan_cpu"`
-	VerifyTimeout   *Duration `toml:"verify_timeout"`
+	Project
+	Limits
+	Budget *float64 `toml:"budget"` // nil if it sets none
 }
 
 // Load resolves the settings.
@@ -57,7 +40,7 @@ func Load(src Sources) (Settings, error) {
 	s.UserAgent = s.Agent
 
 	if src.RepoRoot != "" {
-		var repo repoFile
+		repo := repoFile{Project: s.Project, Limits: s.Limits} // what the file leaves out stays as it is
 		if err := readRepoFile(filepath.Join(src.RepoRoot, RepoFile), &repo); err != nil {
 			return Settings{}, err
 		}
@@ -81,16 +64,10 @@ func Load(src Sources) (Settings, error) {
 }
 
 func (s *Settings) applyRepo(repo repoFile) {
-	set(&s.Model, repo.Model)
-	set(&s.SubModel, repo.SubModel)
-	set(&s.ThreadModel, repo.ThreadModel)
-	set(&s.Agent, repo.Agent)
-	set(&s.Verify, repo.Verify)
-	set(&s.Setup, repo.Setup)
-	set(&s.NoRepair, repo.NoRepair)
-	set(&s.Squash, repo.Squash)
-
-	s.BudgetSet = lower(s, "budget", &s.Budget, repo.Budget) || s.BudgetSet
+	s.Project = repo.Project
+	if repo.Budget != nil {
+		s.BudgetSet = lower(s, "budget", &s.Budget, *repo.Budget) || s.BudgetSet
+	}
 	lower(s, "jobs", &s.Jobs, repo.Jobs)
 	lower(s, "llm_jobs", &s.LLMJobs, repo.LLMJobs)
 	lower(s, "max_tokens", &s.MaxTokens, repo.MaxTokens)
@@ -99,29 +76,16 @@ func (s *Settings) applyRepo(repo repoFile) {
 	lower(s, "max_steps", &s.MaxSteps, repo.MaxSteps)
 	lower(s, "max_iterations", &s.MaxIterations, repo.MaxIterations)
 	lower(s, "max_depth", &s.MaxDepth, repo.MaxDepth)
-	if repo.PlanCPU != nil {
-		lower(s, "plan_cpu", &s.PlanCPU.Duration, &repo.PlanCPU.Duration)
-	}
-	if repo.VerifyTimeout != nil {
-		lower(s, "verify_timeout", &s.VerifyTimeout.Duration, &repo.VerifyTimeout.Duration)
-	}
-}
-
-func set[T any](setting, value *T) {
-	if value != nil {
-		*setting = *value
-	}
+	lower(s, "plan_cpu", &s.PlanCPU.Duration, repo.PlanCPU.Duration)
+	lower(s, "verify_timeout", &s.VerifyTimeout.Duration, repo.VerifyTimeout.Duration)
 }
 
 // lower applies a repository's value for a cap, unless that would raise it.
-func lower[T cmp.Ordered](s *Settings, key string, limit, value *T) (applied bool) {
-	if value == nil {
+func lower[T cmp.Ordered](s *Settings, key string, limit *T, value T) (applied bool) {
+	if value > *limit {
+		s.Notices = append(s.Notices, fmt.Sprintf("%s cannot raise %s from %v to %v: only a flag or your own config file can", RepoFile, key, *limit, value))
 		return false
 	}
-	if *value > *limit {
-		s.Notices = append(s.Notices, fmt.Sprintf("%s cannot raise %s from %v to %v: only a flag or your own config file can", RepoFile, key, *limit, *value))
-		return false
-	}
-	*limit = *value
+	*limit = value
 	return true
 }

@@ -15,33 +15,16 @@ import (
 
 // Settings is everything that a user can set. The tags are the keys of the user's file.
 type Settings struct {
-	Model       string `toml:"model"`
-	SubModel    string `toml:"sub_model"`    // for queries
-	ThreadModel string `toml:"thread_model"` // for agents
-	ReviewModel string `toml:"review_model"` // for agents' asks
-	Agent       string `toml:"agent"`
-	Verify      string `toml:"verify"`
-	Setup       string `toml:"setup"`
-
-	Jobs            int      `toml:"jobs"`
-	LLMJobs         int      `toml:"llm_jobs"`
-	Budget          float64  `toml:"budget"`
-	AgentReserve    float64  `toml:"agent_reserve"`
-	MaxTokens       int64    `toml:"max_tokens"`
-	MaxOutputTokens int64    `toml:"max_output_tokens"`
-	MaxThreads      int      `toml:"max_threads"`
-	MaxSteps        int      `toml:"max_steps"`
-	MaxIterations   int      `toml:"max_iterations"`
-	MaxDepth        int      `toml:"max_depth"`
-	PlanCPU         Duration `toml:"plan_cpu"`
-	VerifyTimeout   Duration `toml:"verify_timeout"`
+	Project
+	Limits
+	Budget       float64 `toml:"budget"`
+	AgentReserve float64 `toml:"agent_reserve"`
+	ReviewModel  string  `toml:"review_model"` // for agents' asks
 
 	Allow     []string `toml:"allow"`
 	Auto      bool     `toml:"auto"`
 	NoSandbox bool     `toml:"no_sandbox"`
-	NoRepair  bool     `toml:"no_repair"`
 	NoLand    bool     `toml:"no_land"`
-	Squash    bool     `toml:"squash"`
 	Dirty     bool     `toml:"-"`
 
 	// Prices overrides what is known about a model, by its name.
@@ -56,6 +39,32 @@ type Settings struct {
 	UserAgent string `toml:"-"`
 	// Notices are settings that were passed over, in words for the user.
 	Notices []string `toml:"-"`
+}
+
+// Project are the settings that a repository may choose freely.
+type Project struct {
+	Model       string `toml:"model"`
+	SubModel    string `toml:"sub_model"`    // for queries
+	ThreadModel string `toml:"thread_model"` // for agents
+	Agent       string `toml:"agent"`
+	Verify      string `toml:"verify"`
+	Setup       string `toml:"setup"`
+	NoRepair    bool   `toml:"no_repair"`
+	Squash      bool   `toml:"squash"`
+}
+
+// Limits are the settings that a repository may only lower, as it may the budget.
+type Limits struct {
+	Jobs            int      `toml:"jobs"`
+	LLMJobs         int      `toml:"llm_jobs"`
+	MaxTokens       int64    `toml:"max_tokens"`
+	MaxOutputTokens int64    `toml:"max_output_tokens"`
+	MaxThreads      int      `toml:"max_threads"`
+	MaxSteps        int      `toml:"max_steps"`
+	MaxIterations   int      `toml:"max_iterations"`
+	MaxDepth        int      `toml:"max_depth"`
+	PlanCPU         Duration `toml:"plan_cpu"`
+	VerifyTimeout   Duration `toml:"verify_timeout"`
 }
 
 // Verifies reports whether there is a verify command.
@@ -73,10 +82,12 @@ type Price struct {
 // Defaults returns the settings of someone who has set nothing.
 func Defaults() Settings {
 	return Settings{
-		Agent: "builtin", Jobs: 8, LLMJobs: 32,
-		Budget: 10, AgentReserve: 1, MaxTokens: 20_000_000, MaxOutputTokens: 16_000,
-		MaxThreads: 1000, MaxSteps: 200, MaxIterations: 30, MaxDepth: 2,
-		PlanCPU: Duration{5 * time.Minute}, VerifyTimeout: Duration{30 * time.Minute},
+		Project: Project{Agent: "builtin"}, Budget: 10, AgentReserve: 1,
+		Limits: Limits{
+			Jobs: 8, LLMJobs: 32, MaxTokens: 20_000_000, MaxOutputTokens: 16_000,
+			MaxThreads: 1000, MaxSteps: 200, MaxIterations: 30, MaxDepth: 2,
+			PlanCPU: Duration{5 * time.Minute}, VerifyTimeout: Duration{30 * time.Minute},
+		},
 	}
 }
 
