@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -95,6 +96,20 @@ func TestMistakesAreNamed(t *testing.T) {
 		if _, err := load(t, c.user, c.repo, ""); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}
+	}
+}
+
+func TestARepositorysFileCannotLinkOutOfIt(t *testing.T) {
+	repo, outside := t.TempDir(), filepath.Join(t.TempDir(), "config.toml")
+	link := filepath.Join(repo, RepoFile)
+	if err := errors.Join(os.WriteFile(outside, []byte("jobs = 3"), 0o600), os.Symlink(outside, link)); err != nil {
+		t.Fatal(err)
+	}
+	if s, err := Load(Sources{RepoRoot: repo, Getenv: os.Getenv}); err == nil {
+		t.Errorf("the link was followed: %+v", s)
+	}
+	if s, err := Load(Sources{UserFile: link, Getenv: os.Getenv}); err != nil || s.Jobs != 3 {
+		t.Errorf("the user's own link gave %+v, %v", s, err)
 	}
 }
 

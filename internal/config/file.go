@@ -22,30 +22,23 @@ import (
 
 const maxFileSize = 1 << 20
 
-func readUserFile(path string, into *Settings) error {
-	f, err := os.Open(path)
-	return readFile(path, f, err, into)
-}
+// openInRepo follows no link out of the repository.
+func openInRepo(path string) (*os.File, error) { return os.OpenInRoot(filepath.Split(path)) }
 
-// readRepoFile follows no link out of the repository.
-func readRepoFile(path string, into *repoFile) error {
-	f, err := os.OpenInRoot(filepath.Split(path))
-	return readFile(path, f, err, into)
-}
-
-func readFile[T Settings | repoFile](path string, f *os.File, openErr error, into *T) error {
-	if errors.Is(openErr, fs.ErrNotExist) {
+func readFile[T Settings | repoFile](open func(string) (*os.File, error), path string, into *T) error {
+	f, err := open(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if openErr != nil {
-		return fmt.Errorf("reading %s: %w", path, openErr)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", path, err)
 	}
 	defer f.Close() //nolint:errcheck // only read
 	if info, err := f.Stat(); err == nil && info.Size() > maxFileSize {
 		return fmt.Errorf("%s is over 1 MB, the limit for a settings file", path)
 	}
 	text := transform.NewReader(io.LimitReader(f, maxFileSize), unicode.BOMOverride(transform.Nop))
-	err := toml.NewDecoder(text).DisallowUnknownFields().Decode(into)
+	err = toml.NewDecoder(text).DisallowUnknownFields().Decode(into)
 
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		return unknownKey(path, &unknown.Errors[0])

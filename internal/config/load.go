@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 )
@@ -31,7 +32,7 @@ func Load(src Sources) (Settings, error) {
 	s := Defaults()
 	defaultBudget := s.Budget
 	s.Budget = math.Inf(-1) // no file can mean this
-	if err := readUserFile(src.UserFile, &s); err != nil {
+	if err := readFile(os.Open, src.UserFile, &s); err != nil {
 		return Settings{}, err
 	}
 	if s.BudgetSet = !math.IsInf(s.Budget, -1); !s.BudgetSet {
@@ -41,7 +42,7 @@ func Load(src Sources) (Settings, error) {
 
 	if src.RepoRoot != "" {
 		repo := repoFile{Project: s.Project, Limits: s.Limits} // what the file leaves out stays as it is
-		if err := readRepoFile(filepath.Join(src.RepoRoot, RepoFile), &repo); err != nil {
+		if err := readFile(openInRepo, filepath.Join(src.RepoRoot, RepoFile), &repo); err != nil {
 			return Settings{}, err
 		}
 		s.applyRepo(repo)
