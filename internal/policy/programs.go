@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -47,7 +48,9 @@ func (sh *shell) program(name string, args []string) {
 		}
 		return
 	case name == "cd" || name == "pushd":
-		sh.cd(first(operands(args)))
+		dir := cmp.Or(first(operands(args)), home)
+		sh.location("cd", dir, false)
+		sh.dir = sh.from(dir)
 		return
 	case name == "read":
 		for _, variable := range operands(args) {
@@ -109,7 +112,7 @@ func (sh *shell) interpreter(name string, args []string) []string {
 		}
 		return args
 	}
-	if len(args) == 1 && oneOf(args[0], "--version -V -v") || strings.HasPrefix(name, "node") && hasAny(args[:min(1, len(args))], "--test --check") {
+	if len(args) == 1 && oneOf(args[0], "--version -V -v") || strings.HasPrefix(name, "node") && oneOf(first(args), "--test --check") {
 		return args
 	}
 	code := first(operands(args))
@@ -131,14 +134,6 @@ func (sh *shell) rsync(args []string) {
 		sh.remove("rsync", args)
 	}
 	sh.doubt("rsync", "swarm does not know what rsync does")
-}
-
-func (sh *shell) cd(dir string) {
-	if dir == "" {
-		dir = home
-	}
-	sh.location("cd", dir, false)
-	sh.dir = sh.from(dir)
 }
 
 // from returns a path as seen from the root, given the cd commands so far.

@@ -92,29 +92,21 @@ func (sh *shell) unwrap(program string, w wrapper, args []string) {
 	command := afterOptions(args, w.valued)
 	options := args[:len(args)-len(command)]
 	command = command[min(w.operands, len(command)):]
-	switch program {
-	case "command":
-		if hasShort(options, "vV") {
-			return
-		}
-	case "env":
+	switch {
+	case program == "command" && hasShort(options, "vV"): // it only looks the name up
+	case program == "env":
 		sh.env(options, command)
-		return
-	case "flock":
-		if first(command) == "-c" {
-			command = append([]string{"sh"}, command...)
-		}
-	case "watch":
+	case program == "flock" && first(command) == "-c":
+		sh.run(append([]string{"sh"}, command...))
+	case program == "watch":
 		sh.script(strings.Join(command, " "))
-		return
-	case "parallel":
+	case program == "parallel":
 		sh.script(strings.Join(command, " ") + " " + unknown)
-		return
-	case "xargs":
+	case program == "xargs":
 		sh.xargs(options, command)
-		return
+	default:
+		sh.run(command)
 	}
-	sh.run(command)
 }
 
 func (sh *shell) env(options, command []string) {
