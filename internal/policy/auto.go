@@ -66,13 +66,12 @@ type Auto struct {
 
 // WithAuto returns a gate that has asks reviewed before they go to the person.
 func (g *Gate) WithAuto(options Auto) *Gate {
-	return &Gate{options: g.options, auto: &auto{Auto: options, reviews: map[string]func() Review{}}}
+	return &Gate{options: g.options, auto: &auto{Auto: options}}
 }
 
 type auto struct {
 	Auto
-	mu      sync.Mutex
-	reviews map[string]func() Review // by request, so that none is reviewed twice
+	reviews sync.Map // a func() Review for each request, so that none is reviewed twice
 }
 
 func (a *auto) review(ctx context.Context, call Call, missing []need) Review {
@@ -81,14 +80,8 @@ func (a *auto) review(ctx context.Context, call Call, missing []need) Review {
 		request.Concerns = append(request.Concerns, n.reason)
 	}
 	key := digest(fmt.Sprintf("%q", request))
-	a.mu.Lock()
-	review, ok := a.reviews[key]
-	if !ok {
-		review = sync.OnceValue(func() Review { return a.consult(ctx, request) })
-		a.reviews[key] = review
-	}
-	a.mu.Unlock()
-	return review()
+	review, _ := a.reviews.LoadOrStore(key, sync.OnceValue(func() Review { return a.consult(ctx, request) }))
+	return review.(func() Review)()
 }
 
 func (a *auto) consult(ctx context.Context, request Request) Review {
@@ -139,8 +132,6 @@ type auditLine struct {
 	Grant    string        `json:"grant,omitzero"`
 	Severity string        `json:"severity,omitzero"`
 }
-
-func (a *auto) audit(thread string, d event.Decision) error { return Audit(a.AuditLog, thread, d) }
 
 // Audit adds a decision to the audit log at path, unless that is "".
 func Audit(path, thread string, d event.Decision) error {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -73,11 +74,8 @@ func (g *Gate) Check(ctx context.Context, call Call) (Grants, error) {
 		}
 		v.needs = slices.Concat(v.needs, v.doubts)
 	}
-	if reason := v.blocked; reason != "" || v.opaque != "" {
-		if reason == "" {
-			reason = v.opaque
-		}
-		return nil, g.refuse(call, event.Decision{By: event.ByRules, Reason: reason})
+	if reason := cmp.Or(v.blocked, v.opaque); reason != "" {
+		return nil, g.Refuse(call, reason)
 	}
 
 	held := g.options.Grants.List()
@@ -87,7 +85,7 @@ func (g *Gate) Check(ctx context.Context, call Call) (Grants, error) {
 	case len(missing) > 0:
 		err = g.settle(ctx, call, missing)
 	case outside: // every ask of an outside agent is a decision
-		err = g.record(call, event.Decision{Outcome: event.Allowed, By: event.ByRules})
+		err = g.Allow(call, "")
 	}
 	if err != nil {
 		return nil, err
@@ -190,7 +188,7 @@ func (g *Gate) record(call Call, decision event.Decision) error {
 		return nil
 	}
 	g.emit(&decision)
-	return g.auto.audit(g.options.Thread, decision)
+	return Audit(g.auto.AuditLog, g.options.Thread, decision)
 }
 
 func (g *Gate) emit(body event.Body) {
