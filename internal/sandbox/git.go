@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -30,9 +31,7 @@ func (v *view) addGit() error {
 	if git.Dir == "" {
 		return nil
 	}
-	if git.Common == "" {
-		git.Common = git.Dir
-	}
+	git.Common = cmp.Or(git.Common, git.Dir)
 	stores := objectStores(filepath.Join(git.Common, "objects"), nil)
 	if v.pushing() {
 		if err := v.addPush(git); err != nil {
@@ -63,37 +62,28 @@ func (v *view) addGit() error {
 			v.add(store, store, false)
 		}
 	}
+	refs := map[string]string{}
+	for _, kind := range []string{"heads", "tags", "remotes"} {
+		refs[kind] = v.add(filepath.Join(git.Common, "refs", kind), "/swarm/refs/"+kind, false)
+	}
 	if err := os.Mkdir(private, 0o700); err == nil {
-		if err := v.fillGitDir(private, git, stores[0]); err != nil {
+		if err := v.fillGitDir(private, git, stores[0], refs); err != nil {
 			return err
 		}
 	} else if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	for _, kind := range sharedRefs {
-		v.add(filepath.Join(git.Common, "refs", kind), v.refsAt(git, kind), false)
-	}
 	return v.pointAt(inside)
 }
 
-// sharedRefs are the kinds of ref that a worktree sees of its repository's.
-var sharedRefs = []string{"heads", "tags", "remotes"}
-
-func (v *view) refsAt(git Git, kind string) string {
-	if v.level == Namespaces {
-		return "/swarm/refs/" + kind
-	}
-	return filepath.Join(git.Common, "refs", kind)
-}
-
-// fillGitDir writes a new private git folder.
-func (v *view) fillGitDir(private string, git Git, objects string) error {
+// fillGitDir writes a new private git folder. objects and refs, by kind, are where the command sees the repository's.
+func (v *view) fillGitDir(private string, git Git, objects string, refs map[string]string) error {
 	if err := gitdir.Create(private, git.Common, objects, v.host.privateConfig(git)); err != nil {
 		return err
 	}
-	for _, kind := range sharedRefs {
+	for kind, seenAt := range refs {
 		if info, err := os.Stat(filepath.Join(git.Common, "refs", kind)); err == nil && info.IsDir() {
-			if err := os.Symlink(v.refsAt(git, kind), filepath.Join(private, "refs", kind)); err != nil {
+			if err := os.Symlink(seenAt, filepath.Join(private, "refs", kind)); err != nil {
 				return err
 			}
 		}
