@@ -51,7 +51,7 @@ func newConsole(o Options) *console {
 		stdout: stream{w: o.Stdout, terminal: isTerminal(o.Stdout), held: h},
 		stderr: stream{w: o.Stderr, terminal: isTerminal(o.Stderr), held: h},
 		redact: redact.New(os.Environ()).String,
-		paint:  painter(o.Stderr, o.Getenv),
+		paint:  painter(o.Stderr),
 	}
 }
 

@@ -22,7 +22,7 @@ func Findings(out *os.File, findings []doctor.Finding, asJSON bool) error {
 	if asJSON {
 		return WriteJSON(out, findings)
 	}
-	p := painter(out, os.Getenv)
+	p := painter(out)
 	tones := map[doctor.Verdict]display.Tone{doctor.OK: display.Good, doctor.Weak: display.Warn, doctor.Broken: display.Bad}
 	var b strings.Builder
 	for _, f := range findings {

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"context"
-	"os"
 	"os/signal"
 	"slices"
 	"sync"
@@ -34,11 +33,7 @@ func newScreen(o Options, plain *plainView, mu *sync.Mutex) *screen {
 	s := &screen{plain: plain, done: make(chan struct{})}
 	s.config = live.Config{
 		In: o.Stdin, Out: o.Stderr, Paint: plain.paint, Redact: plain.redact,
-		Lock: mu, Run: plain.run, Asks: &s.asks,
-		Interrupt: o.Controls.Interrupt, CancelThread: o.Controls.CancelThread, Diff: o.Controls.Diff,
-	}
-	if s.config.Interrupt == nil {
-		s.config.Interrupt = func() { _ = syscall.Kill(os.Getpid(), syscall.SIGINT) } // one may always signal oneself
+		Lock: mu, Run: plain.run, Asks: &s.asks, Controls: o.Controls,
 	}
 	return s
 }

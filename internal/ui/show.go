@@ -38,7 +38,7 @@ func Read(run runlog.Run, keep display.Options) (*display.Run, error) {
 
 // Show prints where a run stands: its summary, its threads, each verify and the answer.
 func Show(out *os.File, run *display.Run, now time.Time) error {
-	p := painter(out, os.Getenv)
+	p := painter(out)
 	var b strings.Builder
 	started := run.Started().Local().Format("2006-01-02 15:04:05")
 	if n := len(run.Attempts); n > 1 {
@@ -108,7 +108,7 @@ func FindThread(run *display.Run, name string) (*display.Thread, error) {
 
 // ShowThread prints a thread's task, transcript and outcome.
 func ShowThread(out *os.File, t *display.Thread, now time.Time) error {
-	p := painter(out, os.Getenv)
+	p := painter(out)
 	word, tone := t.State()
 	about := []display.Fact{{Label: "Time", Text: format.Duration(t.Took(now))}, {Label: "Cost", Text: format.Spend(t.Usage)}}
 	if len(t.FilesChanged) > 0 {
@@ -134,7 +134,7 @@ func List(out *os.File, runs []Listed, now time.Time) error {
 		t.add(display.ToneOf(r.Status), r.Run, string(r.Status), ago(r.Started, now), format.Duration(time.Duration(r.DurationMS)*time.Millisecond),
 			fmt.Sprintf("%d/%d", r.Merged, r.Threads), landed, format.Cost(event.Usage(r.Usage)), text.Line(cmp.Or(r.Title, r.Error), 60))
 	}
-	_, err := out.WriteString(t.String(painter(out, os.Getenv)))
+	_, err := out.WriteString(t.String(painter(out)))
 	return err
 }
 

@@ -31,6 +31,6 @@ func isPipe(f *os.File) bool {
 	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
 }
 
-func painter(f *os.File, getenv func(string) string) format.Painter {
-	return format.Painter(getenv("NO_COLOR") == "" && getenv("TERM") != "dumb" && isTerminal(f))
+func painter(f *os.File) format.Painter {
+	return format.Painter(os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && isTerminal(f))
 }

@@ -10,7 +10,6 @@
 package ui
 
 import (
-	"context"
 	"os"
 	"os/signal"
 	"sync"
@@ -18,6 +17,7 @@ import (
 
 	"swarm/internal/policy"
 	"swarm/internal/ui/display"
+	"swarm/internal/ui/live"
 	"swarm/protocol/event"
 )
 
@@ -30,22 +30,14 @@ type Options struct {
 	JSON            bool
 	Quiet           bool
 	IncludeThinking bool
-	// Getenv reads TERM and NO_COLOR. If nil it is os.Getenv.
-	Getenv func(string) string
 
 	// Earlier are the events of earlier attempts. They are counted, and not printed.
 	Earlier  []event.Event
 	Controls Controls
 }
 
-// Controls are what the live view can ask of the run. Any may be nil.
-type Controls struct {
-	// Interrupt is called for each Ctrl-C, which the live view gets as a key and
-	// not as a signal. The terminal is given back before the second call.
-	Interrupt    func()
-	CancelThread func(id string)
-	Diff         func(ctx context.Context, from, to string, limit int) (patch string, truncated bool, err error)
-}
+// Controls are what the live view can ask of the run. No other view needs them.
+type Controls = live.Controls
 
 // View shows one attempt at a run.
 type View interface {
@@ -72,9 +64,6 @@ func New(o Options) View {
 	// ignoring the signal, it is not passed on to the commands that the run starts.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	if o.Getenv == nil {
-		o.Getenv = os.Getenv
-	}
 	v := &view{console: newConsole(o)}
 	attended := v.console.stderr.terminal && inForeground(o.Stdin)
 	if attended {
@@ -84,7 +73,7 @@ func New(o Options) View {
 	case o.JSON:
 		v.print = (&jsonView{console: v.console, thinking: o.IncludeThinking}).Handle
 	// What reads a pipe may write to this terminal, where the live view would wipe it out.
-	case attended && !o.Quiet && o.Getenv("TERM") != "dumb" && !isPipe(o.Stdout):
+	case attended && !o.Quiet && os.Getenv("TERM") != "dumb" && !isPipe(o.Stdout):
 		plain := newPlainView(o, v.console, display.Options{Limit: 4000})
 		v.print, v.screen = plain.Handle, newScreen(o, plain, &v.mu)
 	default:

@@ -117,7 +117,7 @@ func (m *model) footer() string {
 	default:
 		keys = []string{"o", "output", "q", "hide"}
 	}
-	if m.canCancel(t) {
+	if canCancel(t) {
 		keys = append(keys, "c", "cancel")
 	}
 	return m.hints(append(keys, "ctrl-c", "stop the run")...)

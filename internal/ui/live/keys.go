@@ -109,12 +109,10 @@ func (m *model) cancel(confirming string) tea.Cmd {
 	if confirming != "" {
 		return do(func() { m.CancelThread(confirming) })
 	}
-	if t := m.thread(); m.canCancel(t) {
+	if t := m.thread(); canCancel(t) {
 		m.cancelling = t.ID
 	}
 	return nil
 }
 
-func (m *model) canCancel(t *display.Thread) bool {
-	return m.CancelThread != nil && t != nil && (t.Status == state.Running || t.Status == state.Queued)
-}
+func canCancel(t *display.Thread) bool { return t != nil && !t.Ended() }

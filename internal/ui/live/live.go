@@ -31,10 +31,17 @@ type Config struct {
 	Run  *display.Run
 	Asks *[]*Ask
 
-	// These are called without the lock. CancelThread and Diff may be nil.
+	Controls
+}
+
+// Controls are what the view can ask of the run. They are called without the lock.
+type Controls struct {
+	// Interrupt is called for each Ctrl-C, which the view gets as a key and not
+	// as a signal. The terminal is given back before the second call.
 	Interrupt    func()
 	CancelThread func(id string)
-	Diff         func(ctx context.Context, from, to string, limit int) (patch string, truncated bool, err error)
+	// Diff is nil outside a repository.
+	Diff func(ctx context.Context, from, to string, limit int) (patch string, truncated bool, err error)
 }
 
 // Run has the terminal until ctx ends or the user leaves, and then restores it.

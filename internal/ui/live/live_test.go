@@ -29,10 +29,12 @@ func sit(log *uitest.Log) *user {
 	u := &user{log: log}
 	u.model = newModel(context.Background(), Config{
 		Lock: new(sync.Mutex), Run: log.State(), Asks: &u.asks, Redact: uitest.Redact,
-		Interrupt:    func() { u.calls = append(u.calls, "interrupt") },
-		CancelThread: func(id string) { u.calls = append(u.calls, "cancel "+id) },
-		Diff: func(context.Context, string, string, int) (string, bool, error) {
-			return uitest.Diff + "+" + uitest.Hostile, false, nil
+		Controls: Controls{
+			Interrupt:    func() { u.calls = append(u.calls, "interrupt") },
+			CancelThread: func(id string) { u.calls = append(u.calls, "cancel "+id) },
+			Diff: func(context.Context, string, string, int) (string, bool, error) {
+				return uitest.Diff + "+" + uitest.Hostile, false, nil
+			},
 		},
 	}, func() time.Time { return log.Now })
 	return u
