@@ -8,7 +8,6 @@ import (
 	"swarm/internal/doctor"
 	"swarm/internal/redact"
 	"swarm/internal/text"
-	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
 )
 
@@ -23,15 +22,15 @@ func Findings(out *os.File, findings []doctor.Finding, asJSON bool) error {
 		return WriteJSON(out, findings)
 	}
 	p := painter(out)
-	tones := map[doctor.Verdict]display.Tone{doctor.OK: display.Good, doctor.Weak: display.Warn, doctor.Broken: display.Bad}
+	styles := map[doctor.Verdict]format.Style{doctor.OK: format.Good, doctor.Absent: format.Faint, doctor.Weak: format.Warn, doctor.Broken: format.Bad}
 	var b strings.Builder
 	for _, f := range findings {
 		lines := text.Lines(f.Detail)
 		if f.Fix != "" {
-			lines = append(lines, p.Paint(format.Cyan, "fix: ")+strings.Join(text.Lines(f.Fix), "\n"))
+			lines = append(lines, p.Paint(format.Active, "fix: ")+strings.Join(text.Lines(f.Fix), "\n"))
 		}
 		detail := strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n"+strings.Repeat(" ", width+8))
-		fmt.Fprintf(&b, "%s  %-*s  %s\n", p.Paint(tones[f.Verdict].Style(), fmt.Sprintf("%-4s", f.Verdict)), width, text.Line(f.Name, width), detail)
+		fmt.Fprintf(&b, "%s  %-*s  %s\n", p.Paint(styles[f.Verdict], fmt.Sprintf("%-4s", f.Verdict)), width, text.Line(f.Name, width), detail)
 	}
 	_, err := out.WriteString(b.String())
 	return err

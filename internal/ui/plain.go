@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -76,9 +77,7 @@ func (v *plainView) conclude() {
 }
 
 func headline(run *display.Run, p format.Painter, now time.Time) string {
-	status := run.Status()
-	return fmt.Sprintf("%s %s (%s)", p.Paint(format.Bold, "Run "+run.ID()+":"),
-		p.Paint(display.ToneOf(status).Style(), string(status)), format.Duration(run.Took(now)))
+	return fmt.Sprintf("%s %s (%s)", p.Paint(format.Bold, "Run "+run.ID()+":"), p.Show(display.BadgeOf(run.Status())), format.Duration(run.Took(now)))
 }
 
 // facts lays out labelled lines in two columns.
@@ -92,7 +91,7 @@ func facts(all []display.Fact, p format.Painter) string {
 		if f.Label != "" {
 			f.Label += ":"
 		}
-		fmt.Fprintf(&out, "  %s%*s %s\n", p.Paint(f.Tone.Style(), f.Label), width-len(f.Label), "", f.Text)
+		fmt.Fprintf(&out, "  %s%*s %s\n", p.Paint(cmp.Or(f.Style, format.Faint), f.Label), width-len(f.Label), "", f.Text)
 	}
 	return out.String()
 }

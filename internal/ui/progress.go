@@ -52,7 +52,7 @@ func (p *progress) handle(e event.Event) {
 		}
 	case *event.QueryFinished:
 		if b.Error != "" && tally.QueriesFailed <= fewFailures {
-			p.say("a query %s: %s", p.paint.Paint(format.Red, "failed"), text.Line(b.Error, 300))
+			p.say("a query %s: %s", p.paint.Paint(format.Bad, "failed"), text.Line(b.Error, 300))
 		}
 		p.tick(e.Time)
 	case *event.CellFinished:
@@ -73,8 +73,7 @@ func (p *progress) handle(e event.Event) {
 }
 
 func (p *progress) threadEnded(t *display.Thread) {
-	word, tone := t.State()
-	outcome := p.paint.Paint(tone.Style(), word) + strings.TrimPrefix(t.Problem(), word)
+	outcome := p.paint.Show(t.Badge()) + strings.TrimPrefix(t.Problem(), t.Badge().Text)
 	var details []string
 	switch {
 	case len(t.FilesChanged) > 0:
@@ -100,7 +99,7 @@ func (p *progress) threadEnded(t *display.Thread) {
 func (p *progress) cellEnded(b *event.CellFinished) {
 	outcome := "ran"
 	if b.Failure != "" {
-		outcome = p.paint.Paint(format.Yellow, b.Failure) + ": " + text.Line(b.Error, 120)
+		outcome = p.paint.Paint(format.Warn, b.Failure) + ": " + text.Line(b.Error, 120)
 	}
 	p.say("turn %d, cell %d: %s (%s, cost so far %s)", b.Turn, b.Cell, outcome, format.Duration(time.Duration(b.DurationMS)*time.Millisecond), format.Cost(p.run.Usage))
 }
@@ -121,7 +120,7 @@ func (p *progress) count(now time.Time) {
 
 func (p *progress) merged(b *event.MergeFinished) {
 	for _, r := range b.Rejected[:min(len(b.Rejected), fewFailures)] {
-		p.say("%s: %s: %s", p.run.Thread(r.ID).Label(), p.paint.Paint(format.Red, "rejected"), display.Rejected(r))
+		p.say("%s: %s: %s", p.run.Thread(r.ID).Label(), p.paint.Paint(format.Bad, "rejected"), display.Rejected(r))
 	}
 	if len(b.Rejected) > 0 {
 		p.say("merged %s, rejected %s", text.Count(len(b.Merged), "thread"), text.Number(len(b.Rejected)))
@@ -133,10 +132,10 @@ func (p *progress) merged(b *event.MergeFinished) {
 func (p *progress) verified(b *event.VerifyFinished) {
 	took := format.Duration(time.Duration(b.DurationMS) * time.Millisecond)
 	if b.OK {
-		p.say("verify %s on %s (%s)", p.paint.Paint(format.Green, "passed"), format.Commit(b.Commit), took)
+		p.say("verify %s on %s (%s)", p.paint.Paint(format.Good, "passed"), format.Commit(b.Commit), took)
 		return
 	}
-	p.say("verify %s on %s (%s)", p.paint.Paint(format.Red, "failed"), format.Commit(b.Commit), took)
+	p.say("verify %s on %s (%s)", p.paint.Paint(format.Bad, "failed"), format.Commit(b.Commit), took)
 	lines := text.Lines(b.Output)
 	for _, line := range lines[max(0, len(lines)-5):] {
 		p.say("  | %s", line)

@@ -56,7 +56,7 @@ func Show(out *os.File, run *display.Run, now time.Time) error {
 		}
 	}
 	if run.Result != nil {
-		section("Error", format.Indented(format.Red, "", run.Result.Error))
+		section("Error", format.Indented(format.Bad, "", run.Result.Error))
 	}
 	if len(run.Threads) > 0 {
 		b.WriteString("\n" + threadTable(run, p, now))
@@ -73,8 +73,7 @@ func Show(out *os.File, run *display.Run, now time.Time) error {
 func threadTable(run *display.Run, p format.Painter, now time.Time) string {
 	t := table{header: []string{"ID", "STATE", "FILES", "COST", "TIME", "NAME"}}
 	for _, thread := range run.Threads {
-		word, tone := thread.State()
-		t.add(tone, thread.ID, word, text.Number(len(thread.FilesChanged)), format.Cost(thread.Usage), format.Duration(thread.Took(now)), thread.Name())
+		t.add(thread.ID, thread.Badge(), text.Number(len(thread.FilesChanged)), format.Cost(thread.Usage), format.Duration(thread.Took(now)), thread.Name())
 	}
 	return t.String(p)
 }
@@ -83,7 +82,7 @@ func threadTable(run *display.Run, p format.Painter, now time.Time) string {
 func verifyLines(run *display.Run) []format.Styled {
 	var lines, output []format.Styled
 	for _, v := range run.Verifies {
-		lines = append(lines, format.Styled{Style: v.Tone().Style(), Text: fmt.Sprintf("%s %s: %s", format.Commit(v.Commit), v.Verdict(), text.Line(v.Command, 200))})
+		lines = append(lines, v.Badge().Style.Of(fmt.Sprintf("%s %s: %s", format.Commit(v.Commit), v.Badge().Text, text.Line(v.Command, 200))))
 		if v.Finished && !v.OK {
 			output = format.Indented(format.Faint, "  │ ", v.Output)
 		}
@@ -109,7 +108,6 @@ func FindThread(run *display.Run, name string) (*display.Thread, error) {
 // ShowThread prints a thread's task, transcript and outcome.
 func ShowThread(out *os.File, t *display.Thread, now time.Time) error {
 	p := painter(out)
-	word, tone := t.State()
 	about := []display.Fact{{Label: "Time", Text: format.Duration(t.Took(now))}, {Label: "Cost", Text: format.Spend(t.Usage)}}
 	if len(t.FilesChanged) > 0 {
 		about = append(about, display.Fact{Label: "Commit", Text: format.Commit(t.Commit)})
@@ -117,7 +115,7 @@ func ShowThread(out *os.File, t *display.Thread, now time.Time) error {
 	if len(t.FilesChanged) > 0 && !t.Merged {
 		about = append(about, display.Fact{Label: "Branch", Text: text.Line(t.Branch, 500)})
 	}
-	_, err := fmt.Fprintf(out, "%s %s\n%s\n%s", p.Paint(format.Bold, "Thread "+t.Label()+":"), p.Paint(tone.Style(), word), facts(about, p), joinLines(t.Lines(), p))
+	_, err := fmt.Fprintf(out, "%s %s\n%s\n%s", p.Paint(format.Bold, "Thread "+t.Label()+":"), p.Show(t.Badge()), facts(about, p), joinLines(t.Lines(), p))
 	return err
 }
 
@@ -131,7 +129,7 @@ func List(out *os.File, runs []Listed, now time.Time) error {
 		} else if r.Undone {
 			landed = "undone"
 		}
-		t.add(display.ToneOf(r.Status), r.Run, string(r.Status), ago(r.Started, now), format.Duration(time.Duration(r.DurationMS)*time.Millisecond),
+		t.add(r.Run, display.BadgeOf(r.Status), ago(r.Started, now), format.Duration(time.Duration(r.DurationMS)*time.Millisecond),
 			fmt.Sprintf("%d/%d", r.Merged, r.Threads), landed, format.Cost(event.Usage(r.Usage)), text.Line(cmp.Or(r.Title, r.Error), 60))
 	}
 	_, err := out.WriteString(t.String(painter(out)))
@@ -155,7 +153,7 @@ func ago(then, now time.Time) string {
 func joinLines(lines []format.Styled, p format.Painter) string {
 	var b strings.Builder
 	for _, line := range lines {
-		b.WriteString(p.Paint(line.Style, line.Text) + "\n")
+		b.WriteString(p.Show(line) + "\n")
 	}
 	return b.String()
 }
@@ -164,11 +162,11 @@ func joinLines(lines []format.Styled, p format.Painter) string {
 type table struct {
 	header []string
 	rows   [][]string
-	tones  []display.Tone
+	states []format.Styled
 }
 
-func (t *table) add(tone display.Tone, cells ...string) {
-	t.rows, t.tones = append(t.rows, cells), append(t.tones, tone)
+func (t *table) add(id string, state format.Styled, cells ...string) {
+	t.rows, t.states = append(t.rows, append([]string{id, state.Text}, cells...)), append(t.states, state)
 }
 
 func (t *table) String(p format.Painter) string {
@@ -181,8 +179,8 @@ func (t *table) String(p format.Painter) string {
 
 	lines := text.Lines(aligned.String())
 	lines[0] = p.Paint(format.Faint, lines[0])
-	for i, row := range t.rows {
-		lines[i+1] = strings.Replace(lines[i+1], " "+row[1], " "+p.Paint(t.tones[i].Style(), row[1]), 1)
+	for i, state := range t.states {
+		lines[i+1] = strings.Replace(lines[i+1], " "+state.Text, " "+p.Show(state), 1)
 	}
 	return strings.Join(lines, "\n") + "\n"
 }

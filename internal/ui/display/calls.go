@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"swarm/internal/ui/format"
 	"swarm/protocol"
 	"swarm/protocol/event"
 )
@@ -32,30 +33,17 @@ type Verify struct {
 	Finished bool
 }
 
-// Verdict is the outcome in a word.
-func (v *Verify) Verdict() string {
+// Badge is the outcome in a word.
+func (v *Verify) Badge() format.Styled {
 	switch {
 	case v.Running():
-		return "running"
+		return format.Active.Of("running")
 	case !v.Finished:
-		return "unfinished"
+		return format.Bad.Of("unfinished")
 	case v.OK:
-		return "passed"
-	default:
-		return "failed"
+		return format.Good.Of("passed")
 	}
-}
-
-// Tone goes with the verdict.
-func (v *Verify) Tone() Tone {
-	switch {
-	case v.Running():
-		return Active
-	case v.OK:
-		return Good
-	default:
-		return Bad
-	}
+	return format.Bad.Of("failed")
 }
 
 func (r *Run) addCall(e event.Event) {

@@ -202,6 +202,19 @@ func (r *Run) Status() event.Status {
 	return r.Attempts[len(r.Attempts)-1].Status
 }
 
+// BadgeOf is a run's status, in its style.
+func BadgeOf(s event.Status) format.Styled {
+	switch s {
+	case Running:
+		return format.Active.Of(string(s))
+	case event.Done:
+		return format.Good.Of(string(s))
+	case event.Errored, Killed:
+		return format.Bad.Of(string(s))
+	}
+	return format.Warn.Of(string(s))
+}
+
 // ID is the run's name.
 func (r *Run) ID() string {
 	if r.Meta.Run == "" && r.Result != nil {

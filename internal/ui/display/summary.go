@@ -13,17 +13,17 @@ import (
 // Fact is one line of a summary. A Fact with no Label goes on from the one before.
 type Fact struct {
 	Label, Text string
-	Tone        Tone
+	Style       format.Style
 }
 
 // Summary says what landed, what did not and why, the cost and the next
 // command. It names at most few threads of a kind, and is fit for a terminal.
 func (r *Run) Summary(few int) []Fact {
 	var facts []Fact
-	add := func(label string, tone Tone, lines ...string) {
+	add := func(label string, style format.Style, lines ...string) {
 		for _, line := range lines {
 			if line != "" {
-				facts, label = append(facts, Fact{label, text.Line(line, 2000), tone}), ""
+				facts, label = append(facts, Fact{label, text.Line(line, 2000), style}), ""
 			}
 		}
 	}
@@ -36,43 +36,43 @@ func (r *Run) Summary(few int) []Fact {
 	}
 	switch work := describeWork(merged, result); {
 	case r.Undone != nil && r.Undone.Remaining > 0:
-		add("Undone", Warn, "in part; not taken back: "+text.Count(r.Undone.Remaining, "landing"))
+		add("Undone", format.Warn, "in part; not taken back: "+text.Count(r.Undone.Remaining, "landing"))
 	case r.Undone != nil && r.Undone.Reverted:
-		add("Undone", Warn, "reverted by commit "+format.Commit(r.Undone.Commit))
+		add("Undone", format.Warn, "reverted by commit "+format.Commit(r.Undone.Commit))
 	case r.Undone != nil:
-		add("Undone", Warn, "the run's changes were taken back")
+		add("Undone", format.Warn, "the run's changes were taken back")
 	case result.Landed || r.Result == nil && len(r.Landed) > 0:
-		add("Landed", Good, work+r.landedWhere())
+		add("Landed", format.Good, work+r.landedWhere())
 	case r.Meta.Mode == event.ModeExec:
-		add("Changed", Good, text.List(result.Evidence.FilesChanged, few))
+		add("Changed", format.Good, text.List(result.Evidence.FilesChanged, few))
 		if r.ChangesUndone > 0 {
-			add("Undone", Warn, text.Count(r.ChangesUndone, "change"))
+			add("Undone", format.Warn, text.Count(r.ChangesUndone, "change"))
 		}
 	case r.Meta.DryRun:
-		add("Dry run", Idle, "no thread was started")
+		add("Dry run", format.Faint, "no thread was started")
 	case r.Status() == Running:
 	case merged > 0 && result.Branch != "":
-		add("Not landed", Warn, append(text.Lines(result.NotLanded), "the result, "+work+", is on "+result.Branch)...)
+		add("Not landed", format.Warn, append(text.Lines(result.NotLanded), "the result, "+work+", is on "+result.Branch)...)
 	case result.NotLanded != "":
-		add("Not landed", Warn, text.Lines(result.NotLanded)...)
+		add("Not landed", format.Warn, text.Lines(result.NotLanded)...)
 	case len(r.Threads) > 0:
-		add("Not landed", Idle, "nothing was merged")
+		add("Not landed", format.Faint, "nothing was merged")
 	}
 	if len(left) > few+1 {
 		left = append(left[:few], fmt.Sprintf("and %s more: swarm show %s", text.Number(len(left)-few), r.ID()))
 	}
-	add("Not merged", Bad, left...)
-	add("Not started", Warn, text.List(threads.skipped, 3))
-	add("Changed nothing", Warn, text.List(threads.unchanged, 2*few))
-	add("Discarded", Idle, text.List(threads.discarded, few))
+	add("Not merged", format.Bad, left...)
+	add("Not started", format.Warn, text.List(threads.skipped, 3))
+	add("Changed nothing", format.Warn, text.List(threads.unchanged, 2*few))
+	add("Discarded", format.Faint, text.List(threads.discarded, few))
 	if p := r.Progress; p.QueriesFailed > 0 {
-		add("Queries", Bad, fmt.Sprintf("%s of %s failed", text.Number(p.QueriesFailed), text.Number(p.Queries)))
+		add("Queries", format.Bad, fmt.Sprintf("%s of %s failed", text.Number(p.QueriesFailed), text.Number(p.Queries)))
 	}
 	if b := result.BlockedOn; b != nil {
-		add("Blocked", Warn, fmt.Sprintf("the %s grant is needed for: %s", b.Grant, text.Line(b.Command, 200)), b.Reason)
+		add("Blocked", format.Warn, fmt.Sprintf("the %s grant is needed for: %s", b.Grant, text.Line(b.Command, 200)), b.Reason)
 	}
-	add("Cost", Idle, format.Spend(r.Spent()))
-	add("Next", Active, r.Next())
+	add("Cost", format.Faint, format.Spend(r.Spent()))
+	add("Next", format.Active, r.Next())
 	return facts
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"swarm/internal/text"
+	"swarm/internal/ui/format"
 	"swarm/orchestrator/state"
 	"swarm/protocol"
 	"swarm/protocol/event"
@@ -71,33 +72,36 @@ func (t *Thread) Label() string {
 	return t.ID
 }
 
-// State is the thread's status in a word or, once a merge has dealt with it, its fate.
-func (t *Thread) State() (string, Tone) {
+// Badge is the thread's status in a word or, once a merge has dealt with it, its fate.
+func (t *Thread) Badge() format.Styled {
 	switch {
 	case t.Merged:
-		return "merged", Good
+		return format.Good.Of("merged")
 	case t.Discarded:
-		return "discarded", Idle
+		return format.Faint.Of("discarded")
 	case t.ReplacedBy() != nil:
-		return "replaced", Idle
+		return format.Faint.Of("replaced")
 	case t.Rejection != nil:
-		return "rejected", Bad
+		return format.Bad.Of("rejected")
 	case t.Merging:
-		return "merging", Active
+		return format.Active.Of("merging")
 	}
-	tone := Warn
+	style := format.Warn
 	switch t.Status {
 	case state.Queued, event.ThreadPlanned:
-		tone = Idle
+		style = format.Faint
 	case state.Running:
-		tone = Active
+		style = format.Active
 	case event.ThreadDone:
-		tone = Good
+		style = format.Good
 	case event.ThreadFailed, event.ThreadTimeout:
-		tone = Bad
+		style = format.Bad
 	}
-	return string(t.Status), tone
+	return style.Of(string(t.Status))
 }
+
+// State is the two parts of Badge.
+func (t *Thread) State() (string, format.Style) { return t.Badge().Text, t.Badge().Style }
 
 // Skipped reports whether the thread ended with the run, or with its budget, before it had a slot.
 func (t *Thread) Skipped() bool {

@@ -20,14 +20,14 @@ func (a *Activity) Lines() []format.Styled {
 		case Thought:
 			out = append(out, format.Indented(format.Faint, "", e.Text)...)
 		default:
-			style, title := format.Cyan, e.Title
+			style, title := format.Active, e.Title
 			if e.Failed {
-				style = format.Red
+				style = format.Bad
 			}
 			if e.Failed && (e.Kind == Tool || e.Kind == Cell) {
 				title += " (failed)"
 			}
-			out = append(out, format.Styled{Style: style, Text: "● " + title})
+			out = append(out, style.Of("● "+title))
 			if e.Kind == Cell {
 				out = append(out, format.Indented(format.Plain, "  ", e.Input)...)
 			}
@@ -47,15 +47,15 @@ func (t *Thread) Lines() []format.Styled {
 		if len(out) > 0 {
 			out = append(out, format.Styled{})
 		}
-		out = append(append(out, format.Styled{Style: style, Text: title}), lines...)
+		out = append(append(out, style.Of(title)), lines...)
 	}
 	plain := func(s string) []format.Styled { return format.Indented(format.Plain, "", s) }
 	section("Task", format.Bold, plain(cmp.Or(t.Task.Prompt, t.Task.Command)))
 	section("Transcript", format.Bold, t.Activity.Lines())
 	section("Output", format.Bold, plain(t.NewOutput()))
-	section("Error", format.Red, plain(t.Error))
+	section("Error", format.Bad, plain(t.Error))
 	if r := t.Rejection; r != nil {
-		section("Rejected", format.Red, plain(Rejected(*r)+"\n"+r.Detail))
+		section("Rejected", format.Bad, plain(Rejected(*r)+"\n"+r.Detail))
 	}
 	section("Files", format.Bold, plain(strings.Join(t.FilesChanged, "\n")))
 	return out

@@ -75,9 +75,9 @@ func (m *model) askPane() []string {
 	}
 	if room := max(2, m.height/4); len(body) > room {
 		more := fmt.Sprintf("  … and %s more: press v to read it all", text.Count(len(body)-room+1, "line"))
-		body = append(body[:room-1], m.Paint.Paint(format.Yellow, more))
+		body = append(body[:room-1], m.Paint.Paint(format.Warn, more))
 	}
-	return slices.Concat([]string{m.rule(format.Yellow, title)}, body, []string{m.hints("y", "allow once", "r", "allow for this run", "n", "deny")})
+	return slices.Concat([]string{m.rule(format.Warn, title)}, body, []string{m.hints("y", "allow once", "r", "allow for this run", "n", "deny")})
 }
 
 func (m *model) isAsking(thread string) bool {

@@ -39,13 +39,13 @@ func (m *model) header() []string {
 	}
 	lines := []string{m.spread(m.Paint.Paint(format.Bold, "swarm "+run.ID())+"  "+run.Title(), right)}
 	if run.Own.Doing != "" {
-		lines = append(lines, fmt.Sprintf("turn %d: %s", run.Own.Step, m.Paint.Paint(format.Cyan, run.Own.Doing)))
+		lines = append(lines, fmt.Sprintf("turn %d: %s", run.Own.Step, m.Paint.Paint(format.Active, run.Own.Doing)))
 	}
 	if p := run.Progress; p.Threads > 0 {
 		lines = append(lines, m.meter(p.ThreadsEnded, p.Threads, "threads", m.threadCounts()...))
 	}
 	if p := run.Progress; p.Queries > 0 {
-		lines = append(lines, m.meter(p.QueriesEnded, p.Queries, "queries", m.some(format.Red, p.QueriesFailed, "failed")))
+		lines = append(lines, m.meter(p.QueriesEnded, p.Queries, "queries", m.some(format.Bad, p.QueriesFailed, "failed")))
 	}
 	return lines
 }
@@ -61,7 +61,7 @@ func (m *model) spend() string {
 	}
 	style := format.Plain
 	if usage.CostUSD >= 0.8*budget {
-		style = format.Yellow
+		style = format.Warn
 	}
 	return m.Paint.Paint(style, format.Cost(usage)) + " of " + format.Dollars(budget)
 }
@@ -76,13 +76,13 @@ func (m *model) threadCounts() []string {
 			queued++
 		}
 	}
-	return []string{m.some(format.Cyan, running, "running"), m.some(format.Red, m.Run.Progress.ThreadsFailed, "not done"), m.some(format.Faint, queued, "queued")}
+	return []string{m.some(format.Active, running, "running"), m.some(format.Bad, m.Run.Progress.ThreadsFailed, "not done"), m.some(format.Faint, queued, "queued")}
 }
 
 func (m *model) meter(ended, all int, noun string, counts ...string) string {
 	width := min(m.width/5, 30)
 	full := width * min(ended, all) / all
-	bar := m.Paint.Paint(format.Green, strings.Repeat("█", full)) + m.Paint.Paint(format.Faint, strings.Repeat("░", width-full))
+	bar := m.Paint.Paint(format.Good, strings.Repeat("█", full)) + m.Paint.Paint(format.Faint, strings.Repeat("░", width-full))
 	return bar + " " + dotted(append([]string{fmt.Sprintf("%s/%s %s", text.Number(ended), text.Number(all), noun)}, counts...))
 }
 
@@ -101,9 +101,9 @@ func dotted(parts []string) string {
 func (m *model) footer() string {
 	switch {
 	case m.interrupts > 0:
-		return m.Paint.Paint(format.Yellow, "Stopping, and saving the threads' work. Ctrl-C again quits at once.")
+		return m.Paint.Paint(format.Warn, "Stopping, and saving the threads' work. Ctrl-C again quits at once.")
 	case m.cancelling != "":
-		return m.Paint.Paint(format.Yellow, "Press c again to cancel "+m.Run.Thread(m.cancelling).Label())
+		return m.Paint.Paint(format.Warn, "Press c again to cancel "+m.Run.Thread(m.cancelling).Label())
 	}
 	var keys []string
 	t := m.thread()

@@ -42,10 +42,10 @@ func (m *model) rows() []*display.Thread {
 		return rows
 	}
 	rank := func(t *display.Thread) int {
-		switch _, tone := t.State(); {
+		switch style := t.Badge().Style; {
 		case t.Status == state.Running:
 			return 0
-		case tone == display.Bad || tone == display.Warn:
+		case style == format.Bad || style == format.Warn:
 			return 1
 		case t.Status == state.Queued:
 			return 2
@@ -131,9 +131,9 @@ func (c columns) row(id, status, name, step, files, cost, took string) string {
 }
 
 func (m *model) row(cols columns, t *display.Thread, selected bool) string {
-	word, tone := t.State()
+	status := t.Badge()
 	if m.isAsking(t.ID) {
-		word, tone = "asking", display.Warn
+		status = format.Warn.Of("asking")
 	}
 	var files, cost, took string
 	if n := cmp.Or(len(t.FilesChanged), len(t.Written)); n > 0 {
@@ -147,9 +147,9 @@ func (m *model) row(cols columns, t *display.Thread, selected bool) string {
 	}
 	mark, nameStyle := "  ", format.Plain
 	if selected {
-		mark, nameStyle = m.Paint.Paint(format.Cyan, "▸ "), format.Bold
+		mark, nameStyle = m.Paint.Paint(format.Active, "▸ "), format.Bold
 	}
-	return mark + cols.row(m.Paint.Paint(nameStyle, t.ID), m.Paint.Paint(tone.Style(), word), m.Paint.Paint(nameStyle, fitName(t, cols.name)), step(t), files, cost, took)
+	return mark + cols.row(m.Paint.Paint(nameStyle, t.ID), m.Paint.Show(status), m.Paint.Paint(nameStyle, fitName(t, cols.name)), step(t), files, cost, took)
 }
 
 // fitName cuts a path at its start, since the threads of a plan differ at its end.
@@ -182,7 +182,7 @@ func step(t *display.Thread) string {
 func (m *model) mergeQueue() []string {
 	var waiting, merging, merged, rejected int
 	for _, t := range m.Run.Current() {
-		switch word, _ := t.State(); {
+		switch word := t.Badge().Text; {
 		case word == "merging":
 			merging++
 		case word == "merged":
@@ -194,12 +194,12 @@ func (m *model) mergeQueue() []string {
 		}
 	}
 	counts := dotted([]string{
-		m.some(format.Plain, waiting, "waiting"), m.some(format.Cyan, merging, "merging"),
-		m.some(format.Green, merged, "merged"), m.some(format.Red, rejected, "rejected"),
+		m.some(format.Plain, waiting, "waiting"), m.some(format.Active, merging, "merging"),
+		m.some(format.Good, merged, "merged"), m.some(format.Bad, rejected, "rejected"),
 	})
 	if n := len(m.Run.Verifies); n > 0 {
 		v := m.Run.Verifies[n-1]
-		verdict := m.Paint.Paint(v.Tone().Style(), "verify "+v.Verdict())
+		verdict := m.Paint.Paint(v.Badge().Style, "verify "+v.Badge().Text)
 		counts = dotted([]string{counts, fmt.Sprintf("%s (%s): %s", verdict, format.Duration(v.Took(m.now()).Truncate(frameEvery)), text.Line(v.Command, 200))})
 	}
 	if counts == "" {
@@ -225,7 +225,7 @@ func (m *model) latestOutput(height int) []string {
 func (m *model) outputLines(own *display.Activity, printed string) []format.Styled {
 	var lines []format.Styled
 	for _, notice := range m.Run.Notices {
-		lines = append(lines, format.Indented(format.Yellow, "", notice)...)
+		lines = append(lines, format.Indented(format.Warn, "", notice)...)
 	}
 	if lines = append(lines, own.Lines()...); display.WritesCells(m.Run.Meta.Mode) {
 		return lines

@@ -62,11 +62,11 @@ func (m *model) loadDiff() tea.Cmd {
 	return func() tea.Msg {
 		diff, truncated, err := m.Diff(m.ctx, from, to, diffLimit)
 		if err != nil {
-			return loadedDiff{p, format.Indented(format.Red, "", m.Redact(err.Error()))}
+			return loadedDiff{p, format.Indented(format.Bad, "", m.Redact(err.Error()))}
 		}
 		lines := patch.Styled(m.Redact(diff))
 		if truncated {
-			note := format.Indented(format.Yellow, "", "This diff is cut at 1 MB. For all of it, run: "+whole)
+			note := format.Indented(format.Warn, "", "This diff is cut at 1 MB. For all of it, run: "+whole)
 			lines = slices.Concat(note, lines, note)
 		}
 		return loadedDiff{p, lines}
@@ -78,7 +78,7 @@ func (m *model) pageLines(room int) []string {
 	now := version{width: m.width, diff: p.diff}
 	if p.thread != nil {
 		now.events = p.thread.Events
-		now.state, _ = p.thread.State()
+		now.state = p.thread.Badge().Text
 	} else {
 		now.events, now.output, now.notices = m.Run.Own.Events, m.Run.OutputSize(), len(m.Run.Notices)
 	}
@@ -111,8 +111,7 @@ func (m *model) pageHead(p *page) []string {
 	if p.tab == diffTab {
 		tabs = m.Paint.Paint(format.Faint, " transcript  ") + m.Paint.Paint(format.Bold, "[diff]")
 	}
-	word, tone := p.thread.State()
-	return []string{m.rule(format.Faint, p.thread.Label()), m.spread(tabs, m.Paint.Paint(tone.Style(), word))}
+	return []string{m.rule(format.Faint, p.thread.Label()), m.spread(tabs, m.Paint.Show(p.thread.Badge()))}
 }
 
 func (m *model) content(p *page) []format.Styled {

@@ -116,15 +116,15 @@ func hunkStart(header string) (oldLine, newLine int) {
 
 // Styled is a diff for a terminal.
 func Styled(diff string) []format.Styled {
-	styles := map[Kind]format.Style{Info: format.Faint, Hunk: format.Cyan, Added: format.Green, Deleted: format.Red}
+	styles := map[Kind]format.Style{Info: format.Faint, Hunk: format.Active, Added: format.Good, Deleted: format.Bad}
 	var out []format.Styled
 	for i, f := range Parse(diff) {
 		if i > 0 {
 			out = append(out, format.Styled{})
 		}
-		out = append(out, format.Styled{Style: format.Bold, Text: fmt.Sprintf("%s  +%d -%d", f.Name, f.Added, f.Deleted)})
+		out = append(out, format.Bold.Of(fmt.Sprintf("%s  +%d -%d", f.Name, f.Added, f.Deleted)))
 		for _, l := range f.Lines {
-			out = append(out, format.Styled{Style: styles[l.Kind], Text: l.Mark() + l.Text})
+			out = append(out, styles[l.Kind].Of(l.Mark()+l.Text))
 		}
 	}
 	return out

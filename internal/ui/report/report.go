@@ -60,8 +60,6 @@ type page struct {
 
 type thread struct {
 	*display.Thread
-	Word     string
-	Tone     display.Tone
 	Unfolded bool
 	Diff     []diffFile
 	// DiffNote says why the diff is missing or cut short.
@@ -78,8 +76,7 @@ type cost struct {
 func Write(ctx context.Context, w io.Writer, run *display.Run, o Options) error {
 	p := &page{Run: run, Now: o.Now, Facts: run.Summary(10), Timeline: newTimeline(run, o.Now)}
 	for _, t := range run.Threads {
-		word, tone := t.State()
-		p.Threads = append(p.Threads, &thread{Thread: t, Word: word, Tone: tone, Unfolded: len(run.Threads) <= mostUnfolded})
+		p.Threads = append(p.Threads, &thread{Thread: t, Unfolded: len(run.Threads) <= mostUnfolded})
 	}
 	if err := p.readDiffs(ctx, o); err != nil {
 		return err
@@ -90,7 +87,7 @@ func Write(ctx context.Context, w io.Writer, run *display.Run, o Options) error 
 	tmpl, err := template.New("page.html").Funcs(template.FuncMap{
 		"text": text.Block, "line": text.Line, "count": text.Count, "number": text.Number, "duration": format.Duration,
 		"cost": format.Cost, "used": format.Used, "commit": format.Commit, "tokens": func(n int64) string { return text.Number(int(n)) },
-		"tone": display.ToneOf, "rejected": display.Rejected, "source": highlightGo, "diff": highlightDiff,
+		"badge": display.BadgeOf, "rejected": display.Rejected, "source": highlightGo, "diff": highlightDiff,
 	}).ParseFS(files, "*")
 	if err != nil {
 		return err

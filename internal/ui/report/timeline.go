@@ -34,7 +34,7 @@ type row struct {
 // bar and mark are placed in percent of the timeline's width.
 type bar struct {
 	Left, Width   float64
-	Tone          display.Tone
+	Style         format.Style
 	Title, Anchor string
 }
 
@@ -52,8 +52,7 @@ func newTimeline(run *display.Run, now time.Time) timeline {
 		if t.Start.IsZero() {
 			continue
 		}
-		word, tone := t.State()
-		b := tl.bar(t.Span, tone, t.Label()+": "+word, "thread-"+t.ID)
+		b := tl.bar(t.Span, t.Badge().Style, t.Label()+": "+t.Badge().Text, "thread-"+t.ID)
 		if len(run.Threads) <= ownRows {
 			tl.Rows = append(tl.Rows, row{Label: t.ID + " " + t.Name(), Anchor: b.Anchor, Bars: []bar{b}})
 		} else {
@@ -61,14 +60,14 @@ func newTimeline(run *display.Run, now time.Time) timeline {
 		}
 	}
 	for _, q := range run.Queries {
-		queries = append(queries, tl.bar(q.Span, toneUnless(q.Error != "", display.Bad), text.Line(q.Instruction, 40), ""))
+		queries = append(queries, tl.bar(q.Span, activeUnless(q.Error != "", format.Bad), text.Line(q.Instruction, 40), ""))
 	}
 	for _, m := range run.Merges {
 		title := fmt.Sprintf("%d merged, %d rejected", len(m.Merged), len(m.Rejected))
-		merges = append(merges, tl.bar(m.Span, toneUnless(len(m.Rejected) > 0 || !m.Finished, display.Warn), title, "merges"))
+		merges = append(merges, tl.bar(m.Span, activeUnless(len(m.Rejected) > 0 || !m.Finished, format.Warn), title, "merges"))
 	}
 	for _, v := range run.Verifies {
-		verifies = append(verifies, tl.bar(v.Span, v.Tone(), format.Commit(v.Commit)+" "+v.Verdict(), "verify"))
+		verifies = append(verifies, tl.bar(v.Span, v.Badge().Style, format.Commit(v.Commit)+" "+v.Badge().Text, "verify"))
 	}
 	tl.pack("threads", threads)
 	tl.pack("queries", queries)
@@ -78,11 +77,11 @@ func newTimeline(run *display.Run, now time.Time) timeline {
 	return tl
 }
 
-func toneUnless(trouble bool, tone display.Tone) display.Tone {
+func activeUnless(trouble bool, style format.Style) format.Style {
 	if trouble {
-		return tone
+		return style
 	}
-	return display.Active
+	return format.Active
 }
 
 func (tl *timeline) at(t time.Time) float64 {
@@ -93,10 +92,10 @@ func (tl *timeline) at(t time.Time) float64 {
 	return percent(float64(offset) / float64(tl.length))
 }
 
-func (tl *timeline) bar(s display.Span, tone display.Tone, title, anchor string) bar {
+func (tl *timeline) bar(s display.Span, style format.Style, title, anchor string) bar {
 	took := s.Took(tl.now)
 	left, right := tl.at(s.Start), tl.at(s.Start.Add(took))
-	return bar{left, percent((right - left) / 100), tone, fmt.Sprintf("%s (%s)", title, format.Duration(took)), anchor}
+	return bar{left, percent((right - left) / 100), style, fmt.Sprintf("%s (%s)", title, format.Duration(took)), anchor}
 }
 
 // pack puts each bar in the first row where it overlaps no other.
