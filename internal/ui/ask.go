@@ -8,7 +8,8 @@ import (
 	"swarm/internal/policy"
 )
 
-func (v *view) Asker() policy.Asker {
+// Asker puts an agent's asks to the user. It is nil without a terminal.
+func (v *View) Asker() policy.Asker {
 	if v.lines == nil {
 		return nil
 	}
@@ -16,21 +17,15 @@ func (v *view) Asker() policy.Asker {
 }
 
 // Ask puts the question in the live view or, without one, in plain lines.
-func (v *view) Ask(ctx context.Context, ask policy.Ask) (policy.Answer, error) {
+func (v *View) Ask(ctx context.Context, ask policy.Ask) (policy.Answer, error) {
 	ask.Command, ask.Reason = redactWords(ask.Command, v.console.redact), v.console.redact(ask.Reason)
 	if v.screen != nil {
 		if answer, ok := v.screen.ask(ctx, ask); ok || ctx.Err() != nil {
 			return answer, ctx.Err()
 		}
 	}
-	v.mu.Lock()
-	v.console.held.on = true // or progress would scroll the question away
-	v.mu.Unlock()
-	defer func() {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		v.console.held.release()
-	}()
+	v.console.locked(func() { v.console.held.on = true }) // or progress would scroll the question away
+	defer v.console.locked(v.console.held.release)
 	return v.lines.Ask(ctx, ask)
 }
 

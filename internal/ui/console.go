@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 
 	"swarm/internal/redact"
@@ -15,6 +16,7 @@ import (
 
 // console is stdout and stderr, and where each has got to in its line.
 type console struct {
+	mu             sync.Mutex // also guards the run's state and the screen's fields
 	stdout, stderr stream
 	redact         func(string) string
 	paint          format.Painter // for stderr
@@ -53,6 +55,12 @@ func newConsole(o Options) *console {
 		redact: redact.New(os.Environ()).String,
 		paint:  painter(o.Stderr),
 	}
+}
+
+func (c *console) locked(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
 }
 
 func (s *stream) write(text string) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os/signal"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -21,7 +20,7 @@ const (
 
 // screen opens the live view once the run has work, and hands over to plain lines when it closes.
 type screen struct {
-	plain  *plainView
+	*plainView
 	config live.Config
 	asks   []*live.Ask
 
@@ -29,21 +28,20 @@ type screen struct {
 	done chan struct{}
 }
 
-func newScreen(o Options, plain *plainView, mu *sync.Mutex) *screen {
-	s := &screen{plain: plain, done: make(chan struct{})}
+func newScreen(o Options, plain *plainView) *screen {
+	s := &screen{plainView: plain, done: make(chan struct{})}
 	s.config = live.Config{
 		In: o.Stdin, Out: o.Stderr, Paint: plain.paint, Redact: plain.redact,
-		Lock: mu, Run: plain.run, Asks: &s.asks, Controls: o.Controls,
+		Lock: &plain.mu, Run: plain.run, Asks: &s.asks, Controls: o.Controls,
 	}
 	return s
 }
 
 // follow is called after each event, with the lock held.
 func (s *screen) follow() {
-	run := s.plain.run
-	if over := run.Result != nil || s.plain.held.bytes > mostHeld; over && s.stop != nil {
+	if over := s.run.Result != nil || s.held.bytes > mostHeld; over && s.stop != nil {
 		s.stop()
-	} else if !over && run.Busy() {
+	} else if !over && s.run.Busy() {
 		s.open()
 	}
 }
@@ -73,26 +71,20 @@ func (s *screen) show(ctx context.Context) (again bool) {
 		return false
 	case <-time.After(screenDelay):
 	}
-	s.locked(func() { s.plain.held.on = true })
+	s.locked(func() { s.held.on = true })
 	again, err := live.Run(ctx, s.config)
 	hidden := !again && err == nil && ctx.Err() == nil
 	s.locked(func() {
-		s.plain.held.release()
-		s.plain.showProgress()
+		s.held.release()
+		s.showProgress()
 		if hidden {
-			s.plain.say("Run %s goes on. Ctrl-C stops it.", s.plain.run.ID())
+			s.say("Run %s goes on. Ctrl-C stops it.", s.run.ID())
 		}
 		if err != nil {
-			s.plain.warn(s.plain.redact("the live view failed, and the run goes on without it: " + err.Error()))
+			s.warn(s.redact("the live view failed, and the run goes on without it: " + err.Error()))
 		}
 	})
 	return again
-}
-
-func (s *screen) locked(f func()) {
-	s.config.Lock.Lock()
-	defer s.config.Lock.Unlock()
-	f()
 }
 
 func (s *screen) close() {

@@ -12,7 +12,6 @@ package ui
 import (
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 
 	"swarm/internal/policy"
@@ -40,18 +39,7 @@ type Options struct {
 type Controls = live.Controls
 
 // View shows one attempt at a run.
-type View interface {
-	// Handle shows the next event. Give it to runlog.Log.Watch.
-	Handle(event.Event)
-	// Close gives the terminal back, and reports output that could not be written.
-	// A reader that has gone away is no error. It may be called more than once, from any goroutine.
-	Close() error
-	// Asker puts an agent's asks to the user. It is nil without a terminal.
-	Asker() policy.Asker
-}
-
-type view struct {
-	mu      sync.Mutex // guards the console, the run's state and the screen's fields
+type View struct {
 	console *console
 	print   func(event.Event)
 	screen  *screen           // nil without a live view
@@ -59,12 +47,12 @@ type view struct {
 }
 
 // New returns the view that suits o.
-func New(o Options) View {
+func New(o Options) *View {
 	// Without this a write to a closed stdout would kill the process. Unlike
 	// ignoring the signal, it is not passed on to the commands that the run starts.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	v := &view{console: newConsole(o)}
+	v := &View{console: newConsole(o)}
 	attended := v.console.stderr.terminal && inForeground(o.Stdin)
 	if attended {
 		v.lines = policy.NewLineAsker(o.Stdin, o.Stderr)
@@ -75,7 +63,7 @@ func New(o Options) View {
 	// What reads a pipe may write to this terminal, where the live view would wipe it out.
 	case attended && !o.Quiet && os.Getenv("TERM") != "dumb" && !isPipe(o.Stdout):
 		plain := newPlainView(o, v.console, display.Options{Limit: 4000})
-		v.print, v.screen = plain.Handle, newScreen(o, plain, &v.mu)
+		v.print, v.screen = plain.Handle, newScreen(o, plain)
 	default:
 		plain := newPlainView(o, v.console, display.Options{Limit: 1000, Brief: true})
 		if v.print = plain.Handle; !o.Quiet {
@@ -85,21 +73,24 @@ func New(o Options) View {
 	return v
 }
 
-func (v *view) Handle(e event.Event) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
+// Handle shows the next event. Give it to runlog.Log.Watch.
+func (v *View) Handle(e event.Event) {
+	v.console.mu.Lock()
+	defer v.console.mu.Unlock()
 	v.print(e)
 	if v.screen != nil {
 		v.screen.follow()
 	}
 }
 
-func (v *view) Close() error {
+// Close gives the terminal back, and reports output that could not be written.
+// A reader that has gone away is no error. It may be called more than once, from any goroutine.
+func (v *View) Close() error {
 	if v.screen != nil {
 		v.screen.close()
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
+	v.console.mu.Lock()
+	defer v.console.mu.Unlock()
 	v.console.held.release()
 	return v.console.failure()
 }
