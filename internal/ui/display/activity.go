@@ -79,7 +79,7 @@ func (a *Activity) add(e event.Event) {
 		a.Doing = text.Line(b.Tool+" "+subject(b.Arguments), 300)
 		record(Entry{Kind: Tool, Title: a.Doing, Input: b.Arguments, call: b.Call})
 	case *event.ToolFinished:
-		if entry := a.waiting(b.Call); entry != nil {
+		if entry := a.latest(func(e *Entry) bool { return e.call != "" && e.call == b.Call }); entry != nil {
 			entry.Text, entry.Failed, entry.call = b.Output, !b.OK, ""
 			if path, ok := strings.CutPrefix(entry.Title, b.Tool+" "); ok && b.OK && writes(b.Tool) && !slices.Contains(a.Written, path) {
 				a.Written = append(a.Written, path)
@@ -113,24 +113,20 @@ func (a *Activity) add(e event.Event) {
 
 func writes(tool string) bool { return tool == "write_file" || tool == "edit_file" }
 
-// inCall reports whether the latest tool call has not finished. The changes that it makes come after it.
-func (a *Activity) inCall() bool {
+// latest returns the last entry that matches, or nil.
+func (a *Activity) latest(matches func(*Entry) bool) *Entry {
 	for _, entry := range slices.Backward(a.Transcript) {
-		if entry.Kind != Change {
-			return entry.call != ""
-		}
-	}
-	return false
-}
-
-// waiting returns the latest entry of a call that has not finished, or nil.
-func (a *Activity) waiting(call string) *Entry {
-	for _, entry := range slices.Backward(a.Transcript) {
-		if entry.call == call && call != "" {
+		if matches(entry) {
 			return entry
 		}
 	}
 	return nil
+}
+
+// inCall reports whether the latest tool call has not finished. The changes that it makes come after it.
+func (a *Activity) inCall() bool {
+	entry := a.latest(func(e *Entry) bool { return e.Kind != Change })
+	return entry != nil && entry.call != ""
 }
 
 // subject is what a tool call is about.

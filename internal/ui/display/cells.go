@@ -52,27 +52,20 @@ func cellTitle(in event.InLoop, cell int) string {
 
 func (a *Activity) cell(in event.InLoop, cell int) *Entry {
 	title := cellTitle(in, cell)
-	for _, entry := range slices.Backward(a.Transcript) {
-		if entry.Kind == Cell && entry.loop == in.Loop && entry.Title == title {
-			return entry
-		}
-	}
-	return nil
+	return a.latest(func(e *Entry) bool { return e.Kind == Cell && e.loop == in.Loop && e.Title == title })
 }
 
 // dropFromReply takes a cell's fenced block out of the reply that it came in, so that it is shown once.
 func (a *Activity) dropFromReply(loop, code string) {
-	for i, entry := range slices.Backward(a.Transcript) {
-		if entry.Kind != Said || entry.loop != loop {
-			continue
-		}
-		// A reply that is not UTF-8 keeps its block.
-		if block, err := regexp.Compile("[`~]{3,}.*\\s+" + regexp.QuoteMeta(strings.TrimSpace(code)) + "\\s+[`~]{3,}"); err == nil {
-			entry.Text = strings.TrimSpace(block.ReplaceAllLiteralString(entry.Text, ""))
-		}
-		if entry.Text == "" {
-			a.Transcript = slices.Delete(a.Transcript, i, i+1)
-		}
+	reply := a.latest(func(e *Entry) bool { return e.Kind == Said && e.loop == loop })
+	if reply == nil {
 		return
+	}
+	// A reply that is not UTF-8 keeps its block.
+	if block, err := regexp.Compile("[`~]{3,}.*\\s+" + regexp.QuoteMeta(strings.TrimSpace(code)) + "\\s+[`~]{3,}"); err == nil {
+		reply.Text = strings.TrimSpace(block.ReplaceAllLiteralString(reply.Text, ""))
+	}
+	if reply.Text == "" {
+		a.Transcript = slices.DeleteFunc(a.Transcript, func(e *Entry) bool { return e == reply })
 	}
 }
