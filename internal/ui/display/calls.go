@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"swarm/internal/ui/format"
-	"swarm/protocol"
 	"swarm/protocol/event"
 )
 
@@ -19,11 +18,9 @@ type Query struct {
 // Merge is one batch in the merge queue.
 type Merge struct {
 	Span
-	Threads  []string
+	Threads []string
+	event.MergeFinished
 	Finished bool
-	Merged   []string
-	Rejected []protocol.Rejection
-	Commit   string
 }
 
 // Verify is one run of the verify command.
@@ -90,5 +87,5 @@ func (r *Run) finishMerge(b *event.MergeFinished, at time.Time) {
 		i, r.Merges = len(r.Merges), append(r.Merges, &Merge{Span: Span{Start: at}})
 	}
 	m := r.Merges[i]
-	m.End, m.Finished, m.Merged, m.Rejected, m.Commit = at, true, b.Merged, b.Rejected, b.Commit
+	m.End, m.MergeFinished, m.Finished = at, *b, true
 }
