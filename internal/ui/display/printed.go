@@ -16,7 +16,6 @@ type printed struct {
 	text string // up to the last space or line end of each stream
 	// The word that each stream is in the middle of, which the other must not split.
 	stdout, stderr string
-	size           int // of all that was printed
 }
 
 func (p *printed) add(out *event.Output) {
@@ -29,7 +28,7 @@ func (p *printed) add(out *event.Output) {
 	if len(more)-end > format.SecretRoom {
 		end = len(more) - format.SecretRoom
 	}
-	p.text, *word, p.size = p.text+more[:end], more[end:], p.size+len(out.Text)
+	p.text, *word = p.text+more[:end], more[end:]
 	if len(p.text) > 2*keptOutput {
 		p.text = p.text[len(p.text)-keptOutput-2*format.SecretRoom:]
 	}
@@ -52,6 +51,3 @@ func (r *Run) LatestOutput(n int) string {
 	s = r.scrubber.Redact(s[cut:])
 	return "…" + strings.ToValidUTF8(s[min(len(s), format.SecretRoom):], "") // the cut may have halved a secret
 }
-
-// OutputSize grows whenever the plan prints.
-func (r *Run) OutputSize() int { return r.printed.size }

@@ -121,6 +121,7 @@ func (r *Run) Add(e event.Event) event.Body {
 	switch b := e.Body.(type) {
 	case *event.Output:
 		r.printed.add(b)
+		r.Own.Events++
 		return nil
 	case *event.Notice:
 		scrubber.Limit = 0

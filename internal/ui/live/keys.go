@@ -97,7 +97,7 @@ func (m *model) move(by int) {
 
 func (m *model) open(to tab) {
 	if t := m.thread(); t != nil {
-		if t.ID != m.selected {
+		if t != m.selected {
 			m.choose(t)
 		}
 		m.page = &page{tab: to, thread: t, follow: to == transcriptTab && t.Status == state.Running}

@@ -60,8 +60,8 @@ type model struct {
 	now           func() time.Time
 	width, height int
 
-	selected   string          // a thread's ID; "" is the first row
-	watched    *display.Thread // the selected thread, if it had not ended when it was selected
+	selected   *display.Thread // nil is the first row
+	watching   bool            // selected had not ended when it was selected
 	top        int             // the first row on the screen
 	page       *page           // nil for the list of threads
 	cancelling string          // the thread that one more c cancels

@@ -160,6 +160,15 @@ func TestAnOpenTranscriptFollowsItsThread(t *testing.T) {
 	}
 }
 
+func TestTheOutputPageFollowsWhatThePlanPrints(t *testing.T) {
+	u := sit(uitest.Midway())
+	u.presses("o")
+	u.Run.Add(event.Event{Body: &event.Output{Text: "one more line\n"}})
+	if screen := u.presses(""); !strings.Contains(screen, "one more line") {
+		t.Errorf("\n%s", screen)
+	}
+}
+
 func TestADiffThatIsCutSaysSo(t *testing.T) {
 	u := sit(uitest.Midway())
 	u.Diff = func(context.Context, string, string, int) (string, bool, error) {

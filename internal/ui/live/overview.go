@@ -58,24 +58,17 @@ func (m *model) rows() []*display.Thread {
 
 func (m *model) ranks(rows []*display.Thread) bool { return len(rows) > m.height-12 }
 
-func (m *model) choose(t *display.Thread) {
-	m.selected, m.watched = t.ID, nil
-	if t.Status == state.Running || t.Status == state.Queued {
-		m.watched = t
-	}
-}
+func (m *model) choose(t *display.Thread) { m.selected, m.watching = t, !t.Ended() }
 
 // letGo returns the cursor to the top when its thread has succeeded and sunk to
 // the end of the list. To follow it would take the running threads off the screen.
 func (m *model) letGo(rows []*display.Thread) {
-	if m.watched != nil && m.watched.Done() && m.ranks(rows) {
-		m.selected, m.watched = "", nil
+	if m.watching && m.selected.Done() && m.ranks(rows) {
+		m.selected, m.watching = nil, false
 	}
 }
 
-func (m *model) cursor(rows []*display.Thread) int {
-	return max(0, slices.IndexFunc(rows, func(t *display.Thread) bool { return t.ID == m.selected }))
-}
+func (m *model) cursor(rows []*display.Thread) int { return max(0, slices.Index(rows, m.selected)) }
 
 func (m *model) table(rows []*display.Thread, height int) []string {
 	cursor, visible := m.cursor(rows), max(1, height-2)

@@ -9,7 +9,6 @@ import (
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
 	"swarm/internal/ui/patch"
-	"swarm/orchestrator/state"
 )
 
 // diffLimit is the most bytes of a diff that the view holds.
@@ -40,9 +39,9 @@ type page struct {
 
 // version is all that a page's lines depend on.
 type version struct {
-	width, events, output, notices int
-	state                          string
-	diff                           *loadedDiff
+	width, events, notices int
+	state                  string
+	diff                   *loadedDiff
 }
 
 type loadedDiff struct {
@@ -80,7 +79,7 @@ func (m *model) pageLines(room int) []string {
 		now.events = p.thread.Events
 		now.state = p.thread.Badge().Text
 	} else {
-		now.events, now.output, now.notices = m.Run.Own.Events, m.Run.OutputSize(), len(m.Run.Notices)
+		now.events, now.notices = m.Run.Own.Events, len(m.Run.Notices)
 	}
 	if now != p.drawn {
 		p.lines, p.drawn = m.wrap(m.content(p)), now
@@ -125,7 +124,7 @@ func (m *model) content(p *page) []format.Styled {
 		return p.thread.Lines()
 	case p.diff != nil:
 		return p.diff.lines
-	case p.thread.Status == state.Running || p.thread.Status == state.Queued:
+	case !p.thread.Ended():
 		lines := note("The diff appears when the thread ends.")
 		for _, path := range p.thread.Written {
 			lines = append(lines, format.Styled{Text: "written so far: " + path})
