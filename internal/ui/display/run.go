@@ -58,17 +58,11 @@ func (s *Span) close(at time.Time) {
 	}
 }
 
-// Attempt is the first go at a run, or a resume.
-type Attempt struct {
-	Span
-	Status event.Status
-}
-
 // Run is all that is known of a run so far. What it says of outcomes comes from its state.
 type Run struct {
 	*state.Run
-	// Attempts has the times of those that the state counts.
-	Attempts []*Attempt
+	// Attempts has the times of the first go at the run, and of each resume.
+	Attempts []Span
 	// ChangesUndone counts the changes of `swarm exec` that were taken back.
 	ChangesUndone int
 	Updated       time.Time
@@ -88,6 +82,7 @@ type Run struct {
 
 	scrubber format.Scrubber
 	brief    bool
+	running  bool
 	printed  printed
 	threads  map[string]*Thread
 	queries  map[string]*Query
@@ -145,9 +140,9 @@ func (r *Run) Add(e event.Event) event.Body {
 func (r *Run) addRun(e event.Event) {
 	switch b := e.Body.(type) {
 	case *event.Meta:
-		r.end(r.Updated, Killed)
+		r.end(r.Updated)
 		r.Progress, r.printed, r.Notices = Progress{}, printed{}, nil
-		r.Attempts = append(r.Attempts, &Attempt{Span: Span{Start: e.Time}, Status: Running})
+		r.Attempts, r.running = append(r.Attempts, Span{Start: e.Time}), true
 	case *event.Notice:
 		r.Notices = append(r.Notices, b.Text)
 	case *event.Usage:
@@ -160,22 +155,21 @@ func (r *Run) addRun(e event.Event) {
 	case *event.ChangesUndone:
 		r.ChangesUndone += len(b.Changes)
 	case *event.Result:
-		r.end(e.Time, b.Status)
+		r.end(e.Time)
 	}
 }
 
 // Stop records that no process is working on the run, so that an attempt with no result was killed.
 func (r *Run) Stop() {
 	r.Run.Stop()
-	r.end(r.Updated, Killed)
+	r.end(r.Updated)
 }
 
-func (r *Run) end(at time.Time, status event.Status) {
-	if r.Status() != Running {
+func (r *Run) end(at time.Time) {
+	if !r.running {
 		return
 	}
-	last := r.Attempts[len(r.Attempts)-1]
-	last.End, last.Status = at, status
+	r.Attempts[len(r.Attempts)-1].End, r.running = at, false
 	for _, t := range r.Threads {
 		t.close(at)
 	}
@@ -195,12 +189,12 @@ func (r *Run) end(at time.Time, status event.Status) {
 // Status is that of the last attempt.
 func (r *Run) Status() event.Status {
 	switch {
-	case r.Result != nil && r.Attempts == nil:
-		return r.Result.Status
-	case r.Attempts == nil:
+	case r.running:
+		return Running
+	case r.Result == nil:
 		return Killed
 	}
-	return r.Attempts[len(r.Attempts)-1].Status
+	return r.Result.Status
 }
 
 // BadgeOf is a run's status, in its style.

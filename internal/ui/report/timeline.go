@@ -20,7 +20,7 @@ type timeline struct {
 	Ticks   []mark
 	Resumes []mark
 
-	attempts []*display.Attempt
+	attempts []display.Span
 	now      time.Time
 	length   time.Duration
 }
