@@ -124,7 +124,7 @@ func checkSandbox(ctx context.Context, settings config.Settings) Finding {
 }
 
 func checkVerify(settings config.Settings) Finding {
-	if strings.TrimSpace(settings.Verify) == "" {
+	if !settings.Verifies() {
 		return Finding{"verify", Absent, "no command is set, so work lands untested", "swarm init, or set verify in " + config.RepoFile}
 	}
 	return Finding{"verify", OK, settings.Verify, ""}
