@@ -63,8 +63,7 @@ func (a *app) completeThreads(cmd *cobra.Command, args []string, _ string) (ids 
 		return nil, inOrder
 	}
 	for _, t := range run.Threads {
-		word, _ := t.State()
-		ids = append(ids, cobra.CompletionWithDesc(t.ID, word+": "+t.Name()))
+		ids = append(ids, cobra.CompletionWithDesc(t.ID, t.Badge().Text+": "+t.Name()))
 	}
 	return ids, inOrder
 }

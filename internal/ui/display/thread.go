@@ -100,9 +100,6 @@ func (t *Thread) Badge() format.Styled {
 	return style.Of(string(t.Status))
 }
 
-// State is the two parts of Badge.
-func (t *Thread) State() (string, format.Style) { return t.Badge().Text, t.Badge().Style }
-
 // Skipped reports whether the thread ended with the run, or with its budget, before it had a slot.
 func (t *Thread) Skipped() bool {
 	return t.Start.IsZero() && (t.Status == event.ThreadCancelled || t.Status == event.ThreadBudget || t.Status == state.Unfinished)
