@@ -112,14 +112,24 @@ func (a *Agents) Find(name string) (*Program, error) {
 	// Only an absolute path is sure not to be a file of the repository's.
 	path, err := exec.LookPath(expandHome(p.argv[0]))
 	if err != nil || !filepath.IsAbs(path) {
-		fix := "Install it with: " + p.install
-		if p.install == "" {
-			fix = fmt.Sprintf("Install it, or give its absolute path under [agents.%s] in your config file", name)
-		}
-		return nil, fmt.Errorf("the agent %s is not installed: %s was not found. %s", name, p.argv[0], fix)
+		return nil, &NotInstalledError{name, p.argv[0], p.install}
 	}
 	p.Path = path
 	return p, nil
+}
+
+// NotInstalledError means that an agent's program is not on this machine.
+type NotInstalledError struct {
+	Agent, Program string
+	Install        string // the command that installs it, or ""
+}
+
+func (e *NotInstalledError) Error() string {
+	fix := "Install it with: " + e.Install
+	if e.Install == "" {
+		fix = fmt.Sprintf("Install it, or give its absolute path under [agents.%s] in your config file", e.Agent)
+	}
+	return fmt.Sprintf("the agent %s is not installed: %s was not found. %s", e.Agent, e.Program, fix)
 }
 
 func expandHome(path string) string {

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -91,10 +92,10 @@ func KnownAgent(settings config.Settings) error {
 	return fmt.Errorf("there is no agent %q%s. The agents are %s", settings.Agent, suggest.Hint(settings.Agent, known), strings.Join(known, ", "))
 }
 
-// fixIn returns the command that an error ends with, or all of the error.
+// fixIn returns the command that installs a missing agent, or else all of the error.
 func fixIn(err error) string {
-	if _, command, ok := strings.Cut(err.Error(), "Install it with: "); ok {
-		return command
+	if missing, ok := errors.AsType[*acp.NotInstalledError](err); ok && missing.Install != "" {
+		return missing.Install
 	}
 	return err.Error()
 }

@@ -206,7 +206,7 @@ func (s *Scheduler) Discard(ids []string) (err error) {
 		for _, id := range ids {
 			switch t := run.Asked(id); {
 			case t == nil:
-				mistake := fmt.Errorf("Discard: there is no thread %q", id) //nolint:staticcheck // the name of a function
+				mistake := fmt.Errorf("Discard: there is no thread %q", id)
 				emit("", &event.Mistake{Text: mistake.Error()})
 				err = errors.Join(err, mistake)
 			case !t.Merged && !t.Discarded:
