@@ -58,6 +58,11 @@ func (e *Engine) Clean(ctx context.Context, o CleanOptions) (c Cleaned, err erro
 }
 
 func (e *Engine) cleanRun(ctx context.Context, stored runlog.Run, o CleanOptions, c *Cleaned) error {
+	home, marked := stored.Home()
+	if _, ours := e.markOf(stored.ID); marked && !ours && (o.Run == "" || home != e.Folder) {
+		e.Say(fmt.Sprintf("kept run %s: it belongs to a repository that was here before. If that is gone for good, run: swarm clean %[1]s --force -C %s", stored.ID, home))
+		return nil
+	}
 	log, events, err := stored.Open()
 	if errors.Is(err, runlog.ErrActive) {
 		e.Say(fmt.Sprintf("kept run %s: it is running", stored.ID))

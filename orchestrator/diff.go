@@ -35,8 +35,8 @@ func (e *Engine) Diff(ctx context.Context, id, threadID string) (d Diff, err err
 	if run.Meta.Mode == event.ModeExec {
 		return Diff{Exec: new(inplace.HistoryOf(events))}, nil
 	}
-	home, err := e.home(ctx, found.ID, run)
-	if err != nil && !errors.Is(err, errCopy) {
+	home, err := e.home(ctx, found, run)
+	if err != nil && !errors.Is(err, errElsewhere) {
 		return d, err
 	}
 	d.Repo, err = home.Repo, nil

@@ -2,10 +2,11 @@ package orchestrator
 
 // This file ties runs to their repository, which may be renamed or copied.
 //
-// A run is stored under the path that its repository had. The repository holds
-// traces of it: its branches, and an empty file in the git folder for a run that
-// has none. A run belongs where it ran, unless another repository has a stronger
-// trace of it: that is the same one, moved.
+// A run is stored under the path that its repository had when it began. It notes
+// the folder that it last worked in, its home, and leaves a mark in the git
+// folder there. A copy has the mark too, so the home keeps the run for as long as
+// it has the mark. After that, a checkout with the mark is the same one, moved.
+// The first release left no mark: its runs go by their branches and their base.
 
 import (
 	"context"
@@ -15,112 +16,135 @@ import (
 	"path/filepath"
 	"strings"
 
+	"swarm/internal/disk"
 	"swarm/internal/runlog"
 	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/state"
+	"swarm/protocol/event"
 	"swarm/worktree"
 	"swarm/worktree/pool"
 )
 
 func (e *Engine) marks() string { return filepath.Join(e.Repo.CommonDir, "swarm", "runs") }
 
-// mark leaves a run's trace in the repository. One that cannot be written to can still be asked about.
-func (e *Engine) mark(id string) {
-	if e.Repo != nil && os.MkdirAll(e.marks(), 0o777) == nil {
-		_ = os.WriteFile(filepath.Join(e.marks(), id), nil, 0o666)
+// checkoutName tells a repository's linked worktrees apart, wherever they move. It is a mark's content.
+func (e *Engine) checkoutName() string { return strings.TrimPrefix(e.Repo.GitDir, e.Repo.CommonDir) }
+
+// mark makes this place a run's home. A repository that cannot be written to can still be asked about.
+func (e *Engine) mark(run runlog.Run) error {
+	if e.Repo == nil || os.MkdirAll(e.marks(), 0o777) != nil || disk.Replace(filepath.Join(e.marks(), run.ID), []byte(e.checkoutName())) != nil {
+		return nil
 	}
+	return run.SetHome(e.Folder)
 }
 
-// A trace is how strongly a repository shows that a run worked in it.
-type trace int
-
-const (
-	noTrace     trace = iota
-	branchTrace       // a clone can fetch a branch
-	markTrace
-)
-
-// traces returns those that runs have left here, by ID.
-func (e *Engine) traces(ctx context.Context) (map[string]trace, error) {
-	ids := map[string]trace{}
+// markOf returns the checkout that a run's mark in this repository names, if it has one.
+func (e *Engine) markOf(id string) (checkout string, found bool) {
 	if e == nil || e.Repo == nil {
-		return ids, nil
+		return "", false
 	}
-	marks, _ := os.ReadDir(e.marks()) // there may be none
-	for _, mark := range marks {
-		ids[mark.Name()] = markTrace
-	}
-	branches, err := e.Repo.Refs.Branches(ctx, deliver.AllBranches)
-	for _, b := range branches {
-		id, _, _ := strings.Cut(strings.TrimPrefix(b.Name, deliver.AllBranches), "/")
-		ids[id] = max(ids[id], branchTrace)
-	}
-	return ids, err
+	content, err := os.ReadFile(filepath.Join(e.marks(), id))
+	return string(content), err == nil
 }
 
-// at returns the place at a folder where a run once worked, and the traces there. The place is nil if it is gone.
-func (e *Engine) at(ctx context.Context, folder string) (there *Engine, traces map[string]trace, err error) {
-	if _, gone := os.Stat(folder); gone == nil {
-		if there, err = locate(ctx, folder, e.Config); err != nil {
-			return nil, nil, err
-		}
+// hasMark reports whether this very checkout has a run's mark.
+func (e *Engine) hasMark(id string) bool {
+	checkout, found := e.markOf(id)
+	return found && checkout == e.checkoutName()
+}
+
+// at returns the place at a folder where a run once worked, or nil if that is gone.
+func (e *Engine) at(ctx context.Context, folder string) (*Engine, error) {
+	real, gone := filepath.EvalSymlinks(folder)
+	if gone != nil {
+		return nil, nil //nolint:nilerr // being gone is an answer
 	}
-	traces, err = there.traces(ctx)
-	return there, traces, err
+	there, err := locate(ctx, folder, e.Config)
+	if err == nil && there.Repo != nil && there.Folder != real { // it only lies in a repository
+		there.Folder, there.Repo, there.NoRepo = folder, nil, worktree.ErrNoRepository
+	}
+	return there, err
 }
 
 // withMovedRuns returns this place's store, with the runs that its repository made under another name.
 func (e *Engine) withMovedRuns(ctx context.Context) (runlog.Store, error) {
-	ids, err := e.traces(ctx)
-	store, elsewhere := e.store, map[string]map[string]trace{}
-	for id, ours := range ids {
+	store, ids, homes := e.store, map[string]bool{}, map[string]*Engine{}
+	if e.Repo == nil {
+		return store, nil
+	}
+	marks, _ := os.ReadDir(e.marks()) // there may be none
+	for _, mark := range marks {
+		ids[mark.Name()] = true
+	}
+	branches, err := e.Repo.Refs.Branches(ctx, deliver.AllBranches)
+	for _, b := range branches {
+		id, _, _ := strings.Cut(strings.TrimPrefix(b.Name, deliver.AllBranches), "/")
+		ids[id] = true
+	}
+	for id := range ids {
 		run, found := e.store.Elsewhere(id)
 		if !found {
 			continue
 		}
-		if _, seen := elsewhere[run.Folder]; !seen {
-			_, elsewhere[run.Folder], _ = e.at(ctx, run.Folder) // a place that cannot be read has no claim
+		folder, marked := run.Home()
+		if _, seen := homes[folder]; !seen {
+			homes[folder], _ = e.at(ctx, folder) // a place that cannot be read has no claim
 		}
-		if ours > elsewhere[run.Folder][id] {
+		there := homes[folder]
+		checkout, ours := e.markOf(id)
+		switch gone := there == nil || there.Repo == nil; {
+		case !gone && there.Repo.Key == e.Repo.Key, !marked && gone, ours && !there.hasMark(id) && disk.Exists(e.Repo.CommonDir+checkout):
 			store.Adopted = append(store.Adopted, run)
 		}
 	}
 	return store, err
 }
 
-// errCopy is the error of changing a run from a copy or a clone of its repository.
-var errCopy = errors.New("this is a copy of that repository, so nothing was changed")
+// errElsewhere is the error of changing a run from another repository, which may be a copy or a clone of its own.
+var errElsewhere = errors.New("this is a copy or another repository, so nothing was changed")
 
-// home returns the place to work on a run in. With errCopy it returns the original too.
-func (e *Engine) home(ctx context.Context, id string, run *state.Run) (*Engine, error) {
-	folder := run.Meta.Folder
+// home returns the place to work on a run in. With errElsewhere it returns that place too.
+func (e *Engine) home(ctx context.Context, stored runlog.Run, run *state.Run) (*Engine, error) {
+	folder, marked := stored.Home()
 	switch {
 	case run.Attempts == 0:
-		return nil, fmt.Errorf("run %s ended before it began, and holds nothing", id)
+		return nil, fmt.Errorf("run %s ended before it began, and holds nothing", stored.ID)
 	case folder == e.Folder:
 		return e, nil
 	}
-	there, theirs, err := e.at(ctx, folder)
+	there, err := e.at(ctx, folder)
 	if err != nil {
 		return nil, err
 	}
-	ours, err := e.traces(ctx)
-	if err != nil {
-		return nil, err
-	}
-	related := ours[id] > noTrace
-	if !related && e.Repo != nil && run.Origin != nil {
-		related, _ = e.Repo.Objects.Has(ctx, run.Origin.Base) // if it cannot be read, it is not here
+	stays, movedHere := there.hasMark(stored.ID), e.hasMark(stored.ID) || e.inherits(stored, run)
+	if !marked {
+		stays = there != nil && (!run.Meta.Git || there.Repo != nil && (run.Origin == nil || there.hasBase(ctx, run)))
+		movedHere = e.hasBase(ctx, run)
 	}
 	switch {
-	case related && (there == nil || there.Repo == nil), ours[id] > theirs[id]:
+	case !stays && movedHere:
 		return e, nil
-	case there == nil:
-		return nil, fmt.Errorf("run %s worked in %s, which is gone. If that was moved, run this again where it is now", id, folder)
-	case related && there.Repo.Key != e.Repo.Key:
-		return there, fmt.Errorf("run %s belongs to %s, and %w. To work on the run there, add: -C %[2]s", id, folder, errCopy)
+	case !stays:
+		return nil, fmt.Errorf("run %s worked in %s, which is gone. If that was moved, run this again where it is now", stored.ID, folder)
+	case e.Repo != nil && there.Repo != nil && there.Repo.Key != e.Repo.Key:
+		return there, fmt.Errorf("run %s belongs to %s, and %w. To work on the run there, add: -C %[2]s", stored.ID, folder, errElsewhere)
 	}
 	return there, there.recover(ctx)
+}
+
+// inherits reports whether a run of this repository has outlived its linked worktree. Its work is on branches, unless it is exec's.
+func (e *Engine) inherits(stored runlog.Run, run *state.Run) bool {
+	checkout, found := e.markOf(stored.ID)
+	_, foreign := e.store.Elsewhere(stored.ID)
+	return found && !foreign && !disk.Exists(e.Repo.CommonDir+checkout) && run.Meta.Mode != event.ModeExec
+}
+
+func (e *Engine) hasBase(ctx context.Context, run *state.Run) bool {
+	if e.Repo == nil || run.Origin == nil {
+		return false
+	}
+	has, _ := e.Repo.Objects.Has(ctx, run.Origin.Base) // if it cannot be read, it is not here
+	return has
 }
 
 // moved returns where a path is, now that the run's folder is here.

@@ -76,8 +76,7 @@ func (e *Engine) Start(ctx context.Context, r Request) (_ *Session, err error) {
 			return nil, err
 		}
 	}
-	e.mark(s.log.ID)
-	return s, nil
+	return s, e.mark(s.log.Run)
 }
 
 func (s *Session) checkRequest(ctx context.Context, r Request) error {
@@ -123,7 +122,6 @@ func (e *Engine) Resume(ctx context.Context, id string, o Overrides) (_ *Session
 	if _, err := s.engine.cleanFormerPool(ctx, run.Meta.Folder); err != nil {
 		return nil, err
 	}
-	s.engine.mark(s.ID())
 	return s, s.open(ctx)
 }
 
@@ -189,7 +187,11 @@ func (e *Engine) take(ctx context.Context, id string) (t taken, run *state.Run, 
 	}
 	t.recorder = recorder.New(t.log, t.earlier)
 	t.recorder.View(func(r *state.Run) { run = r })
-	if t.engine, err = e.home(ctx, found.ID, run); err != nil {
+	t.engine, err = e.home(ctx, found, run)
+	if home, marked := found.Home(); err == nil && (!marked || home != t.engine.Folder) {
+		err = t.engine.mark(found)
+	}
+	if err != nil {
 		return t, nil, errors.Join(err, t.log.Close())
 	}
 	return t, run, nil

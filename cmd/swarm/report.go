@@ -15,7 +15,7 @@ import (
 	"swarm/internal/ui"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/report"
-	"swarm/worktree"
+	"swarm/orchestrator"
 )
 
 func reportCommand(a *app) *cobra.Command {
@@ -27,11 +27,15 @@ func reportCommand(a *app) *cobra.Command {
   swarm report k3f9ab -o - > run.html`,
 		Args: wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			run, err := a.findRun(cmd.Context(), args)
+			e, err := a.engine(cmd.Context())
 			if err != nil {
 				return err
 			}
-			page, err := reportPage(cmd.Context(), run)
+			run, err := e.Find(cmd.Context(), runID(args))
+			if err != nil {
+				return err
+			}
+			page, err := reportPage(cmd.Context(), e, run)
 			if err != nil {
 				return err
 			}
@@ -51,18 +55,15 @@ func reportCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func reportPage(ctx context.Context, run runlog.Run) ([]byte, error) {
+func reportPage(ctx context.Context, e *orchestrator.Engine, run runlog.Run) ([]byte, error) {
 	folded, err := ui.Read(run, display.Options{Limit: report.TextLimit})
 	if err != nil {
 		return nil, err
 	}
 	options := report.Options{Redact: redact.New(os.Environ()).String, Now: time.Now()}
-	// If the repository has moved, the page says how to get each diff.
-	for _, dir := range []string{run.Folder, "."} {
-		if repo, err := worktree.Open(ctx, dir); err == nil {
-			options.Diff = repo.Diffs.Diff
-			break
-		}
+	// If the repository is gone, the page says how to get each diff.
+	if d, _ := e.Diff(ctx, run.ID, ""); d.Repo != nil {
+		options.Diff = d.Repo.Diffs.Diff
 	}
 	var page bytes.Buffer
 	err = report.Write(ctx, &page, folded, options)

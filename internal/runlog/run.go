@@ -2,6 +2,7 @@ package runlog
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"swarm/internal/disk"
 	"swarm/protocol/event"
 )
 
@@ -29,6 +31,17 @@ const logName = "log.jsonl"
 
 func (r Run) logPath() string    { return filepath.Join(r.Dir, logName) }
 func (r Run) lock() *flock.Flock { return flock.New(filepath.Join(r.Dir, "lock")) }
+
+// Home returns the folder that SetHome has noted or, if there is none, the one where the run began.
+func (r Run) Home() (folder string, noted bool) {
+	content, _ := os.ReadFile(filepath.Join(r.Dir, "home")) // there may be none
+	return cmp.Or(string(content), r.Folder), len(content) > 0
+}
+
+// SetHome notes the folder that the run works in from now on.
+func (r Run) SetHome(folder string) error {
+	return disk.Replace(filepath.Join(r.Dir, "home"), []byte(folder))
+}
 
 // Active reports whether a process has the run's log open.
 func (r Run) Active() bool {
