@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/internal/schedule"
 	"swarm/orchestrator/state"
 	"swarm/protocol"
@@ -96,7 +97,10 @@ func (b *Batch) drive(ctx context.Context, s *Session) state.Ending {
 
 func mergeBatch(ctx context.Context, s *Session, threads map[string]*schedule.Handle, discard []string) state.Ending {
 	for _, id := range discard {
-		s.Cancel(id)
+		// One that had finished before a resume is only being replayed.
+		if recorder.Read(s.recorder, func(run *state.Run) bool { return run.Asked(id) != nil && run.Saved(run.Asked(id)).Outcome == nil }) {
+			s.Cancel(id)
+		}
 	}
 	for _, h := range threads {
 		h.Wait()

@@ -21,7 +21,6 @@ import (
 	"swarm/internal/budget"
 	"swarm/internal/gittest"
 	"swarm/internal/thread"
-	"swarm/orchestrator/internal/schedule"
 	"swarm/orchestrator/state"
 	"swarm/protocol"
 	"swarm/protocol/event"
@@ -126,7 +125,9 @@ func (r *rig) run(plan func(*calls), flags ...string) *event.Result {
 			case <-ended:
 				return state.Ending{}
 			case <-time.After(time.Second):
-				s.host.Order.Idle(protocol.Idle{Open: int(c.open.Load()), Blocked: c.sleeping.Load() == 0})
+				if c.sleeping.Load() == 0 {
+					s.host.Order.Idle(protocol.Idle{Open: int(c.open.Load())})
+				}
 			}
 		}
 	}
@@ -253,10 +254,12 @@ type calls struct {
 func (c *calls) start(request protocol.Request) func() protocol.Response {
 	c.open.Add(1)
 	wait := c.host.Accept(c.ctx, request)
-	return schedule.Go(c.host.Scheduler, func() protocol.Response {
+	answer := make(chan protocol.Response, 1)
+	go func() {
 		defer c.open.Add(-1)
-		return wait()
-	})
+		answer <- wait()
+	}()
+	return func() protocol.Response { return <-answer }
 }
 
 func (c *calls) threads(tasks ...protocol.Task) (results []*protocol.ThreadResult) {

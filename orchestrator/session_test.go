@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -174,7 +175,9 @@ func TestPaidWorkKeepsTheAnswersThatItWasBuiltOn(t *testing.T) {
 				time.Sleep(time.Hour)
 				r.run(func(c *calls) {
 					c.threads(protocol.Task{Prompt: "write=fix", Context: failure(c)})
-					c.merge()
+					if c.merge(); name == "a command that would pass now" {
+						c.interrupt() // after a partial run, a resume is asked to try again
+					}
 				}, "--verify=check", "--no-land=true", fmt.Sprint("--no-sandbox=", attempt == 2 && name == "a verify run"))
 				if r.started["write=fix"] != 1 || !strings.Contains(r.repo.Git("ls-tree", "swarm/"+r.id+"/result"), "fix") {
 					t.Fatalf("attempt %d: %v\n%s", attempt+1, r.started, r.notices())
@@ -284,6 +287,49 @@ func TestAResumeOfAChangedPlanPassesOverWhatIsGone(t *testing.T) {
 			t.Errorf("finished work ran again: %v", r.started)
 		}
 	})
+}
+
+func TestAPlanThatNeverRestsIsNotHeldForEver(t *testing.T) {
+	inBubble(t, "", func(t *testing.T, r *rig) {
+		plan := func(c *calls) {
+			var poller sync.WaitGroup
+			var done atomic.Bool
+			poller.Go(func() {
+				for !done.Load() {
+					c.start(&protocol.FilesRequest{})()
+					c.sleep(10 * time.Second)
+				}
+			})
+			if !c.threads(protocol.Task{Command: "flaky"})[0].Success {
+				c.agent("write=why")
+			}
+			c.agent("write=a")
+			c.merge()
+			done.Store(true)
+			poller.Wait()
+		}
+		r.want(r.run(plan), event.Partial, "shared")
+		r.want(r.run(plan), event.Done, "a shared")
+	})
+}
+
+// An interrupt may come at any time. Later resumes keep to the order in which the threads really ended.
+func TestNoResumeAfterAnInterruptPaysAgain(t *testing.T) {
+	for seed := range uint64(12) {
+		inBubble(t, fmt.Sprint("seed ", seed), func(t *testing.T, r *rig) {
+			random := rand.New(rand.NewPCG(seed, 1))
+			plan := lanes(random)
+			r.run(func(c *calls) {
+				defer time.AfterFunc(time.Duration(random.IntN(60))*time.Second, c.interrupt).Stop()
+				plan(c)
+			}, "--no-land=true", "--budget=100")
+			r.want(r.run(plan), event.Done, "shared")
+			paid := maps.Clone(r.started)
+			if r.want(r.run(plan), event.Done, "shared"); !maps.Equal(paid, r.started) {
+				t.Errorf("%v became %v:\n%s", paid, r.started, r.notices())
+			}
+		})
+	}
 }
 
 func TestEveryDeclaredCallIsAnswered(t *testing.T) {

@@ -120,11 +120,9 @@ type Output struct {
 // Shutdown asks the runtime to exit with status 0.
 type Shutdown struct{}
 
-// Idle says that the runtime has calls open, and has lately made none and had no answer.
+// Idle says that only the answer to one of its open calls can make the code go on.
 type Idle struct {
 	Open int `json:"open"`
-	// Blocked is set if only an answer can make the code go on. If not, it computes or waits for a timer.
-	Blocked bool `json:"blocked"`
 }
 
 func (*Ready) Type() string      { return "ready" }

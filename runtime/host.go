@@ -42,7 +42,7 @@ func (s *server) startCall(request protocol.Request, needs []protocol.Feature) (
 		}
 	}
 	s.flush()
-	s.quiet.Store(0)
+	s.quiet.Store(false)
 	s.onHost.Add(1)
 	defer s.onHost.Add(-1)
 	return s.calls.Start(request)

@@ -24,8 +24,6 @@ const (
 	watchPeriod = 50 * time.Millisecond
 	// deadlockPeriods is how many looks in a row must find the plan stuck.
 	deadlockPeriods = 20
-	// idlePeriods is how many looks pass between two reports of a plan that is quiet, but not blocked.
-	idlePeriods = 20
 )
 
 // limits is what the watchdog holds a plan to.
@@ -126,13 +124,12 @@ func (s *server) endDeadlock(run *machine.Run, still bool) {
 
 // reportIdle tells a host that holds answers back that the plan is waiting for them.
 func (s *server) reportIdle() {
-	quiet := s.quiet.Add(1)
-	if !s.has(protocol.FeatureIdle) || quiet == 1 {
+	if !s.has(protocol.FeatureIdle) || !s.quiet.Swap(true) {
 		return
 	}
 	// The count comes first: an answer that arrives meanwhile then makes it too high, which a host ignores.
-	if idle := (&protocol.Idle{Open: s.calls.Len(), Blocked: s.isBlocked()}); idle.Open > 0 && (idle.Blocked || quiet%idlePeriods == 0) {
-		s.send(idle)
+	if open := s.calls.Len(); open > 0 && s.isBlocked() {
+		s.send(&protocol.Idle{Open: open})
 	}
 }
 

@@ -36,8 +36,8 @@ type server struct {
 	isProgram atomic.Bool
 	// onHost counts the goroutines that are waiting for the host to read or to answer.
 	onHost atomic.Int64
-	// quiet counts the watchdog's looks since the last call or answer.
-	quiet atomic.Int64
+	// quiet is set if there has been no call or answer since the watchdog last looked.
+	quiet atomic.Bool
 
 	// mu puts a plan's output, its calls and the end of its run in one order.
 	mu     sync.Mutex
@@ -93,7 +93,7 @@ func (s *server) serve() {
 			break
 		}
 		if answer, ok := m.(protocol.Response); ok {
-			s.quiet.Store(0)
+			s.quiet.Store(false)
 			s.calls.Deliver(answer)
 			continue
 		}

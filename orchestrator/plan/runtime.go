@@ -159,7 +159,7 @@ func (r *Runtime) watch() error {
 		}
 		open := len(r.openCalls())
 		if r.dead.Load() {
-			r.idle(protocol.Idle{Open: open, Blocked: true})
+			r.idle(protocol.Idle{Open: open})
 		}
 		if r.host.Stopped() != nil && open == 0 {
 			idle += interval

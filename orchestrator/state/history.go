@@ -9,7 +9,6 @@ package state
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"swarm/protocol/event"
 )
@@ -17,9 +16,7 @@ import (
 // History is the part of a thread that lasts from one attempt to the next.
 type History struct {
 	Usage event.Usage
-	// Answer is the failure to give the plan in place of the thread's latest, or
-	// nil. A thread that fails again does so in other words, if only a duration,
-	// and paid work that was asked for with the old words would no longer be found.
+	// Answer is the failure to give the plan in place of the thread's latest, or nil. See Run.keepsWords.
 	Answer *event.ThreadFinished
 
 	saved    Saved
@@ -29,6 +26,8 @@ type History struct {
 	failure  *event.ThreadFinished
 	failedAt int
 	failedIn *event.Meta
+	// tryAgain is set once an attempt has ended badly: the user may have mended the cause of the failure since.
+	tryAgain bool
 }
 
 // Span returns the commits between which the thread's latest work lies. to is "" if only its branch can say.
@@ -52,21 +51,11 @@ type Saved struct {
 // Saved returns what a thread that has just been queued may reuse.
 func (r *Run) Saved(t *Thread) Saved {
 	saved := t.saved
-	if saved.Outcome == nil && !t.ByAgent() && t.failure != nil && sameAccess(t.failedIn, &r.Meta) && slices.ContainsFunc(r.Threads, t.quotedBy) {
-		saved.Outcome = t.failure
+	f := t.failure
+	if saved.Outcome == nil && !t.ByAgent() && f != nil && !t.tryAgain && sameAccess(t.failedIn, &r.Meta) && r.quoted(t.failedAt, f.Error, f.Output, f.Summary) {
+		saved.Outcome = f
 	}
 	return saved
-}
-
-// quotedBy reports whether an agent was handed t's failure, and finished.
-func (t *Thread) quotedBy(agent *Thread) bool {
-	if agent.askedAt < t.failedAt || !agent.Paid() {
-		return false
-	}
-	return slices.ContainsFunc([]string{t.failure.Error, t.failure.Output, t.failure.Summary}, func(words string) bool {
-		words = strings.TrimSpace(words)
-		return words != "" && (strings.Contains(agent.Task.Prompt, words) || strings.Contains(agent.Task.Context, words))
-	})
 }
 
 // Paid reports whether an agent has finished the thread, in any attempt.
@@ -97,7 +86,7 @@ func (r *Run) save(t *Thread) {
 		t.Output, t.Summary = cmp.Or(t.Output, source.Output), cmp.Or(t.Summary, source.Summary)
 	}
 	outcome := new(t.ThreadFinished)
-	t.Answer = nil
+	t.Answer, t.tryAgain = nil, false
 	if t.Commit != t.Base {
 		t.from, t.to = t.Base, t.Commit
 	}
@@ -110,11 +99,16 @@ func (r *Run) save(t *Thread) {
 	case outcome.BlockedOn != nil:
 		t.saved.Blocked, t.saved.BlockedIn = outcome, new(r.Meta)
 	case !failedByItself(outcome.Status):
-	case before != nil && (outcome.Replayed || t.failedAt < r.lastPaid && before.Status == outcome.Status && before.Base == outcome.Base):
+	case before != nil && (outcome.Replayed || r.failsAsBefore(t)):
 		t.Answer = before
 	default:
 		t.failure, t.failedAt, t.failedIn = outcome, r.clock, new(r.Meta)
 	}
+}
+
+func (r *Run) failsAsBefore(t *Thread) bool {
+	f := t.failure
+	return f.Status == t.Status && f.Base == t.Base && r.keepsWords(t.failedAt, f.Error+"\n"+f.Output, t.Error+"\n"+t.Output)
 }
 
 // acceptFailure lets a failure stand, because the plan has gone on from it.
@@ -125,6 +119,8 @@ func (t *Thread) acceptFailure() {
 }
 
 func (t *Thread) stand() { t.saved.Outcome = new(t.ThreadFinished) }
+
+func (t *Thread) stands() bool { return t.saved.Outcome != nil && t.saved.Outcome.Status == t.Status }
 
 // retryThreads makes the next attempt try again what a partial one left open.
 func (r *Run) retryThreads() {

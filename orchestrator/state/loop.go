@@ -93,7 +93,7 @@ func (r *Run) report(reply *event.LoopReply) {
 	}
 	r.Mistakes = nil
 	for _, t := range r.Current {
-		if t.Ended() && t.Status != event.ThreadDone {
+		if t.Ended() && !t.Done() {
 			t.stand()
 		}
 	}

@@ -45,15 +45,23 @@ func (r *Run) ResultAt(tip string) string {
 	return tip
 }
 
-// SavedMerge returns the latest merge with this key, or nil; if it can, one with this
-// number. builtOn is set if that is so, and paid work that was asked for afterwards has finished.
-func (r *Run) SavedMerge(key string, request int) (saved *event.MergeFinished, builtOn bool) {
-	for _, m := range r.merges[key] {
-		if saved = m.MergeFinished; m.Request == request {
-			return saved, m.at < r.lastPaid
+// SavedMerge returns the latest merge with the key of this one, or nil; if it can, one with
+// its number. sameWords is set if that is so, and the plan is to get that one's rejections.
+func (r *Run) SavedMerge(now *event.MergeFinished) (saved *event.MergeFinished, sameWords bool) {
+	for _, m := range r.merges[now.Key] {
+		if saved = m.MergeFinished; m.Request == now.Request {
+			alike := slices.EqualFunc(m.Rejected, now.Rejected, func(a, b protocol.Rejection) bool { return a.ID == b.ID && a.Reason == b.Reason })
+			return saved, alike && r.keepsWords(m.at, details(saved), details(now))
 		}
 	}
 	return saved, false
+}
+
+func details(m *event.MergeFinished) (all string) {
+	for _, rejection := range m.Rejected {
+		all += rejection.Detail + "\n"
+	}
+	return all
 }
 
 func (r *Run) applyToMerge(body event.Body) {
@@ -82,12 +90,10 @@ func (r *Run) saveMerge(b *event.MergeFinished) {
 	switch {
 	case i < 0:
 		r.merges[b.Key] = append(saved, savedMerge{b, r.clock})
-	case saved[i].Commit != b.Commit || !slices.EqualFunc(saved[i].Rejected, b.Rejected, sameWords):
+	case saved[i].Commit != b.Commit || details(saved[i].MergeFinished) != details(b):
 		saved[i] = savedMerge{b, r.clock}
 	}
 }
-
-func sameWords(a, b protocol.Rejection) bool { return a.ID == b.ID && a.Detail == b.Detail }
 
 func (r *Run) finishMerge(b *event.MergeFinished) {
 	for _, t := range r.merging {

@@ -61,9 +61,12 @@ func (r *Run) applyToQuery(body event.Body) {
 		if b.Error != "" {
 			r.fail(b.Key, failedQuery{b.Error, b.Loop}, reported == nil || !reported.NonFatal)
 		}
+		if b.Loop == "" {
+			r.Order.add(QueryAnswered, b.Key)
+		}
 	case *event.QueryFinished:
 		if q := r.query(b.Key); b.Error == "" {
-			q.answer, r.lastPaid = &b.Answer, max(r.lastPaid, q.askedAt)
+			q.answer, r.lastPaid, r.lastQuery = &b.Answer, max(r.lastPaid, q.askedAt), max(r.lastQuery, q.askedAt)
 		} else {
 			r.fail(b.Key, failedQuery{b.Error, b.Loop}, !b.Cancelled)
 		}

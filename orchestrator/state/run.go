@@ -44,8 +44,8 @@ type Run struct {
 	// Granted are the grants that the user gave for the whole run, when asked.
 	Granted []string
 
-	// clock counts events. lastPaid is when the latest paid call that has finished was asked for.
-	clock, lastPaid int
+	// clock counts events. lastPaid is when the latest call that has been paid for was asked for, and lastQuery the latest such query.
+	clock, lastPaid, lastQuery int
 
 	byID, byKey map[string]*Thread
 	queries     map[string]*query
@@ -135,6 +135,7 @@ func (r *Run) begin(meta *event.Meta) {
 		r.Verified.forgetFailed()
 	}
 	r.Attempts++
+	r.Order = Order{earlier: r.Order.Steps(), taken: map[Step]bool{}}
 	r.Attempt = newAttempt(*meta)
 }
 
@@ -165,8 +166,14 @@ func (r *Run) end(result *event.Result) {
 	r.stop(event.ThreadCancelled)
 	if RanToItsEnd(result.Status) {
 		r.Best = r.Built
+		r.Order.forgetUntaken()
 	}
 	r.Verified.forgetDoubtful()
+	if result.Status == event.Partial || result.Status == event.Errored {
+		for _, t := range r.Current {
+			t.tryAgain = true
+		}
+	}
 	if result.Status == event.Partial {
 		r.retryThreads()
 		r.retryQueries()
@@ -178,34 +185,3 @@ func (r *Run) end(result *event.Result) {
 
 // RanToItsEnd reports whether an attempt with this status did all that it could.
 func RanToItsEnd(status event.Status) bool { return status == event.Done || status == event.Partial }
-
-// A Step is one thing that happened to a call, in the same words in every attempt.
-type Step struct {
-	Kind StepKind
-	// Key is the call's or, for a merge, its number.
-	Key string
-}
-
-// StepKind is what happened.
-type StepKind int
-
-// The kinds of step.
-const (
-	ThreadAsked StepKind = iota
-	ThreadAnswered
-	QueryAnswered
-	MergeBegun
-	MergeAnswered
-)
-
-// Order is what happened to the plan's calls, each step where it first happened.
-type Order struct {
-	Steps []Step
-	taken map[Step]bool
-}
-
-func (o *Order) add(kind StepKind, key string) {
-	if step := (Step{kind, key}); !o.taken[step] {
-		o.Steps, o.taken[step] = append(o.Steps, step), true
-	}
-}

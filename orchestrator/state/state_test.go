@@ -39,7 +39,7 @@ func fold(t *testing.T, log string) *state.Run {
 				*field = w[3]
 			}
 			thread(q)
-		case "done", "unchanged", "failed", "budget", "blocked", "cancelled": // ID [ERROR]
+		case "done", "unchanged", "failed", "budget", "blocked", "cancelled", "planned": // ID [ERROR]
 			f := &event.ThreadFinished{Status: event.ThreadStatus(w[0]), Base: "base", Commit: "work" + w[1], Error: w[2]}
 			switch w[0] {
 			case "unchanged":
@@ -49,6 +49,8 @@ func fold(t *testing.T, log string) *state.Run {
 			}
 			thread(&event.ThreadStarted{Base: "base"})
 			thread(f)
+		case "paid":
+			thread(&event.Usage{InputTokens: 1})
 		case "discard":
 			thread(&event.ThreadDiscarded{})
 		case "merging":
@@ -154,12 +156,16 @@ func TestWhatAResumeReusesOfAThread(t *testing.T) {
 		"agent t1; failed t1; reply; end partial; meta":           again,
 		"agent t1; failed t1; meta; reply; meta":                  again,
 		"agent t1; failed t1 E; agent t2 quotes E; done t2; meta": again,
+		"agent t1; planned t1; reply; end done; meta":             again,
 
-		"command t1; failed t1 E; agent t2 quotes E; done t2; end partial; meta": event.ThreadFailed,
-		"command t1; failed t1 E; agent t2 quotes E; done t2; meta network":      again,
-		"command t1; failed t1 E; agent t2 quotes E; failed t2; meta":            again,
-		"command t1; failed t1 E; agent t2 quotes other; done t2; meta":          again,
-		"command t1; agent t2 quotes E; failed t1 E; done t2; meta":              again,
+		"command t1; failed t1 E; agent t2 quotes E; done t2; end interrupted; meta": event.ThreadFailed,
+		"command t1; failed t1 E; agent t2 quotes E; paid t2; meta":                  event.ThreadFailed,
+		"command t1; failed t1 E; agent t2 quotes E; done t2; end partial; meta":     again,
+		"command t1; failed t1 E; agent t2 quotes E; done t2; end error; meta; meta": again,
+		"command t1; failed t1 E; agent t2 quotes E; done t2; meta network":          again,
+		"command t1; failed t1 E; agent t2 quotes E; failed t2; meta":                again,
+		"command t1; failed t1 E; agent t2 quotes other; done t2; meta":              again,
+		"command t1; agent t2 quotes E; failed t1 E; done t2; meta":                  again,
 	} {
 		run := fold(t, log+"; "+strings.Fields(log)[0]+" t1")
 		if got := cmp.Or(run.Saved(run.Thread("t1")).Outcome, &event.ThreadFinished{}).Status; got != want {
@@ -168,13 +174,15 @@ func TestWhatAResumeReusesOfAThread(t *testing.T) {
 	}
 }
 
-func TestAFailureKeepsItsWordsOncePaidWorkHasFollowed(t *testing.T) {
+func TestAFailureKeepsItsWordsIfPaidWorkMayRestOnThem(t *testing.T) {
 	for between, want := range map[string]string{
-		"":                    "second",
-		"command t2; done t2": "second",
-		"agent t2; failed t2": "second",
-		"agent t2; done t2":   "first",
-		"query q":             "first",
+		"":                                 "second",
+		"command t2 quotes first; done t2": "second",
+		"agent t2 quotes first; failed t2": "second",
+		"agent t2; done t2":                "second",
+		"agent t2 quotes first; done t2":   "first",
+		"agent t2 quotes first; paid t2":   "first",
+		"query q":                          "first",
 		"query q; meta; command t1; failed t1 other": "first",
 	} {
 		thread := fold(t, "command t1; failed t1 first;"+between+"; meta; command t1; failed t1 second").Thread("t1")
@@ -243,13 +251,33 @@ func TestARepairCountsOnlyInItsOwnMerge(t *testing.T) {
 	}
 }
 
-func TestOrderLeavesOutRepairsAndChildLoops(t *testing.T) {
-	run := fold(t, "agent t1; child c; query q no c; query c; done t1; merging t1; agent t2 repairs t1; done t2; merged t1; meta; query c; query d")
-	want := []state.Step{
-		{Kind: state.ThreadAsked, Key: "keyt1-1"}, {Kind: state.QueryAnswered, Key: "c"}, {Kind: state.ThreadAnswered, Key: "keyt1-1"},
-		{Kind: state.MergeBegun, Key: "1"}, {Kind: state.MergeAnswered, Key: "1"}, {Kind: state.QueryAnswered, Key: "d"},
+func TestOrder(t *testing.T) {
+	const both = "agent a; agent b;"
+	for log, want := range map[string]string{
+		"agent a; child c; query q no c; query c; done a; merging a; agent r repairs a; done r; merged a": "+a ?c -a <1 >1",
+		// A step stands where the latest attempt took it.
+		both + "cancelled a; done b; end interrupted; meta;" + both + "done b; done a": "+a +b -b -a",
+		both + "done a; query q; done b; meta;" + both + "done a":                      "+a +b -a ?q -b",
+		both + "done a; query q; done b; meta;" + both + "done a; done b; end done":    "+a +b -a ?q -b",
+		both + "done a; query q; done b; meta;" + both + "replayed q; done b; done a":  "+a +b ?q -b -a",
+		both + "done a; done b; meta; agent b; done b; end done":                       "+b -b",
+	} {
+		var got []string
+		for _, step := range fold(t, log).Order.Steps() {
+			got = append(got, string("+-?<>"[step.Kind])+strings.TrimSuffix(strings.TrimPrefix(step.Key, "key"), "-1"))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %v, want %s", log, got, want)
+		}
 	}
-	if !slices.Equal(run.Order.Steps, want) {
-		t.Errorf("got %v", run.Order.Steps)
+}
+
+// A resume would only replay a cap that the model has been told of, so it must not stop the loop.
+func TestAThreadWhoseOutcomeStandsDoesNotWait(t *testing.T) {
+	for _, outcome := range []string{"budget", "blocked"} {
+		run := fold(t, "agent t1;"+outcome+" t1; agent t2 from t1; done t2; reply; discard t2")
+		if got := run.Verdict(state.Ending{}); len(run.Waiting()) > 0 || got.Status != event.Partial {
+			t.Errorf("%s: %v wait, and the run is %v", outcome, state.IDs(run.Waiting()), got)
+		}
 	}
 }

@@ -182,6 +182,7 @@ func (r *Run) applyToThread(e event.Event) {
 		t.acceptFailure()
 	case *event.Usage:
 		t.Usage.Add(*b)
+		r.lastPaid = max(r.lastPaid, t.askedAt)
 	default:
 		t.saved.Steps = append(t.saved.Steps, e)
 	}

@@ -52,9 +52,10 @@ func (t *Thread) Unresolved() bool {
 }
 
 // Waiting returns the unresolved threads, and their repairs, that need a grant or a higher cap.
+// One whose outcome stands does not wait: a resume would only replay it.
 func (r *Run) Waiting() (threads []*Thread) {
 	for _, t := range r.Current {
-		if (t.Status == event.ThreadBudget || t.BlockedOn != nil) && !t.Discarded && cmp.Or(t.Repairs, t).Unresolved() {
+		if (t.Status == event.ThreadBudget || t.BlockedOn != nil) && !t.Discarded && !t.stands() && cmp.Or(t.Repairs, t).Unresolved() {
 			threads = append(threads, t)
 		}
 	}

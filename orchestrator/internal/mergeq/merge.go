@@ -197,12 +197,12 @@ func (q *Queue) advance(ctx context.Context, f *event.MergeFinished) error {
 }
 
 // reuse gives a merge the commit of an earlier one that made the same tree, so
-// that later threads keep their bases. If paid work was asked for after that
-// one, it keeps its words too: a conflict's markers and a test's output differ each time.
+// that later threads keep their bases. If paid work may rest on that one's
+// words, it keeps them too: a conflict's markers and a test's output differ each time.
 func (q *Queue) reuse(ctx context.Context, f *event.MergeFinished) error {
 	var saved *event.MergeFinished
-	var builtOn bool
-	q.Scheduler.Recorder.View(func(run *state.Run) { saved, builtOn = run.SavedMerge(f.Key, f.Request) })
+	var sameWords bool
+	q.Scheduler.Recorder.View(func(run *state.Run) { saved, sameWords = run.SavedMerge(f) })
 	if saved == nil {
 		return nil
 	}
@@ -210,7 +210,7 @@ func (q *Queue) reuse(ctx context.Context, f *event.MergeFinished) error {
 		return err
 	}
 	f.Commit = saved.Commit
-	if builtOn && slices.EqualFunc(saved.Rejected, f.Rejected, func(a, b protocol.Rejection) bool { return a.ID == b.ID && a.Reason == b.Reason }) {
+	if sameWords {
 		f.Rejected, f.Summary = saved.Rejected, saved.Summary
 	}
 	return nil

@@ -5,15 +5,19 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"swarm/orchestrator/state"
 	"swarm/protocol"
 )
 
-// patience is how many seconds a plan that computes or sleeps is given to make
+// patience is how long a plan that computes, sleeps or polls is given to make
 // the call that is due. It halves each time that it runs out, since a plan may
 // have a goroutine that never rests.
-const patience = 60
+const (
+	patience      = time.Minute
+	leastPatience = 50 * time.Millisecond
+)
 
 // Order makes a resume repeat the order of the earlier attempts.
 //
@@ -22,9 +26,10 @@ const patience = 60
 // another base than before, and pay for it again. The order only saves work:
 // a call is still matched by its key, and is right in any order.
 //
-// A plan that has changed may never take a step that others wait for. So a step
-// is passed over once the plan can do nothing but wait, and none of its open
-// calls could lead to that step. However slow a step is, it is waited for.
+// A plan that has changed, or gets another answer, may never take a step that
+// others wait for. While a call that could lead to that step is at work, it is
+// waited for, however slow. Otherwise the step is passed over: at once if the
+// plan can only wait, and else when patience runs out.
 type Order struct {
 	steps  []state.Step
 	places map[state.Step]int
@@ -33,14 +38,17 @@ type Order struct {
 	taken   []bool
 	next    int // the first step that is not taken
 	waiting map[int]chan struct{}
-	// aside counts the open calls that are not in waiting, and cannot lead to a step.
-	aside           int
-	quiet, patience int
+	// open counts the calls under way, and aside those of them that are not in waiting, and cannot lead to a step.
+	open, aside int
+	patience    time.Duration
+	timer       *time.Timer // runs while anything waits
 }
 
 // NewOrder returns the order of these steps.
 func NewOrder(steps []state.Step) *Order {
 	o := &Order{steps: steps, places: map[state.Step]int{}, taken: make([]bool, len(steps)), waiting: map[int]chan struct{}{}, patience: patience}
+	o.timer = time.AfterFunc(patience, o.runOut)
+	o.timer.Stop()
 	for place, step := range steps {
 		o.places[step] = place
 	}
@@ -56,7 +64,9 @@ func (o *Order) Await(ctx context.Context, step state.Step) {
 		return
 	}
 	due := make(chan struct{})
-	o.waiting[place] = due
+	if o.waiting[place] = due; len(o.waiting) == 1 {
+		o.timer.Reset(o.patience)
+	}
 	o.mu.Unlock()
 	select {
 	case <-due:
@@ -69,18 +79,20 @@ func (o *Order) Take(step state.Step) {
 	if place, known := o.places[step]; known {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		o.taken[place], o.quiet = true, 0
+		o.taken[place] = true
 		delete(o.waiting, place)
 		o.advance()
 	}
 }
 
 // SetAside notes a call that cannot lead to a step, until done is called.
-func (o *Order) SetAside() (done func()) {
+func (o *Order) SetAside() (done func()) { return o.count(&o.aside) }
+
+func (o *Order) count(calls *int) (done func()) {
 	add := func(n int) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		o.aside += n
+		*calls += n
 	}
 	add(1)
 	return func() { add(-1) }
@@ -96,19 +108,27 @@ func (o *Order) running(answer state.Step) (done func()) {
 	return func() {}
 }
 
-// Idle takes the word of the plan's runtime that it is waiting.
+// Idle takes the word of the plan's runtime that only an answer can wake it.
 func (o *Order) Idle(idle protocol.Idle) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.waiting) == 0 || idle.Open != len(o.waiting)+o.aside {
-		return
+	if len(o.waiting) > 0 && idle.Open == len(o.waiting)+o.aside {
+		o.passOver()
 	}
-	if !idle.Blocked {
-		if o.quiet++; o.quiet < o.patience {
-			return
-		}
-		o.quiet, o.patience = 0, o.patience/2
+}
+
+func (o *Order) runOut() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.waiting) > 0 && o.open <= len(o.waiting)+o.aside {
+		o.patience = max(o.patience/2, leastPatience)
+		o.passOver()
 	}
+	o.advance()
+}
+
+// passOver gives up the steps before the first that is waited for. The caller holds o.mu.
+func (o *Order) passOver() {
 	// Queries go all at once: a plan may have dropped thousands, and each wait takes a moment.
 	first := slices.Min(slices.Collect(maps.Keys(o.waiting)))
 	for place := o.next; place < len(o.steps); place++ {
@@ -119,7 +139,7 @@ func (o *Order) Idle(idle protocol.Idle) {
 	o.advance()
 }
 
-// advance wakes the step that is due. The caller holds o.mu.
+// advance wakes the step that is due, and starts the wait for the next. The caller holds o.mu.
 func (o *Order) advance() {
 	for o.next < len(o.taken) && o.taken[o.next] {
 		o.next++
@@ -127,5 +147,8 @@ func (o *Order) advance() {
 	if due := o.waiting[o.next]; due != nil {
 		close(due)
 		delete(o.waiting, o.next)
+	}
+	if o.timer.Stop(); len(o.waiting) > 0 {
+		o.timer.Reset(o.patience)
 	}
 }

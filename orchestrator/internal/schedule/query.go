@@ -39,7 +39,9 @@ func (s *Scheduler) Query(ctx context.Context, q Query) func() *protocol.LLMResu
 	}
 	if saved != nil {
 		return Go(s, func() *protocol.LLMResult {
-			s.Order.Await(ctx, answered)
+			if q.Loop == "" { // the first release logged a child's queries like any other
+				s.Order.Await(ctx, answered)
+			}
 			defer s.Order.Take(answered)
 			s.Recorder.Emit(&event.QueryReplayed{Key: key, Error: saved.Error, Loop: q.Loop})
 			return answer(saved)

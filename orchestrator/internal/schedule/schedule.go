@@ -9,7 +9,6 @@ package schedule
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -69,7 +68,7 @@ type Scheduler struct {
 // New returns a scheduler. Call Wait.
 func New(o Options) *Scheduler {
 	return &Scheduler{
-		Options: o, Order: NewOrder(recorder.Read(o.Recorder, func(run *state.Run) []state.Step { return slices.Clone(run.Order.Steps) })),
+		Options: o, Order: NewOrder(recorder.Read(o.Recorder, func(run *state.Run) []state.Step { return run.Order.Steps() })),
 		threadSlots: NewSlots(o.Settings.Jobs), querySlots: NewSlots(o.Settings.LLMJobs), keys: keys{},
 	}
 }
@@ -77,9 +76,10 @@ func New(o Options) *Scheduler {
 // Go runs the work of a call, and returns the function that waits for its answer.
 func Go[T any](s *Scheduler, work func() T) (wait func() T) {
 	var answer T
-	answered := make(chan struct{})
+	answered, ended := make(chan struct{}), s.Order.count(&s.Order.open)
 	s.work.Go(func() error {
 		defer close(answered)
+		defer ended()
 		answer = work()
 		return nil
 	})
