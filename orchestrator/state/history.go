@@ -52,7 +52,7 @@ type Saved struct {
 func (r *Run) Saved(t *Thread) Saved {
 	saved := t.saved
 	f := t.failure
-	if saved.Outcome == nil && !t.ByAgent() && f != nil && !t.tryAgain && sameAccess(t.failedIn, &r.Meta) && r.quoted(t.failedAt, f.Error, f.Output, f.Summary) {
+	if saved.Outcome == nil && !t.ByAgent() && f != nil && !t.tryAgain && sameAccess(t.failedIn, &r.Meta) && quoted(r.Threads, t.failedAt, f.Error, f.Output, f.Summary) {
 		saved.Outcome = f
 	}
 	return saved
@@ -99,14 +99,14 @@ func (r *Run) save(t *Thread) {
 	case outcome.BlockedOn != nil:
 		t.saved.Blocked, t.saved.BlockedIn = outcome, new(r.Meta)
 	case !failedByItself(outcome.Status):
-	case before != nil && (outcome.Replayed || r.failsAsBefore(t)):
+	case before != nil && (outcome.Replayed || t.failsAsBefore(r)):
 		t.Answer = before
 	default:
 		t.failure, t.failedAt, t.failedIn = outcome, r.clock, new(r.Meta)
 	}
 }
 
-func (r *Run) failsAsBefore(t *Thread) bool {
+func (t *Thread) failsAsBefore(r *Run) bool {
 	f := t.failure
 	return f.Status == t.Status && f.Base == t.Base && r.keepsWords(t.failedAt, f.Error+"\n"+f.Output, t.Error+"\n"+t.Output)
 }

@@ -150,10 +150,10 @@ func newAttempt(meta event.Meta) Attempt {
 }
 
 // Stop notes that the attempt was killed, which no event says. The next Meta implies it.
-func (r *Run) Stop() { r.stop(Unfinished) }
+func (r *Run) Stop() { stop(r.Current, Unfinished) }
 
-func (r *Run) stop(status event.ThreadStatus) {
-	for _, t := range r.Current {
+func stop(threads []*Thread, status event.ThreadStatus) {
+	for _, t := range threads {
 		if t.Merging = false; !t.Ended() {
 			t.Status = status
 		}
@@ -163,7 +163,7 @@ func (r *Run) stop(status event.ThreadStatus) {
 // end closes an attempt. A resume after that is the user asking to try again.
 func (r *Run) end(result *event.Result) {
 	r.Result = new(*result)
-	r.stop(event.ThreadCancelled)
+	stop(r.Current, event.ThreadCancelled)
 	if RanToItsEnd(result.Status) {
 		r.Best = r.Built
 		r.Order.forgetUntaken()

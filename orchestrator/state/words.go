@@ -23,7 +23,7 @@ func (r *Run) keepsWords(at int, before, now string) bool {
 	if len(lines) > 2*most {
 		lines = slices.Delete(lines, most, len(lines)-most)
 	}
-	return r.lastQuery > at || slices.Equal(gist(before), gist(now)) || r.quoted(at, append(lines, before)...)
+	return r.lastQuery > at || slices.Equal(gist(before), gist(now)) || quoted(r.Threads, at, append(lines, before)...)
 }
 
 // gist is a text's words in no order, less those with a digit: times, addresses and hashes.
@@ -34,8 +34,8 @@ func gist(s string) []string {
 }
 
 // quoted reports whether an agent that was asked for after that time, and has been paid, was given one of the texts.
-func (r *Run) quoted(at int, texts ...string) bool {
-	return slices.ContainsFunc(r.Threads, func(t *Thread) bool {
+func quoted(threads []*Thread, at int, texts ...string) bool {
+	return slices.ContainsFunc(threads, func(t *Thread) bool {
 		return t.askedAt > at && (t.Paid() || t.Usage.InputTokens > 0 || t.Usage.CostUSD > 0) && slices.ContainsFunc(texts, func(text string) bool {
 			text = strings.TrimSpace(text)
 			return text != "" && (strings.Contains(t.Task.Prompt, text) || strings.Contains(t.Task.Context, text))
