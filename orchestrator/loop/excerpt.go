@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"swarm/internal/text"
 )
 
 // OutputLimit is the most characters of output that a model sees of one turn.
@@ -57,28 +59,38 @@ func printable(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
 // An Excerpt is the head and tail of any amount of output. The zero value is empty.
 type Excerpt struct {
-	head, tail []byte
-	total      int64
+	kept    *text.Buffer
+	midLine bool
 }
 
 // Add appends text.
-func (e *Excerpt) Add(text string) {
-	keep := outputSize().wire
-	e.total += int64(len(text))
-	e.head = append(e.head, text[:min(len(text), keep-len(e.head))]...)
-	e.tail = append(e.tail, text[max(0, len(text)-keep):]...)
-	if len(e.tail) > 2*keep {
-		e.tail = append(e.tail[:0], e.tail[len(e.tail)-keep:]...)
+func (e *Excerpt) Add(s string) {
+	if s == "" {
+		return
 	}
+	if e.kept == nil {
+		e.kept = &text.Buffer{Head: outputSize().wire, Tail: outputSize().wire}
+	}
+	fmt.Fprint(e.kept, s)
+	e.midLine = !strings.HasSuffix(s, "\n")
 }
 
 // Line appends text on a line of its own.
-func (e *Excerpt) Line(text string) {
-	if len(e.tail) > 0 && e.tail[len(e.tail)-1] != '\n' {
+func (e *Excerpt) Line(s string) {
+	if e.midLine {
 		e.Add("\n")
 	}
-	e.Add(text + "\n")
+	e.Add(s + "\n")
 }
 
 // String returns at most OutputLimit characters, and a line that says what was cut.
-func (e *Excerpt) String() string { return outputSize().cut(string(e.head), string(e.tail), e.total) }
+func (e *Excerpt) String() string {
+	if e.kept == nil {
+		return ""
+	}
+	head, dropped, tail := e.kept.Parts()
+	if dropped == 0 {
+		return outputSize().clip(head + tail)
+	}
+	return outputSize().cut(head, tail, int64(len(head)+dropped+len(tail)))
+}
