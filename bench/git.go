@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"swarm/internal/sandbox"
+	"swarm/internal/filetree"
 )
 
 // threads runs 32 short threads from start to landed, against the peer's sequence.
@@ -48,7 +48,7 @@ func threads(l *lab, folder string) ([]figure, error) {
 		} else {
 			figures = append(figures, faster(work+"warm", took, peerTook, 10))
 		}
-		if err := sandbox.RemoveScratch(home); err != nil {
+		if err := filetree.RemoveAll(home); err != nil {
 			return figures, err
 		}
 	}

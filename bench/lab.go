@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"swarm/internal/sandbox"
+	"swarm/internal/filetree"
 )
 
 //go:embed plans
@@ -63,7 +63,7 @@ func newLab(ctx context.Context, binary string) (_ *lab, err error) {
 	return l, errors.Join(os.WriteFile(l.path(".gitconfig"), []byte(gitconfig), 0o600), os.CopyFS(l.dir, plans))
 }
 
-func (l *lab) close() error            { return sandbox.RemoveScratch(l.dir) }
+func (l *lab) close() error            { return filetree.RemoveAll(l.dir) }
 func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
 func (l *lab) plan(name string) string { return l.path("plans/" + name + ".go") }
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"swarm/internal/sandbox"
+	"swarm/internal/filetree"
 	"swarm/protocol/event"
 )
 
@@ -67,7 +67,7 @@ func newLab(ctx context.Context, o options) (*lab, error) {
 
 func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
 
-func (l *lab) close() error { return sandbox.RemoveScratch(l.dir) }
+func (l *lab) close() error { return filetree.RemoveAll(l.dir) }
 
 // swarm runs a command in dir, and returns its row, with no score yet.
 func (l *lab) swarm(ctx context.Context, method, dir, command string, args ...string) (row, error) {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"swarm/internal/config"
+	"swarm/internal/filetree"
 	"swarm/internal/policy"
 	"swarm/internal/redact"
 	"swarm/internal/sandbox"
@@ -79,7 +80,7 @@ func (w *Worker) Work(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("making the worker's folder: %w", err)
 	}
-	defer func() { err = errors.Join(err, sandbox.RemoveScratch(w.home()), os.Remove(lock.Path()), lock.Close()) }()
+	defer func() { err = errors.Join(err, filetree.RemoveAll(w.home()), os.Remove(lock.Path()), lock.Close()) }()
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -113,7 +114,7 @@ func (w *Worker) lockHome() (*flock.Flock, error) {
 		dir := filepath.Join(w.Dir, other.Name())
 		lock := flock.New(dir + ".lock")
 		if free, _ := lock.TryLock(); free {
-			if err := errors.Join(sandbox.RemoveScratch(dir), os.Remove(lock.Path()), lock.Close()); err != nil {
+			if err := errors.Join(filetree.RemoveAll(dir), os.Remove(lock.Path()), lock.Close()); err != nil {
 				w.sayf("tidying up: %v", err)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"swarm/internal/filetree"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
@@ -161,5 +162,5 @@ func (s *workspace) remove() (err error) {
 	if s.repo != nil {
 		err = errors.Join(err, s.repo.Close())
 	}
-	return errors.Join(err, sandbox.RemoveScratch(s.dir))
+	return errors.Join(err, filetree.RemoveAll(s.dir))
 }

@@ -47,7 +47,7 @@ func NewEnvironment(ctx context.Context, o Options, box *sandbox.Sandbox) (*Envi
 		return nil, err
 	}
 	e := &Environment{box: box, repos: map[string]*worktree.Repo{o.Folder: o.Repo}, scratch: filepath.Join(o.RunDir, "scratch")}
-	if err := errors.Join(sandbox.RemoveScratch(e.scratch), os.MkdirAll(e.sandboxScratch(), 0o700)); err != nil {
+	if err := errors.Join(filetree.RemoveAll(e.scratch), os.MkdirAll(e.sandboxScratch(), 0o700)); err != nil {
 		return nil, err
 	}
 	if e.log, err = Open(ctx, o); err != nil {
@@ -66,7 +66,7 @@ func (e *Environment) sandboxScratch() string { return filepath.Join(e.scratch, 
 
 // Close removes the commands' temporary files, and closes the undo log.
 func (e *Environment) Close() error {
-	return errors.Join(sandbox.RemoveScratch(e.scratch), e.log.Close())
+	return errors.Join(filetree.RemoveAll(e.scratch), e.log.Close())
 }
 
 // Run runs a command, and logs what it changed.

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"swarm/internal/filetree"
 	"swarm/internal/sandbox/sandboxtest"
 )
 
@@ -55,7 +56,7 @@ func TestOtherMachines(t *testing.T) {
 			t.Parallel()
 			dir, err := os.MkdirTemp("", "machine")
 			must(t, err)
-			t.Cleanup(func() { must(t, RemoveScratch(dir)) })
+			t.Cleanup(func() { must(t, filetree.RemoveAll(dir)) })
 			must(t, os.Chmod(dir, 0o777))
 			tests := "TestBoundary|TestNoSandboxRefuses"
 			if machine == "no-namespaces" {
@@ -117,7 +118,7 @@ func newFixture(t testing.TB, realHome bool, files map[string]string) *fixture {
 	t.Helper()
 	base, err := os.MkdirTemp("", "box") // short, for Unix sockets
 	must(t, err)
-	t.Cleanup(func() { must(t, RemoveScratch(base)) })
+	t.Cleanup(func() { must(t, filetree.RemoveAll(base)) })
 	base, err = filepath.EvalSymlinks(base)
 	must(t, err)
 	f := &fixture{TB: t, base: base, home: base + "/home", repo: base + "/home/repo"}

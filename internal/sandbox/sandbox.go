@@ -85,7 +85,7 @@ type Command struct {
 
 	// Scratch is a folder, empty at first, that keeps /tmp and git's private
 	// state from one command of a thread to the next. The caller removes it,
-	// with [RemoveScratch]. Without one, that state ends with the command.
+	// with filetree.RemoveAll. Without one, that state ends with the command.
 	Scratch string
 	// Programs are files that the command needs to run, with the toolchains
 	// that they belong to, even if they are not on PATH.

@@ -199,12 +199,8 @@ func (v *view) release() error {
 	if v.scratch == v.command.Scratch {
 		return nil
 	}
-	return RemoveScratch(v.scratch)
+	return filetree.RemoveAll(v.scratch)
 }
-
-// RemoveScratch removes a folder that commands have written to, even if they
-// left parts of it read-only.
-func RemoveScratch(dir string) error { return filetree.RemoveAll(dir) }
 
 func realPath(path string) (string, error) {
 	if path == "" {

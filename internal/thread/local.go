@@ -13,6 +13,7 @@ import (
 	"swarm/internal/acp"
 	"swarm/internal/agent"
 	"swarm/internal/config"
+	"swarm/internal/filetree"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
@@ -70,7 +71,7 @@ func (l *Local) Salvage(ctx context.Context) error {
 
 // Close gives up the worktrees. Every job must have ended.
 func (l *Local) Close() error {
-	err := sandbox.RemoveScratch(l.ScratchDir)
+	err := filetree.RemoveAll(l.ScratchDir)
 	if l.pool != nil {
 		err = errors.Join(err, l.pool.Close())
 	}
@@ -143,7 +144,7 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 		if r.place.Scratch, err = os.MkdirTemp(r.ScratchDir, r.ID); err != nil {
 			return Outcome{}, err
 		}
-		defer func() { err = errors.Join(err, sandbox.RemoveScratch(r.place.Scratch)) }()
+		defer func() { err = errors.Join(err, filetree.RemoveAll(r.place.Scratch)) }()
 	}
 
 	out, err = r.timed(ctx, do)
