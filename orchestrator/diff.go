@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"swarm/internal/inplace"
+	"swarm/internal/runlog"
 	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
@@ -19,6 +20,15 @@ type Diff struct {
 	From, To string
 	// Exec is set for a run of `swarm exec`, which makes no commits.
 	Exec *inplace.History
+}
+
+// RepoOf returns the repository to read a run's commits from, or nil if it has none.
+func (e *Engine) RepoOf(ctx context.Context, stored runlog.Run, run *state.Run) (*worktree.Repo, error) {
+	home, err := e.home(ctx, stored, run)
+	if err != nil && !errors.Is(err, errElsewhere) {
+		return nil, err
+	}
+	return home.Repo, nil
 }
 
 // Diff finds the changes of a run or, given its ID, of a thread. It loads no settings, and the run may be going on.
@@ -35,11 +45,9 @@ func (e *Engine) Diff(ctx context.Context, id, threadID string) (d Diff, err err
 	if run.Meta.Mode == event.ModeExec {
 		return Diff{Exec: new(inplace.HistoryOf(events))}, nil
 	}
-	home, err := e.home(ctx, found, run)
-	if err != nil && !errors.Is(err, errElsewhere) {
+	if d.Repo, err = e.RepoOf(ctx, found, run); err != nil {
 		return d, err
 	}
-	d.Repo, err = home.Repo, nil
 	switch t := run.Thread(threadID); {
 	case d.Repo == nil:
 	case t != nil:

@@ -62,8 +62,8 @@ func reportPage(ctx context.Context, e *orchestrator.Engine, run runlog.Run) ([]
 	}
 	options := report.Options{Redact: redact.New(os.Environ()).String, Now: time.Now()}
 	// If the repository is gone, the page says how to get each diff.
-	if d, _ := e.Diff(ctx, run.ID, ""); d.Repo != nil {
-		options.Diff = d.Repo.Diffs.Diff
+	if repo, _ := e.RepoOf(ctx, run, folded.Run); repo != nil {
+		options.Diff = repo.Diffs.Diff
 	}
 	var page bytes.Buffer
 	err = report.Write(ctx, &page, folded, options)
