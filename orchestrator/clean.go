@@ -63,6 +63,11 @@ func (e *Engine) cleanRun(ctx context.Context, stored runlog.Run, o CleanOptions
 		e.Say(fmt.Sprintf("kept run %s: it belongs to a repository that was here before. If that is gone for good, run: swarm clean %[1]s --force -C %s", stored.ID, home))
 		return nil
 	}
+	// A renamed repository and a copy of it look alike, and only one of them may throw the run's work away.
+	if _, moved := e.store.Elsewhere(stored.ID); moved && home != e.Folder && o.Force && o.Run == "" {
+		e.Say(fmt.Sprintf("kept run %s: it last worked in %s. If this is that repository and no copy, run: swarm clean %[1]s --force", stored.ID, home))
+		return nil
+	}
 	log, events, err := stored.Open()
 	if errors.Is(err, runlog.ErrActive) {
 		e.Say(fmt.Sprintf("kept run %s: it is running", stored.ID))
