@@ -92,7 +92,7 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 }
 
 func (chatCompletions) Encode(r outgoing) (path string, body any) {
-	out := chatRequest{Model: r.modelID, Stream: !r.quirks.has(noStreaming)}
+	out := chatRequest{Model: r.modelID, ReasoningEffort: r.Effort, Stream: !r.quirks.has(noStreaming)}
 	out.StreamOptions.IncludeUsage = out.Stream && !r.quirks.has(noStreamOptions)
 	if r.quirks.has(maxCompletionTokens) {
 		out.MaxCompletionTokens = r.maxOutput

@@ -91,6 +91,9 @@ type Message struct {
 	ToolCalls  []ToolCall `json:"tool_calls,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"` // the call that a RoleTool message answers
 	Vendor     Vendor     `json:"vendor,omitzero"`
+	// Shared is how many bytes at the start of Content other conversations have too, after the
+	// same messages. A provider that must be told what to cache is told to cache up to there.
+	Shared int `json:"shared,omitzero"`
 }
 
 // Vendor holds the parts of a reply that mean something only to the model that wrote it.
@@ -117,6 +120,9 @@ type Tool struct {
 	Parameters  json.RawMessage `json:"parameters"` // a JSON Schema
 }
 
+// Efforts returns the values of Request.Effort, from the least to the most.
+func Efforts() []string { return []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"} }
+
 // A Request asks for the next message of a conversation.
 type Request struct {
 	Model    string
@@ -124,6 +130,8 @@ type Request struct {
 	Tools    []Tool
 	// Schema asks for structured output, which not every server honours. Query validates it.
 	Schema json.RawMessage
+	// Effort is how hard the model should reason: one of [Efforts], or "" for the model's default.
+	Effort string
 	// Meter admits and records each attempt. Nil is no limit.
 	Meter budget.Meter
 }

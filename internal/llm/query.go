@@ -18,13 +18,14 @@ type Query struct {
 	Instruction string
 	// Schema, if set, is a JSON Schema. The answer is then JSON that fits it.
 	Schema json.RawMessage
+	Effort string // as in a Request
 	Meter  budget.Meter
 }
 
 // Query returns the model's whole answer, which is never empty or cut short.
 // It fails as Complete does.
 func (c *Client) Query(ctx context.Context, q Query) (string, error) {
-	req := Request{Model: q.Model, Meter: q.Meter}
+	req := Request{Model: q.Model, Effort: q.Effort, Meter: q.Meter}
 	instruction := q.Instruction
 	var shape *answerSchema
 	if present(q.Schema) {

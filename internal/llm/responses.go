@@ -18,9 +18,14 @@ type responsesRequest struct {
 	Tools           []responsesTool `json:"tools,omitempty"`
 	MaxOutputTokens int64           `json:"max_output_tokens"`
 	Text            responsesText   `json:"text,omitzero"`
+	Reasoning       reasoningConfig `json:"reasoning,omitzero"`
 	Include         []string        `json:"include,omitempty"`
 	Store           bool            `json:"store"` // false: the user's code is not left on the server
 	Stream          bool            `json:"stream,omitempty"`
+}
+
+type reasoningConfig struct {
+	Effort string `json:"effort"`
 }
 
 type responsesTool struct {
@@ -49,6 +54,7 @@ type inputItem struct {
 
 func (responses) Encode(r outgoing) (path string, body any) {
 	out := responsesRequest{Model: r.modelID, MaxOutputTokens: r.maxOutput, Stream: !r.quirks.has(noStreaming)}
+	out.Reasoning.Effort = r.Effort
 	reasons := !r.quirks.has(noEncryptedReasoning)
 	if reasons {
 		out.Include = []string{"reasoning.encrypted_content"}

@@ -35,6 +35,7 @@ type Request struct {
 	Turn     int       `json:"turn"` // one more than the assistant's messages so far
 	Stream   bool      `json:"stream"`
 	Schema   bool      `json:"schema"` // structured output was asked for
+	Effort   string    `json:"effort"`
 	Size     int       `json:"size"`   // of the body, in bytes
 	Auth     string    `json:"auth"`   // the bearer token
 	Tools    []string  `json:"tools"`
@@ -248,6 +249,9 @@ func readRequest(r *http.Request) (Request, error) {
 		}
 		Format struct{ Type string } `json:"response_format"`
 		Text   struct{ Format struct{ Type string } }
+
+		Effort    string `json:"reasoning_effort"`
+		Reasoning struct{ Effort string }
 	}
 	if err := json.Unmarshal(body, &wire); err != nil {
 		return Request{}, err
@@ -255,6 +259,7 @@ func readRequest(r *http.Request) (Request, error) {
 	req := Request{
 		Path: r.URL.Path, Model: wire.Model, Turn: 1, Stream: wire.Stream, Size: len(body), Tools: []string{},
 		Schema: cmp.Or(wire.Format.Type, wire.Text.Format.Type) == "json_schema",
+		Effort: cmp.Or(wire.Effort, wire.Reasoning.Effort),
 		Auth:   strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "),
 		Body:   body, Header: r.Header, Context: r.Context(),
 	}
