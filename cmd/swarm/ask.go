@@ -22,7 +22,7 @@ Without --context it reads this repository. Nothing is changed, and stdout is on
 		},
 	}
 	config.AddFlags(cmd.Flags(),
-		"model", "sub-model", "llm-jobs", "budget", "max-tokens", "max-output-tokens", "max-iterations", "max-depth", "plan-cpu", "allow")
+		"model", "sub-model", "effort", "llm-jobs", "budget", "max-tokens", "max-output-tokens", "max-iterations", "max-depth", "plan-cpu", "allow")
 	a.addContextFlag(cmd)
 	a.addOutputFlags(cmd)
 	return cmd

@@ -20,7 +20,7 @@ func (a *app) addRunFlags(cmd *cobra.Command) {
 
 func addSettingFlags(cmd *cobra.Command) {
 	config.AddFlags(cmd.Flags(),
-		"jobs", "llm-jobs", "verify", "verify-timeout", "agent", "model", "sub-model", "thread-model",
+		"jobs", "llm-jobs", "verify", "verify-timeout", "agent", "model", "sub-model", "thread-model", "repair-model", "effort",
 		"budget", "max-tokens", "max-output-tokens", "max-threads", "max-steps", "max-iterations", "max-depth", "plan-cpu",
 		"allow", "auto", "agent-reserve", "no-land", "no-repair", "squash", "no-sandbox")
 }

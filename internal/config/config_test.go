@@ -79,6 +79,13 @@ func TestEveryLimitCanBeLoweredAndNoneRaised(t *testing.T) {
 	}
 }
 
+func TestARepositoryAddsToTheUsersListsAndTables(t *testing.T) {
+	s, err := load(t, "protect = ['a']\n[env]\nA = 'user'\nB = 'user'", "protect = ['b']\n[env]\nB = 'repo'", "")
+	if err != nil || fmt.Sprint(s.Protect, s.Env) != "[a b] map[A:user B:repo]" {
+		t.Errorf("got %v, %v, %v", s.Protect, s.Env, err)
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for _, c := range []struct{ user, repo, want string }{
 		{repo: `allow = ["network"]`, want: `swarm.toml:1: a repository cannot set "allow"`},
@@ -89,6 +96,12 @@ func TestMistakesAreNamed(t *testing.T) {
 		{repo: "budget = nan", want: "must be a number of dollars"},
 		{repo: "verify = go test", want: "swarm.toml:1:10:"},
 		{user: "[prices.m]\ninpt = 1", want: `(did you mean "input"?)`},
+		{repo: `read = ["/"]`, want: `a repository cannot set "read"`},
+		{repo: `pass_env = ["KEY"]`, want: `a repository cannot set "pass_env"`},
+		{user: `read = ["data"]`, want: "must start with / or ~/"},
+		{repo: "[env]\nPORT = 80", want: "text in quotes"},
+		{repo: `protect = ["a["]`, want: "not a valid glob"},
+		{repo: "[regenerate]\n'go.sum' = ''", want: `no command for "go.sum"`},
 		{user: "jobs = 0", want: "jobs is 0, and must be at least 1"},
 		{user: `plan_cpu = "soon"`, want: `invalid duration "soon"`},
 		{repo: strings.Repeat("#\n", 1<<20), want: "over 1 MB"},

@@ -55,7 +55,7 @@ func readFile[T Settings | repoFile](open func(string) (*os.File, error), path s
 
 // inUsersWords takes the names of Go's types out of the decoder's message.
 func inUsersWords(message string) string {
-	wrongType := regexp.MustCompile(`cannot decode TOML (.+) into struct field \S+ of type \*?(\S+)`).FindStringSubmatch(message)
+	wrongType := regexp.MustCompile(`cannot decode TOML (.+) into (?:struct field \S+ of type )?\*?(\S+)`).FindStringSubmatch(message)
 	if wrongType == nil {
 		return strings.TrimPrefix(message, "toml: ")
 	}

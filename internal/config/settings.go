@@ -7,10 +7,16 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // Settings is everything that a user can set. The tags are the keys of the user's file.
@@ -26,6 +32,10 @@ type Settings struct {
 	NoSandbox bool     `toml:"no_sandbox"`
 	NoLand    bool     `toml:"no_land"`
 	Dirty     bool     `toml:"-"`
+
+	// PassEnv names the user's variables, and Read the user's folders, that commands may see.
+	PassEnv []string `toml:"pass_env"`
+	Read    []string `toml:"read"`
 
 	// Prices overrides what is known about a model, by its name.
 	Prices map[string]Price `toml:"prices"`
@@ -46,11 +56,20 @@ type Project struct {
 	Model       string `toml:"model"`
 	SubModel    string `toml:"sub_model"`    // for queries
 	ThreadModel string `toml:"thread_model"` // for agents
+	RepairModel string `toml:"repair_model"` // for a thread's last try, and for repairs; "" means the thread's own
+	Effort      string `toml:"effort"`       // "" means the model's own
 	Agent       string `toml:"agent"`
 	Verify      string `toml:"verify"`
 	Setup       string `toml:"setup"`
 	NoRepair    bool   `toml:"no_repair"`
 	Squash      bool   `toml:"squash"`
+
+	// Protect holds globs of the files that no thread may change.
+	Protect []string `toml:"protect"`
+	// Regenerate maps a glob to the command that makes those files anew, in place of merging them.
+	Regenerate map[string]string `toml:"regenerate"`
+	// Env holds variables for commands.
+	Env map[string]string `toml:"env"`
 }
 
 // Limits are the settings that a repository may only lower, as it may the budget.
@@ -134,7 +153,35 @@ func (s *Settings) validate() error {
 			}
 		}
 	}
-	return s.validateAgents()
+	return cmp.Or(s.validateGlobs(), s.validateAccess(), s.validateAgents())
+}
+
+func (s *Settings) validateGlobs() error {
+	for _, glob := range slices.AppendSeq(slices.Clone(s.Protect), maps.Keys(s.Regenerate)) {
+		if glob == "" || !doublestar.ValidatePattern(glob) {
+			return fmt.Errorf("%q, in protect or [regenerate], is not a valid glob", glob)
+		}
+	}
+	for glob, command := range s.Regenerate {
+		if strings.TrimSpace(command) == "" {
+			return fmt.Errorf("[regenerate] has no command for %q", glob)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) validateAccess() error {
+	for _, name := range slices.AppendSeq(slices.Clone(s.PassEnv), maps.Keys(s.Env)) {
+		if name == "" || strings.Contains(name, "=") || strings.Contains(name+s.Env[name], "\x00") {
+			return fmt.Errorf("%q, in pass_env or [env], cannot be a variable", name)
+		}
+	}
+	for _, path := range s.Read {
+		if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~/") {
+			return fmt.Errorf("%q, in read, must start with / or ~/", path)
+		}
+	}
+	return nil
 }
 
 func isAmount(usd float64) bool { return usd >= 0 && !math.IsInf(usd, 0) }

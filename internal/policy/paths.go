@@ -18,6 +18,8 @@ type Scope struct {
 	Root string
 	// UserTree says that what happens under Root happens to the user's own files.
 	UserTree bool
+	// ReadOnly says that the task may change nothing, so no grant to delete, install or push could help it.
+	ReadOnly bool
 	// ExtraDirs are more of the user's folders, which count as the project.
 	ExtraDirs []string
 }

@@ -160,3 +160,12 @@ func TestParseGrants(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadOnlyTaskAsksForNoGrantThatChangesThings(t *testing.T) {
+	scope := Scope{Root: t.TempDir(), UserTree: true, ReadOnly: true}
+	for command, refused := range map[string]bool{"rm x": true, "npm install x": true, "git push": true, "curl localhost": false, "ls": false} {
+		if v := scope.judge(Call{Command: command}, false); (v.blocked != "") != refused {
+			t.Errorf("%s: %+v", command, v)
+		}
+	}
+}

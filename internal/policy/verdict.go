@@ -111,6 +111,11 @@ func (s Scope) judge(call Call, outside bool) verdict {
 			v.need(Secrets, "%s looks like a secret", path)
 		}
 	}
+	for _, n := range v.needs {
+		if s.ReadOnly && (n.grant == Delete || n.grant == Install || n.grant == Push) {
+			v.block("this task is read-only, and %s", n.reason)
+		}
+	}
 	return v
 }
 
