@@ -175,3 +175,27 @@ func (m *Merger) Replay(ctx context.Context, from, to, onto string) (string, err
 	}
 	return tree, err
 }
+
+// Carry returns finished work as a commit on another base, or "" if it does not hold there.
+// An edit holds as long as the files that it changed are the same. Other work, such as
+// a command's, may depend on any file.
+func (r *Repo) Carry(ctx context.Context, commit, oldBase, newBase string, isEdit bool) (string, error) {
+	if has, err := r.Objects.Has(ctx, commit); !has || err != nil {
+		return "", err
+	}
+	holds, err := r.Objects.SameTree(ctx, oldBase, newBase)
+	if !holds && err == nil && isEdit {
+		var changed []string
+		if changed, err = r.Diffs.ChangedFiles(ctx, oldBase, commit); len(changed) > 0 {
+			holds, err = r.Diffs.SameIn(ctx, oldBase, newBase, changed)
+		}
+	}
+	if !holds || err != nil {
+		return "", err
+	}
+	// A file that is the same in both may still clash with a new folder of its name.
+	if commit, err = r.Merger.Transplant(ctx, commit, oldBase, newBase); errors.As(err, new(*Conflict)) {
+		return "", nil
+	}
+	return commit, err
+}

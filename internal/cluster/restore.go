@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"swarm/internal/budget"
 	"swarm/internal/thread"
 	"swarm/protocol/event"
-	"swarm/worktree"
 )
 
 // Leftover is a job of an earlier attempt whose outcome the run has not had.
@@ -182,31 +180,15 @@ func (j *job) stopAndReuse(ctx context.Context, spec *thread.Job) (*thread.Outco
 	return nil, nil
 }
 
-// rebase moves a finished job's outcome onto the base that is now asked for, if it
-// is valid there. As in any resume, a command may depend on any file, and an
-// agent's edit is valid while the files that it changed are the same.
+// rebase moves a finished job's outcome onto the base that is now asked for, if it is valid there.
 func (j *job) rebase(ctx context.Context, base string, out *thread.Outcome) (valid bool, err error) {
-	repo := j.runner.Repo
 	if out.Commit == "" {
 		return j.Base == "" || j.Base == base, nil
 	}
-	if has, err := repo.Objects.Has(ctx, out.Commit); !has || err != nil || j.Base == base {
-		return has, err
-	}
-	changed, err := repo.Diffs.ChangedFiles(ctx, j.Base, out.Commit)
-	if err != nil || j.Agent == "" || len(changed) == 0 {
-		return false, err
-	}
-	if same, err := repo.Diffs.SameIn(ctx, j.Base, base, changed); !same || err != nil {
-		return false, err
-	}
-	moved, err := repo.Merger.Transplant(ctx, out.Commit, j.Base, base)
-	if errors.As(err, new(*worktree.Conflict)) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
+	moved, err := j.runner.Repo.Carry(ctx, out.Commit, j.Base, base, !j.isCommand())
+	if moved == "" || moved == out.Commit || err != nil {
+		return moved != "", err
 	}
 	out.Commit = moved
-	return true, repo.Refs.SetBranch(ctx, j.Branch, moved)
+	return true, j.runner.Repo.Refs.SetBranch(ctx, j.Branch, moved)
 }

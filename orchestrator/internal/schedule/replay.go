@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
-	"swarm/worktree"
 )
 
 func (r *request) mayReplay() bool {
@@ -36,7 +34,7 @@ func (s *Scheduler) replay(ctx context.Context, r *request) (*event.ThreadFinish
 		again.Commit = r.Base
 		return &again, nil
 	}
-	commit, err := s.rebase(ctx, r, &again)
+	commit, err := s.Repo.Carry(ctx, again.Commit, again.Base, r.Base, r.ByAgent())
 	if commit == "" || err != nil {
 		return nil, err
 	}
@@ -62,28 +60,6 @@ func (s *Scheduler) stillBlocked(r *request) bool {
 	// Whether an agent may run at all is found out for nothing.
 	return was.Base == r.Base && was.BlockedOn.Grant != string(policy.Agent(r.Task.Agent)) &&
 		slices.Equal(then.Flags, s.Meta.Flags) && slices.Equal(then.Grants, s.Meta.Grants) && then.Model == s.Meta.Model
-}
-
-// rebase returns an earlier outcome's commit on the thread's base, or "" if the
-// outcome does not hold there. A command may depend on any file. An agent's edit
-// is paid for, and is kept as long as the files that it changed are the same.
-func (s *Scheduler) rebase(ctx context.Context, r *request, old *event.ThreadFinished) (string, error) {
-	if has, err := s.Repo.Objects.Has(ctx, old.Commit); !has || err != nil {
-		return "", err
-	}
-	holds, err := s.Repo.Objects.SameTree(ctx, old.Base, r.Base)
-	if !holds && err == nil && r.ByAgent() && len(old.FilesChanged) > 0 {
-		holds, err = s.Repo.Diffs.SameIn(ctx, old.Base, r.Base, old.FilesChanged)
-	}
-	if !holds || err != nil {
-		return "", err
-	}
-	// A file that is the same in both may still clash with a new folder of its name.
-	commit, err := s.Repo.Merger.Transplant(ctx, old.Commit, old.Base, r.Base)
-	if errors.As(err, new(*worktree.Conflict)) {
-		return "", nil
-	}
-	return commit, err
 }
 
 // resumeAgent lets an agent that was cut short go on from its last step. If its
