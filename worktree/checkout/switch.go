@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"swarm/internal/disk"
 	"swarm/internal/filetree"
 	"swarm/internal/pathset"
@@ -100,6 +102,10 @@ func (c *Checkout) switchFiles(ctx context.Context, move intent) error {
 	if err != nil {
 		return err
 	}
+	// The disk works on the objects while git looks at the checkout.
+	var syncing errgroup.Group
+	syncing.Go(func() error { return c.syncObjects(ctx, move, changes) })
+	defer syncing.Wait() //nolint:errcheck // it matters only below
 	if err := c.checkNothingInTheWay(ctx, move.FromTree, changes); err != nil {
 		return err
 	}
@@ -115,15 +121,20 @@ func (c *Checkout) switchFiles(ctx context.Context, move intent) error {
 	if err := c.landingGit().With(append(readTree, "--dry-run")...).Do(ctx); err != nil {
 		return c.explainRefusal(ctx, changes, err)
 	}
+	// The objects come first, so that no record is found without them.
+	if err := syncing.Wait(); err != nil {
+		return err
+	}
 	ctx = context.WithoutCancel(ctx)
-	if err := c.recordIntent(ctx, move, changes); err != nil {
+	if err := errors.Join(disk.WriteJSON(c.git.OwnFile(intentFile), move), disk.Sync(c.git.GitDir, "swarm/"+intentFile, "index.lock")); err != nil {
 		return err
 	}
 	if err := c.landingGit().With(readTree...).Do(ctx); err != nil {
 		return err
 	}
 	// After the next step, recovery assumes that the files and the new index are complete.
-	if err := errors.Join(disk.Sync(c.git.Root, object.Paths(changes)...), disk.Sync(c.git.GitDir, "swarm/"+newIndexFile)); err != nil {
+	syncing.Go(func() error { return disk.Sync(c.git.GitDir, "swarm/"+newIndexFile) })
+	if err := errors.Join(disk.Sync(c.git.Root, object.Paths(changes)...), syncing.Wait()); err != nil {
 		return err
 	}
 	if move.Ref == "" {
@@ -136,10 +147,9 @@ func (c *Checkout) switchFiles(ctx context.Context, move intent) error {
 	return c.git.Command("update-ref", "-m", move.Reflog, move.Ref, move.To, old).Do(ctx)
 }
 
-// recordIntent puts on the disk all that recovery would need after a power cut.
-// The objects come first, so that no record is found without them. Git does not sync
-// loose ones, and they are about to be the only copy of the user's uncommitted edits.
-func (c *Checkout) recordIntent(ctx context.Context, move intent, changes []object.Change) error {
+// syncObjects puts on the disk the objects that recovery would need after a power cut. Git does
+// not sync loose ones, and they are about to be the only copy of the user's uncommitted edits.
+func (c *Checkout) syncObjects(ctx context.Context, move intent, changes []object.Change) error {
 	ids := []string{move.To, move.FromTree, move.ToTree}
 	for name := range pathset.WithParents(object.Paths(changes)) {
 		for _, tree := range []string{move.FromTree, move.ToTree} {
@@ -150,13 +160,7 @@ func (c *Checkout) recordIntent(ctx context.Context, move intent, changes []obje
 			ids = append(ids, e.ID)
 		}
 	}
-	if err := c.objects.Sync(ids); err != nil {
-		return err
-	}
-	if err := disk.WriteJSON(c.git.OwnFile(intentFile), move); err != nil {
-		return err
-	}
-	return disk.Sync(c.git.GitDir, "swarm/"+intentFile, "index.lock")
+	return c.objects.Sync(ids)
 }
 
 // explainRefusal explains a refusal of git's that checkNothingInTheWay did not foresee.
