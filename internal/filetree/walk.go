@@ -30,12 +30,7 @@ type Visitor func(name string, d fs.DirEntry, ignored bool) error
 // Walk visits what is under the folder start, in order. It follows no link, and leaves out
 // every .git and every folder that cannot be read. A nested repository is a plain folder.
 func Walk(root *os.Root, start string, x Excludes, visit Visitor) error {
-	x.Top = cmp.Or(x.Top, root.Name())
-	var rules []gitignore.Pattern
-	for _, file := range x.Files {
-		rules = x.addRules(rules, file, ".", os.Stat)
-	}
-	dir := "."
+	rules, dir := x.start(root), "."
 	for _, part := range split(path.Join(x.Prefix, start)) {
 		rules, dir = x.addGitignore(rules, dir), path.Join(dir, part)
 		if gitignore.NewMatcher(rules).Match(split(x.fold(dir)), true) {
@@ -43,6 +38,28 @@ func Walk(root *os.Root, start string, x Excludes, visit Visitor) error {
 		}
 	}
 	return x.walk(root, start, rules, false, visit)
+}
+
+// Ignores reports whether git would ignore a file of this name in the folder root. The file need not exist.
+func (x Excludes) Ignores(root *os.Root, name string) bool {
+	rules := x.start(root)
+	name, dir := path.Join(x.Prefix, name), "."
+	for _, part := range split(name) {
+		rules, dir = x.addGitignore(rules, dir), path.Join(dir, part)
+		if gitignore.NewMatcher(rules).Match(split(x.fold(dir)), dir != name) {
+			return !x.tracks(name)
+		}
+	}
+	return false
+}
+
+// start fills in Top, and returns the rules for the whole checkout.
+func (x *Excludes) start(root *os.Root) (rules []gitignore.Pattern) {
+	x.Top = cmp.Or(x.Top, root.Name())
+	for _, file := range x.Files {
+		rules = x.addRules(rules, file, ".", os.Stat)
+	}
+	return rules
 }
 
 // walk takes allExcluded for a folder that is excluded itself: no pattern brings back anything in it.

@@ -71,7 +71,7 @@ func (m *mirror) refresh(ctx context.Context, user, own *os.Root, secrets bool) 
 		return fmt.Errorf("it holds %d MB, and the limit is %d MB. With user namespaces no copy is needed: see swarm doctor", size>>20, maxMirrorBytes>>20)
 	}
 	for _, name := range changed(m.userStamps, userStamps) {
-		if err := cmp.Or(ctx.Err(), copyEntry(user, own, name, userStamps[name])); err != nil && !errors.Is(err, fs.ErrPermission) {
+		if err := cmp.Or(ctx.Err(), copyEntry(user, own, name, userStamps[name], false)); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}
@@ -85,7 +85,7 @@ func (m *mirror) apply(own, user *os.Root) (problems []error) {
 	for _, name := range changed(m.ownStamps, ownStamps) {
 		err := m.mayApply(own, user, name, ownStamps[name])
 		if err == nil {
-			err = copyEntry(own, user, name, ownStamps[name])
+			err = copyEntry(own, user, name, ownStamps[name], ownStamps[name].Inode == m.ownStamps[name].Inode)
 		}
 		if err != nil {
 			problems = append(problems, fmt.Errorf("the change to %s was not kept: %w", name, err))
@@ -144,7 +144,8 @@ func changed(before, after stamps) (names []string) {
 }
 
 // copyEntry makes name in the root to the same as in from, where it has this stamp.
-func copyEntry(from, to *os.Root, name string, stamp filetree.Stamp) error {
+// edited says that a command wrote over the file, and did not replace it.
+func copyEntry(from, to *os.Root, name string, stamp filetree.Stamp, edited bool) error {
 	if there := filetree.StampOf(to.Lstat(name)); there.Exists() && (!stamp.Exists() || there.Mode.IsDir() != stamp.Mode.IsDir()) {
 		// A folder that still holds something, such as a secret, stays.
 		if err := to.Remove(name); err != nil && (stamp.Exists() || !there.Mode.IsDir()) {
@@ -165,7 +166,11 @@ func copyEntry(from, to *os.Root, name string, stamp filetree.Stamp) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(filetree.Write(to, name, content, stamp.Mode), content.Close()); err != nil || !stamp.Mode.IsRegular() {
+	write := filetree.Write
+	if edited {
+		write = filetree.Rewrite
+	}
+	if err := errors.Join(write(to, name, content, stamp.Mode), content.Close()); err != nil || !stamp.Mode.IsRegular() {
 		return err
 	}
 	return to.Chtimes(name, info.ModTime(), info.ModTime()) // build tools go by it

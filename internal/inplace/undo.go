@@ -47,7 +47,7 @@ func (u *UndoLog) Undo(numbers ...int) ([]string, error) {
 	// Removals come first: a file may have taken a folder's place, or a folder a file's.
 	for _, removing := range []bool{true, false} {
 		for _, path := range todo {
-			if c := files[path].first(); removing == (c.Before.Content == "") {
+			if c := files[path]; removing == (c.first().Before.Content == "") {
 				if err := u.revert(c); err != nil {
 					return nil, fmt.Errorf("the undo stopped part of the way; run it again to finish: %w", err)
 				}
@@ -121,7 +121,8 @@ func (u *UndoLog) obstructed(path string, undoing map[string]chain) bool {
 	}) != nil
 }
 
-func (u *UndoLog) revert(c *event.FileChanged) error {
+func (u *UndoLog) revert(changes chain) error {
+	c := changes.first()
 	root, name := u.locate(c.Path)
 	if c.Before.Content == "" {
 		err := root.Remove(name)
@@ -138,7 +139,11 @@ func (u *UndoLog) revert(c *event.FileChanged) error {
 	if u.stamp(c.Path).Mode.IsDir() {
 		removeEmpty(root, name)
 	}
-	return errors.Join(filetree.Write(root, name, content, c.Before.Mode), content.Close())
+	write := filetree.Rewrite
+	if slices.ContainsFunc(changes, func(c *event.FileChanged) bool { return !c.SameFile }) {
+		write = filetree.Write // what is there now may be a hard link to another file, which must stay as it is
+	}
+	return errors.Join(write(root, name, content, c.Before.Mode), content.Close())
 }
 
 // removeEmpty removes a folder that holds only folders. Any other stays, and writing in its place fails.

@@ -166,6 +166,7 @@ func (u *UndoLog) record(ctx context.Context, before *snapshot, until time.Time)
 			continue
 		}
 		c := &event.FileChanged{Change: len(u.Changes) + len(changes) + 1, Call: before.Call, Path: path}
+		c.SameFile = stamp.Mode.IsRegular() && stamp.Inode == before.Files[path].Inode
 		if c.Before, err = u.savedVersion(ctx, before, path); err != nil {
 			return err
 		}

@@ -2,7 +2,8 @@
 //
 // The run gets a copy so that a resume reads the same bytes, and so that the
 // runtime can map the file without its changing underneath. A file or standard
-// input is copied byte for byte. A folder becomes its text files in path order,
+// input is copied byte for byte, unless a byte order mark says that it is text:
+// then it becomes plain UTF-8. A folder becomes its text files in path order,
 // each under a line "==> PATH <==".
 package input
 
@@ -103,7 +104,7 @@ func write(ctx context.Context, out *os.File, src Source) (left LeftOut, err err
 			return left, errTooLarge
 		}
 	}
-	if n, err := io.Copy(out, io.LimitReader(in, Limit+1)); err != nil || n <= Limit {
+	if n, err := io.Copy(out, io.LimitReader(text.Decoding(in), Limit+1)); err != nil || n <= Limit {
 		return left, err
 	}
 	return left, errTooLarge
@@ -150,7 +151,7 @@ func writeEntry(out *bufio.Writer, folder *os.Root, name string, room int64) (in
 		return 0, err
 	}
 	defer f.Close() //nolint:errcheck // only read
-	in := bufio.NewReaderSize(f, 8000)
+	in := bufio.NewReaderSize(text.Decoding(f), 8000)
 	// A short file is an EOF, and Copy meets any other error again.
 	if start, _ := in.Peek(8000); text.IsBinary(start) {
 		return 0, nil

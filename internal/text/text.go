@@ -1,5 +1,5 @@
-// Package text shortens what users, commands and models wrote, and makes it
-// safe to show. Every cut, list and bounded buffer in swarm is here.
+// Package text decodes and shortens what users, commands and models wrote, and
+// makes it safe to show. Every cut, list and bounded buffer in swarm is here.
 package text
 
 import (

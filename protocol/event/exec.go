@@ -27,6 +27,8 @@ type FileChanged struct {
 	Before FileVersion `json:"before,omitzero"`
 	After  FileVersion `json:"after,omitzero"`
 	Diff   string      `json:"diff"`
+	// SameFile is set if the file was written over and not replaced, so that its hard links changed with it.
+	SameFile bool `json:"same_file,omitzero"`
 	// NewDirs is how many of the folders above the file were made for it.
 	NewDirs int `json:"new_dirs,omitzero"`
 }
