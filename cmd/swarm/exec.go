@@ -41,7 +41,7 @@ It exits 0 when done, 1 on an error, 2 when an action needs a grant, and 3 at a 
 	}
 	flags := cmd.Flags()
 	config.AddFlags(flags, "model", "effort", "budget", "max-tokens", "max-output-tokens", "max-steps", "allow", "auto", "no-sandbox")
-	flags.BoolVar(&meta.Exec.ReadOnly, "read-only", false, "give the agent only the tools that read")
+	flags.BoolVar(&meta.Exec.ReadOnly, "read-only", false, "let the agent read and run commands, and change nothing")
 	flags.StringArrayVar(&meta.Exec.AllowDirs, "allow-dir", nil, "let the agent use `DIR` too")
 	flags.StringVar(&meta.Exec.LastMessageFile, "output-last-message", "", "write the agent's last message to `FILE`")
 	flags.BoolVar(&meta.Exec.IncludeThinking, "include-thinking", false, "print the model's reasoning too")

@@ -10,10 +10,11 @@
 // The agent changes files only through an [Environment]: a pooled worktree, or
 // the user's own folder.
 //
-// A tool call passes three checks: its arguments must parse, the policy's Gate
-// must allow it, and then the sandbox or an os.Root confines it. A mistake of
-// the model's goes back to the model. Only a failure of swarm's own, or
-// a call that must wait for a grant, ends the loop.
+// A tool call is first put in our own terms, if the model used another agent's
+// (aliases.go). It then passes three checks: its arguments must parse, the
+// policy's Gate must allow it, and the sandbox or an os.Root confines it. A
+// mistake of the model's goes back to the model. Only a failure of swarm's own,
+// a call that must wait for a grant, or the agent's giving up ends the loop.
 package agent
 
 import (
@@ -45,16 +46,22 @@ type Session interface {
 
 // A Job is a task, and all that an agent may use for it.
 type Job struct {
-	Task     string
-	Context  string
-	Files    []string // hints
-	Branch   string
+	Task    string
+	Context string
+	Files   []string // hints
+	Branch  string
+	// Verify must pass for the task to be done, and RunVerify for it to be merged.
+	Verify, RunVerify string
+
 	Model    string
 	MaxSteps int // over all attempts; 0 is no cap
 
 	// Place is where the agent works, and each of its commands starts as a copy
 	// of it. Its Dir, Cwd, ExtraDirs and ReadOnly bind the file tools too.
-	Place  sandbox.Command
+	Place sandbox.Command
+	// NoSandbox says that nothing holds a command to Place.
+	NoSandbox bool
+
 	Env    Environment
 	Gate   *policy.Gate
 	Meter  budget.Meter
@@ -86,7 +93,7 @@ func Direct(ctx context.Context, client *llm.Client, job Job) (string, error) {
 		answer, _ := job.Resume.answer()
 		return answer, nil
 	}
-	job.Branch = ""
+	job.Branch, job.RunVerify = "", ""
 	answer, err := client.Query(ctx, llm.Query{Model: job.Model, Instruction: job.Brief(), Meter: job.Meter})
 	if err != nil {
 		return "", err
@@ -98,6 +105,9 @@ func Direct(ctx context.Context, client *llm.Client, job Job) (string, error) {
 
 // ErrRepeating ends an agent that keeps taking the same steps with the same results.
 var ErrRepeating = errors.New("the agent kept repeating itself, and was stopped")
+
+// ErrGaveUp ends an agent that says it cannot do its task. It is wrapped with the agent's reason.
+var ErrGaveUp = errors.New("the agent gave up")
 
 // Outcome says what an error from a Session means for its thread.
 func Outcome(err error) (event.ThreadStatus, *event.BlockedOn) {

@@ -243,6 +243,17 @@ func TestRepeatingIsWarnedOfAndThenStopped(t *testing.T) {
 	}
 }
 
+func TestGivingUpFailsAndAResumeTriesAgain(t *testing.T) {
+	b := newBench(t, nil, turns(calls(`give_up {"reason":"there is no such API"}`)))
+	_, err := b.attempt()
+	if status, _ := Outcome(err); status != event.ThreadFailed || err.Error() != "the agent gave up: there is no such API" || len(b.server.Requests()) != 1 {
+		t.Fatal(err)
+	}
+	if words, err := b.attempt(); err != nil || words != "done" || b.server.Requests()[1].Last != gaveUpNote {
+		t.Errorf("%q, %v", words, err)
+	}
+}
+
 func TestCutOffReplyIsNotTheAnswer(t *testing.T) {
 	b := newBench(t, nil, turns(llmtest.Reply{Text: "The ans", Finish: "length"}))
 	if words, err := b.attempt(); err != nil || words != "done" || b.server.Requests()[1].Last != cutOffNote {

@@ -24,51 +24,33 @@ type arguments struct {
 	OldString      string `json:"old_string"`
 	NewString      string `json:"new_string"`
 	ReplaceAll     bool   `json:"replace_all"`
+	Patch          string `json:"patch"`
+	Reason         string `json:"reason"`
+	Cwd            string `json:"cwd"`
 	Command        string `json:"command"`
 	TimeoutSeconds int    `json:"timeout_seconds"`
 }
 
-// ownName translates the names that models have learned from other agents.
-func ownName(name string) string {
-	switch name {
-	case "file_path":
-		return "path"
-	case "old_str", "old_text", "old":
-		return "old_string"
-	case "new_str", "new_text", "new":
-		return "new_string"
-	case "query":
-		return "pattern"
-	case "cmd":
-		return "command"
-	}
-	return name
+// A schema says what arguments a tool takes.
+type schema struct {
+	Properties map[string]*property
+	Required   []string
 }
 
-// parseArguments is strict: to pass over "append" or "cwd" would do something
-// other than what was asked, and a missing "content" would empty a file.
-func parseArguments(spec llm.Tool, sent string) (args arguments, err error) {
-	var schema struct {
-		Properties map[string]*property
-		Required   []string
+// parse takes a call of a known tool. It is strict: to pass over "append" would
+// do something other than what was asked, and a missing "content" would empty a file.
+func (t *toolbox) parse(call llm.ToolCall) (args arguments, err error) {
+	var own rawArguments
+	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(call.Arguments), "{}")), &own); err != nil {
+		return args, fmt.Errorf("the arguments are not a valid JSON object (%w), so nothing was done. If they were cut off, work in smaller pieces. You sent: %s", err, text.Clip(call.Arguments, 200))
 	}
-	if err := json.Unmarshal(spec.Parameters, &schema); err != nil {
-		return args, fatal{err}
-	}
-	var given map[string]*json.RawMessage
-	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(sent), "{}")), &given); err != nil {
-		return args, fmt.Errorf("the arguments are not a valid JSON object (%w), so nothing was done. If they were cut off, work in smaller pieces. You sent: %s", err, text.Clip(sent, 200))
-	}
-	takes := fmt.Sprintf("%s takes: %s", spec.Name, strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "))
-	own := map[string]json.RawMessage{}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		switch {
-		case given[name] == nil, name == "description": // null, or a remark
-		case schema.Properties[ownName(name)] == nil:
+	schema := t.schemas[call.Name]
+	takes := fmt.Sprintf("%s takes: %s", call.Name, strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "))
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		if schema.Properties[name] == nil {
 			return args, fmt.Errorf("unknown argument %q. %s", name, takes)
-		default:
-			own[ownName(name)] = schema.Properties[ownName(name)].unquoted(*given[name])
 		}
+		own[name] = schema.Properties[name].unquoted(own[name])
 	}
 	for _, name := range schema.Required {
 		if own[name] == nil {

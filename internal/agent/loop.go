@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ func (b Builtin) Start(_ context.Context, job Job) (Session, error) {
 	s := &session{State: job.Resume, job: job, client: b.Client, window: NewWindow(model, openingMessages), tools: tools}
 	s.history = slices.Clone(s.history)
 	if len(s.history) == 0 {
-		if err := s.record(job.Events, event.AgentStep{Replace: true}, llm.System(tools.systemPrompt()), llm.User(job.Brief())); err != nil {
+		if err := s.record(job.Events, event.AgentStep{Replace: true}, llm.System(tools.systemPrompt()), llm.User(job.task())); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
@@ -128,6 +129,7 @@ func (s *session) finishStep(ctx context.Context) error {
 	var unsaved []llm.Message // results that are not yet on disk
 	var changed bool          // whether their calls may have changed files
 	var step string
+	var gaveUp error
 	calls := s.pending()
 	for i, call := range calls {
 		result, err := s.runTool(ctx, call)
@@ -141,7 +143,7 @@ func (s *session) finishStep(ctx context.Context) error {
 			result.output += repeatingNote
 		}
 		unsaved = append(unsaved, llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: result.output})
-		changed = changed || result.changes
+		changed, gaveUp = changed || result.changes, cmp.Or(gaveUp, result.gaveUp)
 		if i == len(calls)-1 || !s.job.Env.RollsBack() {
 			if err := s.save(ctx, unsaved, changed); err != nil {
 				return err
@@ -150,13 +152,14 @@ func (s *session) finishStep(ctx context.Context) error {
 		}
 	}
 	s.job.Events.Emit(&event.TurnFinished{Step: s.Steps})
-	return nil
+	return gaveUp
 }
 
 func (s *session) runTool(ctx context.Context, call llm.ToolCall) (r result, err error) {
 	if err := ctx.Err(); err != nil {
 		return r, err
 	}
+	call = s.tools.translate(call)
 	s.job.Events.Emit(&event.ToolStarted{Call: call.ID, Tool: call.Name, Arguments: call.Arguments})
 	if call.ID == s.unfinished && !s.job.Env.RollsBack() && toolNamed(call.Name).changes {
 		r.output = interruptedNote // it cannot be rolled back, and may not be safe to do twice

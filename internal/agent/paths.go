@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"swarm/internal/filetree"
 	"swarm/internal/policy"
 )
 
@@ -16,6 +17,8 @@ import (
 type location struct {
 	root *os.Root
 	name string
+	// given is the path as the model gave it.
+	given string
 }
 
 func (l location) path() string { return filepath.Join(l.root.Name(), l.name) }
@@ -50,7 +53,30 @@ func (t *toolbox) locate(path string) (location, error) {
 	if slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") }) {
 		return location{}, offLimits(path + " is inside .git")
 	}
-	return location{root, name}, nil
+	return location{root, name, path}, nil
+}
+
+// policyPath is a file's path as the rules take it.
+func (t *toolbox) policyPath(file location) string {
+	if file.root == t.roots[0] {
+		return file.name
+	}
+	return file.path()
+}
+
+// startDir returns the folder in which a command is to start, from the top of the agent's own.
+func (t *toolbox) startDir(given string) (string, error) {
+	if given == "" {
+		return t.job.Place.Cwd, nil
+	}
+	dir, err := t.locate(given)
+	if err != nil {
+		return "", err
+	}
+	if dir.root != t.roots[0] || !filetree.StampOf(dir.root.Lstat(dir.name)).Mode.IsDir() {
+		return "", fmt.Errorf("cwd: %s is not a directory of the project", given)
+	}
+	return dir.name, nil
 }
 
 // resolve is filepath.EvalSymlinks for a path whose end may not exist yet.

@@ -5,7 +5,6 @@ import (
 	"path"
 	"strings"
 
-	"swarm/internal/filetree"
 	"swarm/internal/policy"
 	"swarm/internal/text"
 )
@@ -14,7 +13,8 @@ import (
 var basePrompt string
 
 const (
-	readOnlyNote    = "\nThis task is read-only: you have only the tools that read.\n"
+	readOnlyNote    = "\nThis task is read-only: you cannot change the project's files, and neither can a command.\n"
+	gaveUpNote      = "The task has failed with that reason. If you are asked to go on, what stood in the way may have changed: try again."
 	cutOffNote      = "Your reply met the output limit and was cut off. Go on in smaller steps. If it was your final answer, give it again, shorter."
 	repeatingNote   = "\n\n[You have now done this several times with the same result. Try something else, or stop and say what is in the way.]"
 	interruptedNote = "error: swarm was stopped during this call, which may have done all, some or none of its work. Check before you make it again."
@@ -23,6 +23,9 @@ const (
 // systemPrompt holds only what the threads of a run share, so that providers can cache it.
 func (t *toolbox) systemPrompt() string {
 	prompt := basePrompt + t.guidelines(t.job.Place.Cwd)
+	if run := t.job.shared(); run != "" {
+		prompt += "\n" + run
+	}
 	if t.job.Place.ReadOnly {
 		prompt += readOnlyNote
 	}
@@ -39,36 +42,47 @@ func (t *toolbox) guidelines(dir string) (found string) {
 	if err != nil || policy.IsSecret(file.name) { // it may be a link
 		return found
 	}
-	content, err := filetree.Read(file.root, file.name, maxFileBytes)
+	f, err := readText(file)
 	if err != nil {
 		return found
 	}
-	body := plain(string(content))
+	body := f.plain
 	if len(body) > t.limit {
 		body = text.Clip(body, t.limit) + "\n[read_file has the rest]"
 	}
 	return found + "\n# The repository's " + name + "\n\n" + body + "\n"
 }
 
-// Brief is the job's first message to an agent. The task comes last: the
-// threads of a run often share all that is before it.
-func (j Job) Brief() string {
-	var parts []string
-	section := func(title, body string) {
-		if body != "" {
-			parts = append(parts, "# "+title+"\n\n"+body)
-		}
+// section is a part of a prompt, or "" if there is nothing to say.
+func section(title, body string) string {
+	if strings.TrimSpace(body) == "" {
+		return ""
 	}
-	section("Context", j.Context)
-	section("Branch", j.Branch)
+	return "# " + title + "\n\n" + body + "\n\n"
+}
+
+// shared is what all the threads of a run are told about it.
+func (j Job) shared() string {
+	return section("The command that must pass once the work of all agents is merged", j.RunVerify)
+}
+
+// Brief is all that an agent with a system prompt of its own is told of the job.
+func (j Job) Brief() string { return j.withTask(j.shared()) }
+
+// task is the built-in agent's first message.
+func (j Job) task() string { return j.withTask("") }
+
+// withTask puts the task last: the threads of a run often share what is before it.
+func (j Job) withTask(brief string) string {
+	brief += section("Context", j.Context) + section("Branch", j.Branch)
 	if cwd := path.Clean(j.Place.Cwd); cwd != "." {
-		section("Working directory", cwd+", within the repository")
+		brief += section("Working directory", cwd+", within the repository")
 	}
-	section("Other folders that you may use", strings.Join(j.Place.ExtraDirs, "\n"))
-	section("Files to start from", strings.Join(j.Files, "\n"))
-	if len(parts) == 0 {
+	brief += section("Other folders that you may use", strings.Join(j.Place.ExtraDirs, "\n")) +
+		section("Files to start from", strings.Join(j.Files, "\n")) +
+		section("The command that must pass when you finish", j.Verify)
+	if brief == "" {
 		return j.Task
 	}
-	section("Task", j.Task)
-	return strings.Join(parts, "\n\n")
+	return brief + "# Task\n\n" + j.Task
 }

@@ -57,42 +57,39 @@ func (p *page) finish(items string) string {
 	return p.String()
 }
 
-// plain returns text as a model reads and writes it: no BOM, and \n for a line's end.
-func plain(content string) string {
-	return strings.ReplaceAll(strings.TrimPrefix(content, bom), "\r\n", "\n")
-}
-
-const bom = "\ufeff"
-
-func readText(in invocation) (string, error) {
-	content, err := filetree.Read(in.file.root, in.file.name, maxFileBytes)
-	if err != nil {
-		return "", fileError(in.Path, err)
+// textOf returns the file, or the saved output, that a call names.
+func (t *toolbox) textOf(in invocation) (textFile, error) {
+	if in.file.root == nil {
+		return t.outputs.read(in.Path)
 	}
-	if text.IsBinary(content) {
-		return "", fmt.Errorf("%s is a binary file (or UTF-16) of %d bytes", in.Path, len(content))
-	}
-	return string(content), nil
+	return readText(in.file)
 }
 
 func (t *toolbox) readFile(_ context.Context, in invocation) (string, error) {
-	content, err := readText(in)
+	f, err := t.textOf(in)
 	if err != nil {
 		return "", err
 	}
 	p := t.newPage(in)
-	for line := range strings.Lines(plain(content)) {
+	for line := range strings.Lines(f.plain) {
 		p.add(line)
+	}
+	if cause := f.notUTF8(); cause != "" {
+		return fmt.Sprintf("%s\n[%s. Such bytes are shown as U+FFFD, and only its ASCII text can be edited]", p.finish("lines"), cause), nil
 	}
 	return p.finish("lines"), nil
 }
 
-func (t *toolbox) listDirectory(_ context.Context, in invocation) (string, error) {
+func (t *toolbox) listDirectory(ctx context.Context, in invocation) (string, error) {
+	p := t.newPage(in)
+	if in.Glob != "" {
+		err := t.eachFile(ctx, in, func(name string) { p.add(t.modelPath(in.file.root, name) + "\n") })
+		return p.finish("files"), err
+	}
 	entries, err := filetree.List(in.file.root, in.file.name)
 	if err != nil {
 		return "", fileError(in.Path, err)
 	}
-	p := t.newPage(in)
 	for _, d := range entries {
 		switch {
 		case d.Name() == ".git":
@@ -110,42 +107,42 @@ func (t *toolbox) searchCode(ctx context.Context, in invocation) (string, error)
 	if err != nil {
 		return "", err
 	}
-	glob := cmp.Or(in.Glob, "*")
-	if !doublestar.ValidatePattern(glob) {
-		return "", fmt.Errorf("%q is not a valid glob", glob)
-	}
-	root := in.file.root
-	info, err := root.Stat(in.file.name)
-	if err != nil {
-		return "", fileError(in.Path, err)
-	}
-	p := t.newPage(in)
-	if !info.IsDir() {
-		content, err := readText(in)
-		searchText(p, pattern, t.modelPath(root, in.file.name), content)
+	p, root := t.newPage(in), in.file.root
+	if root == nil || !filetree.StampOf(root.Stat(in.file.name)).Mode.IsDir() {
+		f, err := t.textOf(in)
+		searchText(p, pattern, in.Path, f.plain)
 		return p.finish("matches"), err
 	}
-	excludes, err := t.job.Env.Excludes(ctx, root.Name())
-	if err != nil {
-		return "", err
+	err = t.eachFile(ctx, in, func(name string) {
+		if !in.grants.Has(policy.Secrets) && policy.IsSecret(path.Join(path.Base(root.Name()), name)) {
+			return
+		}
+		if f, err := readText(location{root: root, name: name}); err == nil {
+			searchText(p, pattern, t.modelPath(root, name), f.plain)
+		}
+	})
+	return p.finish("matches"), err
+}
+
+// eachFile visits the regular files under a call's path that match its glob, and that git does not ignore.
+func (t *toolbox) eachFile(ctx context.Context, in invocation, visit func(name string)) error {
+	glob := "**/" + strings.TrimPrefix(cmp.Or(in.Glob, "*"), "./")
+	if !doublestar.ValidatePattern(glob) {
+		return fmt.Errorf("%q is not a valid glob", in.Glob)
 	}
-	err = filetree.Walk(root, in.file.name, excludes, func(name string, d fs.DirEntry, ignored bool) error {
+	excludes, err := t.excludesOf(ctx, in.file.root)
+	if err != nil {
+		return err
+	}
+	return filetree.Walk(in.file.root, in.file.name, excludes, func(name string, d fs.DirEntry, ignored bool) error {
 		if ignored {
 			return fs.SkipDir
 		}
-		hidden := !in.grants.Has(policy.Secrets) && policy.IsSecret(path.Join(path.Base(root.Name()), name))
-		if !d.Type().IsRegular() || hidden || !doublestar.MatchUnvalidated("**/"+strings.TrimPrefix(glob, "./"), name) {
-			return ctx.Err()
-		}
-		if content, err := filetree.Read(root, name, maxFileBytes); err == nil && !text.IsBinary(content) {
-			searchText(p, pattern, t.modelPath(root, name), string(content))
+		if d.Type().IsRegular() && doublestar.MatchUnvalidated(glob, name) {
+			visit(name)
 		}
 		return ctx.Err()
 	})
-	if err != nil {
-		return "", err
-	}
-	return p.finish("matches"), nil
 }
 
 func searchText(p *page, pattern *regexp.Regexp, name, content string) {
@@ -153,7 +150,7 @@ func searchText(p *page, pattern *regexp.Regexp, name, content string) {
 		return
 	}
 	number := 0
-	for line := range strings.Lines(plain(content)) {
+	for line := range strings.Lines(content) {
 		number++
 		if line = strings.TrimSuffix(line, "\n"); pattern.MatchString(line) {
 			p.add(fmt.Sprintf("%s:%d: %s\n", name, number, text.Clip(line, 300)))

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"swarm/internal/llm"
 	"swarm/protocol/event"
 )
 
@@ -59,6 +60,13 @@ func TestWhatToolsTellTheModel(t *testing.T) {
 		{`write_file {"path":"a.go","content":7}`, `...the argument "content" has the wrong type: it must be a JSON string`},
 		{`read_file {"path":"a.go","offset":"3","limit":"1"}`, "...[lines 3 to 3 of 4"},
 		{`read_file {"path":"a.go","offset":"three"}`, "...must be a JSON integer"},
+		{`list_directory {"glob":"*.go"}`, "a.go\n"},
+		{`read_file {"path":"output:0123abcd"}`, "...no longer kept"},
+		{`execute_command {"command":"true","cwd":"a.go"}`, "error: cwd: a.go is not a directory of the project"},
+		{`teleport {}`, `...error: there is no tool "teleport". The tools are read_file, list_directory,`},
+		{`Read {"file_path":"a.go","start_line":3,"end_line":3}`, "...func One() {}\n[lines 3 to 3 of 4"},
+		{`Bash {"command":"true","run_in_background":true}`, `...unknown argument "run_in_background"`},
+		{`write_file {"path":"a.go","file_path":"b.go","content":""}`, `...unknown argument "file_path"`},
 		{`write_file {"path":"a.go","content":"cut of`, "...not a valid JSON object"},
 	} {
 		t.Run(c.call, func(t *testing.T) {
@@ -99,14 +107,64 @@ func TestEditsKeepLineEndsModeAndOtherBytes(t *testing.T) {
 	}
 }
 
-func TestReadOnlyOffersAndRunsOnlyWhatReads(t *testing.T) {
-	b := newBench(t, nil, turns(calls(`write_file {"path":"f","content":"x"}`, `execute_command {"command":"touch f"}`, `other {}`)))
-	b.job.Place.ReadOnly = true
+// With a sandbox it may also run commands: see the script agent/read_only.
+func TestReadOnlyWithNoSandboxOnlyReads(t *testing.T) {
+	b := newBench(t, nil, turns(calls(`write_file {"path":"f","content":"x"}`, `bash {"command":"touch f"}`, patchCall("*** Add File: f\n+x"))))
+	b.job.Place.ReadOnly, b.job.NoSandbox = true, true
 	said := b.use()
 	if strings.Count(said, "read-only") != 3 || len(logged[*event.Refused](b.log)) != 3 || b.read("f") != "" {
 		t.Error(said)
 	}
-	if tools := b.server.Requests()[0].Tools; !slices.Equal(tools, []string{"read_file", "list_directory", "search_code", "get_git_info"}) {
+	if tools := b.server.Requests()[0].Tools; !slices.Equal(tools, []string{"read_file", "list_directory", "search_code", "get_git_info", "give_up"}) {
 		t.Error(tools)
+	}
+}
+
+func TestOtherAgentsCallsAreTranslated(t *testing.T) {
+	b := newBench(t, nil, turns())
+	tools, err := openToolbox(b.job, llm.Model{})
+	b.check(err)
+	defer func() { b.check(tools.roots.Close()) }()
+	const patch = `*** Begin Patch\n*** Delete File: a\n*** End Patch`
+	for _, c := range []struct{ sent, want string }{
+		{`read_file { "path": "a" }`, `read_file { "path": "a" }`},
+		{`functions.readFile {"filePath":"a","limit":null}`, `read_file {"path":"a"}`},
+		{`Bash {"command":"ls","description":"List","timeout":120000,"run_in_background":false}`, `execute_command {"command":"ls","timeout_seconds":120}`},
+		{`execute_bash {"command":"ls","timeout":1200}`, `execute_command {"command":"ls","timeout_seconds":1200}`},
+		{`shell {"command":["bash","-lc","ls | wc"],"workdir":"api","timeout_ms":1500}`, `execute_command {"command":"ls | wc","cwd":"api","timeout_seconds":2}`},
+		{`shell {"command":["echo","$HOME; b"]}`, `execute_command {"command":"echo '$HOME; b'"}`},
+		{`exec_command {"cmd":"ls","yield_time_ms":1000}`, `execute_command {"command":"ls"}`},
+		{`run_shell_command {"command":"ls","dir_path":"api"}`, `execute_command {"command":"ls","cwd":"api"}`},
+		{`Grep {"pattern":"x","-i":true,"-n":true,"include":"*.go","output_mode":"content","head_limit":5}`, `search_code {"glob":"*.go","limit":5,"pattern":"(?i)x"}`},
+		{`Glob {"pattern":"**/*.go"}`, `list_directory {"glob":"**/*.go"}`},
+		{`edit {"filePath":"a","oldString":"x","newString":"","replaceAll":true}`, `edit_file {"new_string":"","old_string":"x","path":"a","replace_all":true}`},
+		{`str_replace_editor {"command":"create","path":"a","file_text":"x"}`, `write_file {"content":"x","path":"a"}`},
+		{`str_replace_based_edit_tool {"command":"view","path":"a","view_range":[3,-1]}`, `read_file {"offset":3,"path":"a"}`},
+		{`str_replace_editor {"command":"insert","path":"a"}`, `str_replace_editor {"path":"a"}`},
+		{`apply_patch {"input":"` + patch + `"}`, `apply_patch {"patch":"` + patch + `"}`},
+		{"apply_patch " + strings.ReplaceAll(patch, `\n`, "\n"), `apply_patch {"patch":"` + patch + `"}`},
+		{`shell {"command":["apply_patch","` + patch + `"]}`, `apply_patch {"patch":"` + patch + `"}`},
+		{`bash {"command":"apply_patch <<'EOF'\n` + patch + `\nEOF\n"}`, `apply_patch {"patch":"` + patch + `"}`},
+	} {
+		name, arguments, _ := strings.Cut(c.sent, " ")
+		if got := tools.translate(llm.ToolCall{Name: name, Arguments: arguments}); got.Name+" "+got.Arguments != c.want {
+			t.Errorf("%s\n got %s %s\nwant %s", c.sent, got.Name, got.Arguments, c.want)
+		}
+	}
+}
+
+func TestOnlyTheLatestLongOutputsAreKept(t *testing.T) {
+	var o outputs
+	var paths []string
+	for _, line := range []string{"a\n", "b\n", "c\n"} {
+		paths = append(paths, o.save(strings.Repeat(line, maxSavedBytes/5)))
+	}
+	for i, path := range paths {
+		if _, err := o.read(path); (err == nil) != (i > 0) || !isOutput(path) {
+			t.Errorf("output %d, %s: %v", i, path, err)
+		}
+	}
+	if o.save("ok 0.31s") != o.save("ok 1.2s") {
+		t.Error("a test that only took longer has another path, which would hide a repeat")
 	}
 }

@@ -17,6 +17,7 @@ type terms struct {
 	NoSandbox bool          `json:"no_sandbox"`
 	Auto      bool          `json:"auto"`
 
+	Verify          string                  `json:"verify,omitzero"` // for agents to know; a job that runs it has it as its command
 	Setup           string                  `json:"setup"`
 	SetupTimeoutMS  int64                   `json:"setup_timeout_ms"`
 	ReviewModel     string                  `json:"review_model"`
@@ -30,7 +31,7 @@ type terms struct {
 func termsOf(s config.Settings, grants policy.Grants) *terms {
 	return &terms{
 		Grants: grants, Agents: namedAgents(s), NoSandbox: s.NoSandbox, Auto: s.Auto,
-		Setup: s.Setup, SetupTimeoutMS: s.VerifyTimeout.Milliseconds(), ReviewModel: cmp.Or(s.ReviewModel, s.SubModel),
+		Verify: s.Verify, Setup: s.Setup, SetupTimeoutMS: s.VerifyTimeout.Milliseconds(), ReviewModel: cmp.Or(s.ReviewModel, s.SubModel),
 		MaxSteps: s.MaxSteps, MaxOutputTokens: s.MaxOutputTokens, BudgetSet: s.BudgetSet, AgentReserve: s.AgentReserve, Prices: s.Prices,
 	}
 }
@@ -52,7 +53,7 @@ func (t terms) within(s config.Settings, own policy.Grants) (config.Settings, po
 	s.NoSandbox = s.NoSandbox && t.NoSandbox
 
 	s.Auto, s.ReviewModel = t.Auto, cmp.Or(t.ReviewModel, s.ReviewModel)
-	s.Setup, s.VerifyTimeout.Duration = t.Setup, time.Duration(t.SetupTimeoutMS)*time.Millisecond
+	s.Verify, s.Setup, s.VerifyTimeout.Duration = t.Verify, t.Setup, time.Duration(t.SetupTimeoutMS)*time.Millisecond
 	s.MaxSteps, s.MaxOutputTokens, s.BudgetSet, s.AgentReserve = t.MaxSteps, t.MaxOutputTokens, t.BudgetSet, t.AgentReserve
 	s.Prices = maps.Collect(maps.All(s.Prices)) // a copy, and never nil
 	maps.Copy(s.Prices, t.Prices)

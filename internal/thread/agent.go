@@ -104,8 +104,11 @@ func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.
 func (r *running) agentJob(state agent.State) agent.Job {
 	job := agent.Job{
 		Task: r.Task.Prompt, Context: r.Task.Context, Files: r.Task.Files, Branch: r.Branch,
-		Model: r.Task.Model, MaxSteps: r.Settings.MaxSteps,
+		Verify: r.Task.Verify, Model: r.Task.Model, MaxSteps: r.Settings.MaxSteps, NoSandbox: r.Settings.NoSandbox,
 		Place: r.place, Env: r.env, Gate: r.gate(), Meter: r.host.Meter, Events: r.host.Events, Resume: state,
+	}
+	if r.tree != nil && !r.Task.ReadOnly { // no other work is merged
+		job.RunVerify = r.Settings.Verify
 	}
 	if r.Settings.Auto {
 		reviewer := review.Model{Client: r.Models, Settings: r.Settings, Meter: r.host.Meter}

@@ -81,8 +81,10 @@ func (a *Activity) add(e event.Event) {
 	case *event.ToolFinished:
 		if entry := a.latest(func(e *Entry) bool { return e.call != "" && e.call == b.Call }); entry != nil {
 			entry.Text, entry.Failed, entry.call = b.Output, !b.OK, ""
-			if path, ok := strings.CutPrefix(entry.Title, b.Tool+" "); ok && b.OK && writes(b.Tool) && !slices.Contains(a.Written, path) {
-				a.Written = append(a.Written, path)
+			for _, path := range writes(b.Tool, entry.Input) {
+				if b.OK && !slices.Contains(a.Written, path) {
+					a.Written = append(a.Written, path)
+				}
 			}
 		} else {
 			record(Entry{Kind: Tool, Title: b.Tool, Text: b.Output, Failed: !b.OK})
@@ -111,7 +113,21 @@ func (a *Activity) add(e event.Event) {
 	}
 }
 
-func writes(tool string) bool { return tool == "write_file" || tool == "edit_file" }
+// writes returns the files that a tool call is to change.
+func writes(tool, arguments string) (paths []string) {
+	if tool == "write_file" || tool == "edit_file" {
+		return []string{text.Line(subject(arguments), 300)}
+	}
+	var call struct{ Patch string }
+	if tool == "apply_patch" && json.Unmarshal([]byte(arguments), &call) == nil {
+		for line := range strings.Lines(call.Patch) {
+			if _, path, ok := strings.Cut(line, " File: "); ok && strings.HasPrefix(line, "*** ") {
+				paths = append(paths, text.Line(path, 300))
+			}
+		}
+	}
+	return paths
+}
 
 // latest returns the last entry that matches, or nil.
 func (a *Activity) latest(matches func(*Entry) bool) *Entry {
@@ -131,9 +147,9 @@ func (a *Activity) inCall() bool {
 
 // subject is what a tool call is about.
 func subject(arguments string) string {
-	var known struct{ Command, Pattern, Path string }
+	var known struct{ Command, Pattern, Path, Reason string }
 	if json.Unmarshal([]byte(arguments), &known) != nil {
 		return arguments
 	}
-	return cmp.Or(known.Command, known.Pattern, known.Path)
+	return cmp.Or(known.Command, known.Pattern, known.Path, known.Reason, text.List(writes("apply_patch", arguments), 3))
 }
