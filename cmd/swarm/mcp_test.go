@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -151,6 +152,33 @@ func TestMCPLongCalls(t *testing.T) {
 		c.call("swarm_status", toolArgs{"run": run, "wait_seconds": 0.1}, `"status":"running"`)
 	}
 	c.call("swarm_cancel", toolArgs{"run": run}, `"status":"interrupted"`, "swarm resume "+run)
+}
+
+// A client cancels a call that times out.
+func TestMCPWorkOutlivesACancelledCall(t *testing.T) {
+	for _, tool := range []string{"swarm_run", "swarm_thread"} {
+		t.Run(tool, func(t *testing.T) {
+			c := newMCPClient(t, nil, "--no-sandbox")
+			command := "until [ -e " + c.dir + "/go ]; do sleep 0.05; done; touch b.txt"
+			params := &sdk.CallToolParams{Name: tool, Arguments: toolArgs{"command": command, "wait_seconds": 3600}}
+			if tool == "swarm_run" {
+				params.Arguments = toolArgs{"plan": commandPlan(command), "wait_seconds": 3600}
+			}
+			params.SetProgressToken(tool)
+			ctx, timeOut := context.WithCancel(t.Context())
+			go func() {
+				<-c.progress
+				timeOut()
+			}()
+			if _, err := c.CallTool(ctx, params); !errors.Is(err, context.Canceled) {
+				t.Fatal(err)
+			}
+			run := c.call("swarm_status", toolArgs{"wait_seconds": 0.5}, `"status":"running"`)
+			c.write("../go", "")
+			c.call("swarm_merge", toolArgs{"run": run}, `"landed":true`)
+			c.wantFiles("a.txt b.txt")
+		})
+	}
 }
 
 func TestMCPThreadsOutliveTheirClient(t *testing.T) {

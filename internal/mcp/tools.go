@@ -23,10 +23,10 @@ func (s *server) addTools(mcp *sdk.Server) {
 	addTool(s, mcp, s.check, &sdk.Tool{Name: "swarm_check", Annotations: reads,
 		Description: "Validate and type-check a plan without running it. Lists every problem as file:line:col: message."})
 	addTool(s, mcp, s.run, &sdk.Tool{Name: "swarm_run",
-		Description: "Run a plan (Go source: see the resource swarm://api), or have swarm's model plan a task. What it merges lands on the user's branch. Waits 10 seconds by default."})
+		Description: "Run a plan (Go source: see the resource swarm://api), or have swarm's model plan a task. What it merges lands on the user's branch. Waits 10 seconds by default, and 50 at most."})
 	addTool(s, mcp, s.thread, &sdk.Tool{Name: "swarm_thread",
 		Description: "Start one thread in a worktree of its own: an agent with a prompt, or a shell command. Threads gather in one run, and start from the commit at which it began, until swarm_merge. " +
-			"Waits 10 seconds by default; pass wait_seconds 0 to start several at once."})
+			"Waits 10 seconds by default, and 50 at most; pass wait_seconds 0 to start several at once."})
 	addTool(s, mcp, s.merge, &sdk.Tool{Name: "swarm_merge",
 		Description: "Wait for the threads of swarm_thread, merge those that are done, verify, and land the result on the user's branch. " +
 			"For a run that has ended without landing, land what it merged as it is. Waits 10 seconds by default."})
@@ -89,8 +89,7 @@ func (s *server) run(ctx context.Context, call *sdk.CallToolRequest, in runArgs)
 	if err != nil {
 		return nil, err
 	}
-	if err := j.wait(ctx, call, "", in.or(usualWait)); err != nil {
-		j.interrupt() // the client will never learn the run's ID
+	if err := j.wait(ctx, call, "", in.atStart()); err != nil {
 		return nil, err
 	}
 	return s.describe(j.Stored(), j, "")
@@ -125,8 +124,7 @@ func (s *server) thread(ctx context.Context, call *sdk.CallToolRequest, in threa
 	if err != nil {
 		return nil, err
 	}
-	if err := j.wait(ctx, call, id, in.or(usualWait)); err != nil {
-		j.Cancel(id)
+	if err := j.wait(ctx, call, id, in.atStart()); err != nil {
 		return nil, err
 	}
 	return s.describe(j.Stored(), j, id)

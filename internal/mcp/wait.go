@@ -13,7 +13,9 @@ import (
 
 const (
 	// usualWait is well within the minute after which clients give up on a call.
-	usualWait     = 10 * time.Second
+	usualWait = 10 * time.Second
+	// longestStart is within it too: a client that never hears of a run's ID may start the run again.
+	longestStart  = 50 * time.Second
 	longestWait   = time.Hour
 	progressEvery = time.Second
 )
@@ -30,8 +32,12 @@ func (p patience) or(usual time.Duration) time.Duration {
 	return time.Duration(min(max(*p.WaitSeconds, 0), longestWait.Seconds()) * float64(time.Second))
 }
 
+// atStart is how long a call that starts work waits.
+func (p patience) atStart() time.Duration { return min(p.or(usualWait), longestStart) }
+
 // wait returns when the job has ended, or the thread if one is named, or the
-// time is up. It reports progress meanwhile. The error is ctx's.
+// time is up. It reports progress meanwhile. The error is ctx's: the
+// client has cancelled the call, which it also does on a timeout, so the work goes on.
 func (j *job) wait(ctx context.Context, call *sdk.CallToolRequest, thread string, limit time.Duration) error {
 	timeUp := time.After(limit)
 	// The protocol wants a number that only grows, and a plan's total is not known until it ends.
