@@ -44,6 +44,12 @@ type Session interface {
 	Close() error
 }
 
+// A Handover is a Session that another model can take over.
+type Handover interface {
+	// LastTry is Prompt, answered by Job.RepairModel.
+	LastTry(ctx context.Context, text string) (string, error)
+}
+
 // A Job is a task, and all that an agent may use for it.
 type Job struct {
 	Task    string
@@ -53,8 +59,8 @@ type Job struct {
 	// Verify must pass for the task to be done, and RunVerify for it to be merged.
 	Verify, RunVerify string
 
-	Model    string
-	MaxSteps int // over all attempts; 0 is no cap
+	Model, RepairModel string
+	MaxSteps           int // over all attempts; 0 is no cap
 
 	// Place is where the agent works, and each of its commands starts as a copy
 	// of it. Its Dir, Cwd, ExtraDirs and ReadOnly bind the file tools too.

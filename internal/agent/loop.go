@@ -29,10 +29,10 @@ func (b Builtin) Start(_ context.Context, job Job) (Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{State: job.Resume, job: job, client: b.Client, window: NewWindow(model, openingMessages), tools: tools}
+	s := &session{State: job.Resume, job: job, client: b.Client, tools: tools}
 	s.history = slices.Clone(s.history)
 	if len(s.history) == 0 {
-		if err := s.record(job.Events, event.AgentStep{Replace: true}, llm.System(tools.systemPrompt()), llm.User(job.task())); err != nil {
+		if err := s.record(job.Events, event.AgentStep{Replace: true}, llm.System(tools.systemPrompt()), job.task()); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
@@ -46,6 +46,7 @@ type session struct {
 	State
 	job     Job
 	client  *llm.Client
+	model   string // that window is for
 	window  *Window
 	tools   *toolbox
 	repeats repeats
@@ -54,14 +55,22 @@ type session struct {
 func (s *session) Close() error { return s.tools.roots.Close() }
 
 func (s *session) Prompt(ctx context.Context, text string) (string, error) {
-	answer, err := s.work(ctx, text)
+	return s.prompt(ctx, text, event.AgentStep{})
+}
+
+func (s *session) LastTry(ctx context.Context, text string) (string, error) {
+	return s.prompt(ctx, text, event.AgentStep{LastTry: true})
+}
+
+func (s *session) prompt(ctx context.Context, text string, step event.AgentStep) (string, error) {
+	answer, err := s.work(ctx, text, step)
 	if status, _ := Outcome(err); status == event.ThreadFailed || status == event.ThreadBudget {
 		s.job.Events.Emit(&event.Error{Message: err.Error()})
 	}
 	return answer, err
 }
 
-func (s *session) work(ctx context.Context, text string) (string, error) {
+func (s *session) work(ctx context.Context, text string, step event.AgentStep) (string, error) {
 	if len(s.pending()) > 0 { // an earlier attempt ended in mid-step
 		s.job.Events.Emit(&event.TurnStarted{Step: s.Steps})
 		if err := s.finishStep(ctx); err != nil {
@@ -70,7 +79,7 @@ func (s *session) work(ctx context.Context, text string) (string, error) {
 	}
 	if text != "" {
 		s.repeats = nil
-		if err := s.record(s.job.Events, event.AgentStep{}, llm.User(text)); err != nil {
+		if err := s.record(s.job.Events, step, llm.User(text)); err != nil {
 			return "", err
 		}
 	}
@@ -95,9 +104,20 @@ func (s *session) work(ctx context.Context, text string) (string, error) {
 
 // ask gets the model's next reply and puts it on disk.
 func (s *session) ask(ctx context.Context) error {
+	name := s.job.Model
+	if s.InLastTry {
+		name = cmp.Or(s.job.RepairModel, name) // a resume may have none
+	}
+	if s.window == nil || name != s.model {
+		model, err := s.client.Resolve(name)
+		if err != nil {
+			return err
+		}
+		s.model, s.window = name, NewWindow(model, openingMessages)
+	}
 	events := s.job.Events
 	events.Emit(&event.TurnStarted{Step: s.Steps + 1})
-	req := llm.Request{Model: s.job.Model, Messages: s.history, Tools: s.tools.offered(), Meter: s.job.Meter}
+	req := llm.Request{Model: s.model, Messages: s.history, Tools: s.tools.offered(), Meter: s.job.Meter}
 	reply, err := s.window.Complete(ctx, s.client, req, func(shorter []llm.Message, sizes *event.Compacted) error {
 		events.Emit(sizes)
 		return s.record(events, event.AgentStep{Replace: true}, shorter...)

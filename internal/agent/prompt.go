@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/text"
 )
@@ -70,7 +71,11 @@ func (j Job) shared() string {
 func (j Job) Brief() string { return j.withTask(j.shared()) }
 
 // task is the built-in agent's first message.
-func (j Job) task() string { return j.withTask("") }
+func (j Job) task() llm.Message {
+	m := llm.User(j.withTask(""))
+	m.Shared = len(section("Context", j.Context))
+	return m
+}
 
 // withTask puts the task last: the threads of a run often share what is before it.
 func (j Job) withTask(brief string) string {

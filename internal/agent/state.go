@@ -16,6 +16,8 @@ type State struct {
 	Steps int
 	// FollowUps counts the calls of Prompt that added text.
 	FollowUps int
+	// InLastTry is set if the latest of those was a call of [Handover.LastTry].
+	InLastTry bool
 
 	history       []llm.Message
 	unfinished    string // a call that began, and whose result is not in history
@@ -65,6 +67,7 @@ func (s *State) apply(step *event.AgentStep, messages []llm.Message) {
 		s.Steps++
 	case llm.RoleUser:
 		s.FollowUps++
+		s.InLastTry = step.LastTry
 	}
 }
 

@@ -20,6 +20,8 @@ type terms struct {
 	Verify          string                  `json:"verify,omitzero"` // for agents to know; a job that runs it has it as its command
 	Setup           string                  `json:"setup"`
 	SetupTimeoutMS  int64                   `json:"setup_timeout_ms"`
+	RepairModel     string                  `json:"repair_model,omitzero"`
+	Effort          string                  `json:"effort,omitzero"`
 	ReviewModel     string                  `json:"review_model"`
 	MaxSteps        int                     `json:"max_steps"`
 	MaxOutputTokens int64                   `json:"max_output_tokens"`
@@ -31,6 +33,7 @@ type terms struct {
 func termsOf(s config.Settings, grants policy.Grants) *terms {
 	return &terms{
 		Grants: grants, Agents: namedAgents(s), NoSandbox: s.NoSandbox, Auto: s.Auto,
+		RepairModel: s.RepairModel, Effort: s.Effort,
 		Verify: s.Verify, Setup: s.Setup, SetupTimeoutMS: s.VerifyTimeout.Milliseconds(), ReviewModel: cmp.Or(s.ReviewModel, s.SubModel),
 		MaxSteps: s.MaxSteps, MaxOutputTokens: s.MaxOutputTokens, BudgetSet: s.BudgetSet, AgentReserve: s.AgentReserve, Prices: s.Prices,
 	}
@@ -53,6 +56,7 @@ func (t terms) within(s config.Settings, own policy.Grants) (config.Settings, po
 	s.NoSandbox = s.NoSandbox && t.NoSandbox
 
 	s.Auto, s.ReviewModel = t.Auto, cmp.Or(t.ReviewModel, s.ReviewModel)
+	s.RepairModel, s.Effort = t.RepairModel, t.Effort
 	s.Verify, s.Setup, s.VerifyTimeout.Duration = t.Verify, t.Setup, time.Duration(t.SetupTimeoutMS)*time.Millisecond
 	s.MaxSteps, s.MaxOutputTokens, s.BudgetSet, s.AgentReserve = t.MaxSteps, t.MaxOutputTokens, t.BudgetSet, t.AgentReserve
 	s.Prices = maps.Collect(maps.All(s.Prices)) // a copy, and never nil

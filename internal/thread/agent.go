@@ -25,10 +25,20 @@ func CheckModel(models *llm.Client, settings config.Settings, name string) error
 	return models.Check(name, budget.CapsFrom(settings))
 }
 
-// prepareAgent checks the task's model, and returns where earlier attempts left the conversation.
+// repairModel returns the model that takes the job's last try, or "" if that is the job's own.
+func (r *running) repairModel() string {
+	if r.Task.Agent != Builtin || r.Settings.RepairModel == r.Task.Model {
+		return ""
+	}
+	return r.Settings.RepairModel
+}
+
+// prepareAgent checks the task's models, and returns where earlier attempts left the conversation.
 func (r *running) prepareAgent() (agent.State, error) {
-	if err := CheckModel(r.Models, r.Settings, r.Task.Model); err != nil {
-		return agent.State{}, err
+	for _, model := range []string{r.Task.Model, cmp.Or(r.repairModel(), r.Task.Model)} {
+		if err := CheckModel(r.Models, r.Settings, model); err != nil {
+			return agent.State{}, err
+		}
 	}
 	state, err := agent.Replay(r.Earlier)
 	if err != nil {
@@ -88,23 +98,35 @@ func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.
 
 	// A thread that used up its tries and is resumed gets as many again.
 	tries := state.FollowUps % verifyRetries
-	for prompt := ""; ; tries++ {
+	repairer, _ := session.(agent.Handover) // every session that has a repair model is one
+	ask, prompt, inLastTry := session.Prompt, "", state.InLastTry
+	for ; ; tries++ {
 		r.saved = nil
-		if answer, err = session.Prompt(ctx, prompt); err != nil || r.Task.Verify == "" {
+		answer, err = ask(ctx, prompt)
+		switch stuck := errors.Is(err, agent.ErrGaveUp) || errors.Is(err, agent.ErrRepeating); {
+		case stuck && r.repairModel() != "" && !inLastTry:
+			prompt = fmt.Sprintf("So far another model has worked on this task, and %v. You have the last try. Check its work, and finish the task if that can be done.", err)
+			tries = verifyRetries - 1
+		case err != nil || r.Task.Verify == "":
 			return answer, err
+		default:
+			printed, err := r.verify(ctx)
+			if !errors.As(err, new(*exitError)) || tries == verifyRetries {
+				return answer, err
+			}
+			prompt = fmt.Sprintf("The task is done only when this command passes, and it fails:\n\n    %s\n\n%s\n\nMend the cause. Do not weaken the check.", r.Task.Verify, printed)
 		}
-		printed, err := r.verify(ctx)
-		if !errors.As(err, new(*exitError)) || tries == verifyRetries {
-			return answer, err
+		ask, inLastTry = session.Prompt, r.repairModel() != "" && tries == verifyRetries-1
+		if inLastTry {
+			ask = repairer.LastTry
 		}
-		prompt = fmt.Sprintf("The task is done only when this command passes, and it fails:\n\n    %s\n\n%s\n\nMend the cause. Do not weaken the check.", r.Task.Verify, printed)
 	}
 }
 
 func (r *running) agentJob(state agent.State) agent.Job {
 	job := agent.Job{
 		Task: r.Task.Prompt, Context: r.Task.Context, Files: r.Task.Files, Branch: r.Branch,
-		Verify: r.Task.Verify, Model: r.Task.Model, MaxSteps: r.Settings.MaxSteps, NoSandbox: r.Settings.NoSandbox,
+		Verify: r.Task.Verify, Model: r.Task.Model, RepairModel: r.repairModel(), MaxSteps: r.Settings.MaxSteps, NoSandbox: r.Settings.NoSandbox,
 		Place: r.place, Env: r.env, Gate: r.gate(), Meter: r.host.Meter, Events: r.host.Events, Resume: state,
 	}
 	if r.tree != nil && !r.Task.ReadOnly { // no other work is merged

@@ -73,6 +73,8 @@ type AgentStep struct {
 	Messages json.RawMessage `json:"messages"`
 	// Replace is set if Messages is the whole conversation: at its start, or once compacted.
 	Replace bool `json:"replace,omitzero"`
+	// LastTry is set on the message from which the repair model carries on.
+	LastTry bool `json:"last_try,omitzero"`
 	// Commit holds the worktree as the tools left it. It is "" if they changed nothing.
 	Commit string `json:"commit,omitzero"`
 }
