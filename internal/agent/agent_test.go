@@ -147,7 +147,7 @@ func turns(replies ...llmtest.Reply) llmtest.Handler {
 }
 
 func TestPromptPutsWhatThreadsShareFirst(t *testing.T) {
-	b := newBench(t, map[string]string{"AGENTS.md": "\ufeffUse tabs.\r\n"}, turns())
+	b := newBench(t, map[string]string{"AGENTS.md": "\ufeffUse tabs.\x00\r\n"}, turns())
 	for _, branch := range []string{"swarm/r/t/1", "swarm/r/t/2"} {
 		b.log.events = nil
 		b.job.Branch, b.job.Context, b.job.Files = branch, "the context", []string{"a.go"}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"swarm/internal/filetree"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/text"
@@ -43,11 +44,11 @@ func (t *toolbox) guidelines(dir string) (found string) {
 	if err != nil || policy.IsSecret(file.name) { // it may be a link
 		return found
 	}
-	f, err := readText(file)
+	raw, err := filetree.Read(file.root, file.name, maxFileBytes)
 	if err != nil {
 		return found
 	}
-	body := f.plain
+	body := strings.ReplaceAll(newTextFile(raw).plain, "\x00", "") // a stray NUL must not hide the rules
 	if len(body) > t.limit {
 		body = text.Clip(body, t.limit) + "\n[read_file has the rest]"
 	}
