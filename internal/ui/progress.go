@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"swarm/internal/failure"
 	"swarm/internal/text"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
@@ -136,8 +137,7 @@ func (p *progress) verified(b *event.VerifyFinished) {
 		return
 	}
 	p.say("verify %s on %s (%s)", p.paint.Paint(format.Bad, "failed"), format.Commit(b.Commit), took)
-	lines := text.Lines(b.Output)
-	for _, line := range lines[max(0, len(lines)-5):] {
+	for _, line := range text.Lines(failure.Excerpt(b.Output, 8)) {
 		p.say("  | %s", line)
 	}
 }

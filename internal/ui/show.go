@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"swarm/internal/failure"
 	"swarm/internal/redact"
 	"swarm/internal/runlog"
 	"swarm/internal/suggest"
@@ -78,16 +79,16 @@ func threadTable(run *display.Run, p format.Painter, now time.Time) string {
 	return t.String(p)
 }
 
-// verifyLines list each verify, with the end of the output of the last that failed.
+// verifyLines list each verify, with the error of the last that failed.
 func verifyLines(run *display.Run) []format.Styled {
 	var lines, output []format.Styled
 	for _, v := range run.Verifies {
 		lines = append(lines, v.Badge().Style.Of(fmt.Sprintf("%s %s: %s", format.Commit(v.Commit), v.Badge().Text, text.Line(v.Command, 200))))
 		if v.Finished && !v.OK {
-			output = format.Indented(format.Faint, "  │ ", v.Output)
+			output = format.Indented(format.Faint, "  │ ", failure.Excerpt(v.Output, 20))
 		}
 	}
-	return append(lines, output[max(0, len(output)-20):]...)
+	return append(lines, output...)
 }
 
 // FindThread returns the thread that has this ID or name.
