@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"swarm/internal/filetree"
-	"swarm/internal/policy"
 )
 
 // A location is a place inside one of the agent's folders, with no link left in its name.
@@ -33,10 +32,8 @@ func (t *toolbox) cwd() string { return filepath.Join(t.roots[0].Name(), t.job.P
 // locate finds where a model's path really leads. The os.Root is what confines
 // a tool; this keeps it out of .git, and lets policy judge the true name.
 func (t *toolbox) locate(path string) (location, error) {
-	full := path
+	full := t.job.Gate.OnHost(path)
 	switch {
-	case !t.job.Place.UserTree && policy.Within(path, policy.WorkDir): // as commands see the worktree
-		full = t.roots[0].Name() + strings.TrimPrefix(filepath.Clean(path), policy.WorkDir)
 	case path == "~" || strings.HasPrefix(path, "~/"):
 		return location{}, offLimits(path + " is outside the project")
 	case !filepath.IsAbs(path):

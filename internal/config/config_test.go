@@ -79,10 +79,10 @@ func TestEveryLimitCanBeLoweredAndNoneRaised(t *testing.T) {
 	}
 }
 
-func TestARepositoryAddsToTheUsersListsAndTables(t *testing.T) {
-	s, err := load(t, "protect = ['a']\n[env]\nA = 'user'\nB = 'user'", "protect = ['b']\n[env]\nB = 'repo'", "")
-	if err != nil || fmt.Sprint(s.Protect, s.Env) != "[a b] map[A:user B:repo]" {
-		t.Errorf("got %v, %v, %v", s.Protect, s.Env, err)
+func TestARepositoryAddsToTheUsersVariables(t *testing.T) {
+	s, err := load(t, "[env]\nA = 'user'\nB = 'user'", "[env]\nB = 'repo'", "")
+	if err != nil || fmt.Sprint(s.Env) != "map[A:user B:repo]" {
+		t.Errorf("got %v, %v", s.Env, err)
 	}
 }
 
@@ -100,8 +100,6 @@ func TestMistakesAreNamed(t *testing.T) {
 		{repo: `pass_env = ["KEY"]`, want: `a repository cannot set "pass_env"`},
 		{user: `read = ["data"]`, want: "must start with / or ~/"},
 		{repo: "[env]\nPORT = 80", want: "text in quotes"},
-		{repo: `protect = ["a["]`, want: "not a valid glob"},
-		{repo: "[regenerate]\n'go.sum' = ''", want: `no command for "go.sum"`},
 		{user: "jobs = 0", want: "jobs is 0, and must be at least 1"},
 		{user: `plan_cpu = "soon"`, want: `invalid duration "soon"`},
 		{repo: strings.Repeat("#\n", 1<<20), want: "over 1 MB"},

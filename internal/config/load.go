@@ -42,7 +42,6 @@ func Load(src Sources) (Settings, error) {
 
 	if src.RepoRoot != "" {
 		repo := repoFile{Project: s.Project, Limits: s.Limits} // what the file leaves out stays as it is
-		repo.Protect = nil                                     // a repository adds to what the user protects
 		if err := readFile(openInRepo, filepath.Join(src.RepoRoot, RepoFile), &repo); err != nil {
 			return Settings{}, err
 		}
@@ -66,7 +65,6 @@ func Load(src Sources) (Settings, error) {
 }
 
 func (s *Settings) applyRepo(repo repoFile) {
-	repo.Protect = slices.Concat(s.Protect, repo.Protect)
 	s.Project = repo.Project
 	if repo.Budget != nil {
 		s.BudgetSet = lower(s, "budget", &s.Budget, *repo.Budget) || s.BudgetSet

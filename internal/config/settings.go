@@ -15,8 +15,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // Settings is everything that a user can set. The tags are the keys of the user's file.
@@ -56,7 +54,7 @@ type Project struct {
 	Model       string `toml:"model"`
 	SubModel    string `toml:"sub_model"`    // for queries
 	ThreadModel string `toml:"thread_model"` // for agents
-	RepairModel string `toml:"repair_model"` // for a thread's last try, and for repairs; "" means the thread's own
+	RepairModel string `toml:"repair_model"` // for a thread's last try; "" means the thread's own
 	Effort      string `toml:"effort"`       // "" means the model's own
 	Agent       string `toml:"agent"`
 	Verify      string `toml:"verify"`
@@ -64,10 +62,6 @@ type Project struct {
 	NoRepair    bool   `toml:"no_repair"`
 	Squash      bool   `toml:"squash"`
 
-	// Protect holds globs of the files that no thread may change.
-	Protect []string `toml:"protect"`
-	// Regenerate maps a glob to the command that makes those files anew, in place of merging them.
-	Regenerate map[string]string `toml:"regenerate"`
 	// Env holds variables for commands.
 	Env map[string]string `toml:"env"`
 }
@@ -153,21 +147,7 @@ func (s *Settings) validate() error {
 			}
 		}
 	}
-	return cmp.Or(s.validateGlobs(), s.validateAccess(), s.validateAgents())
-}
-
-func (s *Settings) validateGlobs() error {
-	for _, glob := range slices.AppendSeq(slices.Clone(s.Protect), maps.Keys(s.Regenerate)) {
-		if glob == "" || !doublestar.ValidatePattern(glob) {
-			return fmt.Errorf("%q, in protect or [regenerate], is not a valid glob", glob)
-		}
-	}
-	for glob, command := range s.Regenerate {
-		if strings.TrimSpace(command) == "" {
-			return fmt.Errorf("[regenerate] has no command for %q", glob)
-		}
-	}
-	return nil
+	return cmp.Or(s.validateAccess(), s.validateAgents())
 }
 
 func (s *Settings) validateAccess() error {

@@ -60,6 +60,9 @@ func NewGate(options GateOptions) *Gate {
 // secrets. The other grants open the sandbox only for a call that needs them.
 func (g *Gate) Grants() Grants { return g.options.Grants.List().Only(Network, Secrets) }
 
+// OnHost is [Scope.OnHost] for the gate's scope.
+func (g *Gate) OnHost(path string) string { return g.options.Scope.OnHost(path) }
+
 // Check decides whether a call may go ahead, and returns the grants to run it
 // with. The error is a [*RefusedError], which has been recorded, a
 // [*BlockedError], or that of ctx.

@@ -9,13 +9,16 @@ import (
 	"strings"
 )
 
-// WorkDir is where a command sees its thread's worktree, if the sandbox can mount it.
+// WorkDir leads to a thread's worktree, if the sandbox can mount it. That stands
+// at the path of the user's checkout, or here if there is none, as on a worker.
 const WorkDir = "/swarm/work"
 
 // Scope is where an agent works.
 type Scope struct {
 	// Root is the thread's worktree or the user's tree, on the host.
 	Root string
+	// SeenAt is where commands see Root, if that is elsewhere.
+	SeenAt string
 	// UserTree says that what happens under Root happens to the user's own files.
 	UserTree bool
 	// ReadOnly says that the task may change nothing, so no grant to delete, install or push could help it.
@@ -38,11 +41,22 @@ type place struct {
 	exists   bool
 }
 
+// OnHost returns the host's path for one that a command would use.
+func (s Scope) OnHost(path string) string {
+	if s.UserTree {
+		s.SeenAt = "" // it keeps its path
+	}
+	for _, seenAt := range []string{s.SeenAt, WorkDir} {
+		if rest, ok := strings.CutPrefix(path+"/", seenAt+"/"); ok && seenAt != "" && !Within(path, s.Root) {
+			return s.Root + "/" + rest
+		}
+	}
+	return path
+}
+
 // locate finds where path really leads. It need not exist yet.
 func (s Scope) locate(path string) place {
-	if rest, ok := strings.CutPrefix(path+"/", WorkDir+"/"); ok && !Within(s.Root, WorkDir) {
-		path = s.Root + "/" + rest
-	} else if !filepath.IsAbs(path) {
+	if path = s.OnHost(path); !filepath.IsAbs(path) {
 		path = s.Root + "/" + path // not Join, which would take ".." back across a link
 	}
 	p := resolve(path)

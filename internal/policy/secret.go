@@ -39,7 +39,8 @@ func hasSecretName(file string) bool {
 
 func hasKeyExtension(file string) bool {
 	file = strings.ToLower(filepath.ToSlash(filepath.Clean(file)))
-	return slices.Contains(keyExtensions, path.Ext(file)) && !passesThrough(file, fixtureFolders) && !passesThrough(file, dependencyFolders)
+	isKey := slices.Contains(keyExtensions, path.Ext(file)) && path.Base(file) != "go.env" // Go's own defaults
+	return isKey && !passesThrough(file, fixtureFolders) && !passesThrough(file, dependencyFolders)
 }
 
 func passesThrough(file string, folders []string) bool {

@@ -9,10 +9,12 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"swarm/internal/filetree"
 	"swarm/internal/sandbox/helper"
 )
 
@@ -26,24 +28,16 @@ var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/d
 // probe builds each boundary for real, strongest first. Ubuntu, for one, lets a
 // user namespace be made and then denies everything in it.
 func probe() (boundary, error) {
-	try := func(b boundary) error {
-		spec := confinement(&view{boundary: b, home: "/home/sandbox"})
-		process, err := launch(context.Background(), spec, Command{}, func() error { return nil })
-		if err == nil {
-			_, err = process.Wait()
-		}
-		return err
-	}
-	noNamespaces := try(boundary{level: Namespaces})
+	noNamespaces := try(&view{boundary: boundary{level: Namespaces}})
 	if noNamespaces == nil {
 		return boundary{level: Namespaces}, nil
 	}
-	if b := (boundary{level: Landlock, broker: true}); landlockABI() >= abiNetwork && try(b) == nil {
+	if b := (boundary{level: Landlock, broker: true}); landlockABI() >= abiNetwork && try(&view{boundary: b}) == nil {
 		return b, nil
 	}
 	noLandlock := errors.New("it needs Linux 6.2 or later, with Landlock enabled")
 	if landlockABI() >= minLandlockABI {
-		if noLandlock = try(boundary{level: Landlock}); noLandlock == nil {
+		if noLandlock = try(&view{boundary: boundary{level: Landlock}}); noLandlock == nil {
 			return boundary{level: Landlock}, nil
 		}
 	}
@@ -52,6 +46,16 @@ func probe() (boundary, error) {
   Landlock: %w
 Allow user namespaces (sysctl user.max_user_namespaces=15000; on Ubuntu also kernel.apparmor_restrict_unprivileged_userns=0;
 in Docker, --security-opt seccomp=unconfined), or pass --no-sandbox to give commands all your own access`, noNamespaces, noLandlock)
+}
+
+// try builds a view's boundary, and runs nothing in it.
+func try(v *view) error {
+	v.home = "/home/sandbox"
+	process, err := launch(context.Background(), confinement(v), Command{}, func() error { return nil })
+	if err == nil {
+		_, err = process.Wait()
+	}
+	return err
 }
 
 func instructions(v *view) *helper.Spec {
@@ -101,9 +105,44 @@ func mounts(v *view) []helper.Mount {
 		}
 		list = append(list, m)
 	}
+	for _, l := range v.layers {
+		list = append(list, l.mount())
+	}
 	// What holds a target is mounted before it.
 	slices.SortStableFunc(list, func(a, b helper.Mount) int { return cmp.Compare(len(a.Target), len(b.Target)) })
 	return list
+}
+
+func (l layer) mount() helper.Mount {
+	escape := strings.NewReplacer(`\`, `\\`, ",", `\,`, ":", `\:`).Replace
+	var lowers []string
+	for _, dir := range l.lowers {
+		lowers = append(lowers, escape(dir))
+	}
+	// Without volatile, unmounting would sync the whole file system.
+	options := fmt.Sprintf("userxattr,volatile,upperdir=%s,workdir=%s,lowerdir=%s", escape(l.upper), escape(l.work), strings.Join(lowers, ":"))
+	return helper.Mount{Kind: helper.Overlay, Source: options, Target: l.target}
+}
+
+// canOverlay reports whether a layer can keep its files in dir. Docker's root, for one, is an overlay itself.
+func (s *Sandbox) canOverlay(dir string) bool {
+	var stat unix.Stat_t
+	if b, _ := s.boundary(); b.level != Namespaces || os.MkdirAll(dir, 0o700) != nil || unix.Stat(dir, &stat) != nil {
+		return false
+	}
+	return s.once(fmt.Sprint("overlay on ", stat.Dev), func() error {
+		trial, err := os.MkdirTemp(dir, "trial")
+		if err != nil {
+			return err
+		}
+		l := layer{upper: trial + "/upper", work: trial + "/work", lowers: []string{trial + "/lower"}, target: "/trial"}
+		err = errors.Join(os.Mkdir(l.upper, 0o700), os.Mkdir(l.work, 0o700), os.Mkdir(l.lowers[0], 0o700))
+		if err == nil {
+			// Without these attributes it would mount, and fail later.
+			err = errors.Join(unix.Setxattr(l.upper, "user.swarm", nil, 0), try(&view{boundary: boundary{level: Namespaces}, layers: []layer{l}}))
+		}
+		return errors.Join(err, filetree.RemoveAll(trial))
+	}) == nil
 }
 
 // procMounts keeps all of /proc read-only, or for nesting all but its processes:
@@ -166,6 +205,10 @@ func ruleset(v *view, abi int) helper.Ruleset {
 		allow(landlockRead, "/proc")
 		allow(landlockAll, devices...)
 	}
+	allow(unix.LANDLOCK_ACCESS_FS_READ_DIR, v.listed...)
+	for _, l := range v.layers {
+		allow(landlockAll, l.target)
+	}
 	for _, e := range v.entries {
 		if e.writable {
 			allow(landlockAll, e.target)
@@ -203,6 +246,6 @@ func helperAttributes(spec *helper.Spec) *syscall.SysProcAttr {
 	}
 	attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Geteuid(), Size: 1}}
 	attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-	attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN}
+	attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE} // an overlay needs the last
 	return attributes
 }

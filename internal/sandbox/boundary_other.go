@@ -29,6 +29,8 @@ func instructions(v *view) *helper.Spec {
 	return spec
 }
 
+func (*Sandbox) canOverlay(string) bool { return false }
+
 func helperProgram() (string, error) { return os.Executable() }
 
 // In a session of its own, the helper outlasts a signal to swarm's process group.

@@ -247,9 +247,10 @@ func TestBoundaryKeepsCachesApart(t *testing.T) {
 	other := f.worktree("two")
 	f.ok(other, "cat $XDG_CACHE_HOME/result", "planted")
 	f.fails(other, "cat "+f.thread.Dir+"/README")
-	other.Cache = VerifyCache
+	other.Cache = VerdictCache
 	f.fails(other, "cat $XDG_CACHE_HOME/result")
-	f.fails(f.thread, "touch "+f.base+"/cache/verify/result")
+	f.ok(other, "echo planted | tee $XDG_CACHE_HOME/result ~/result $TMPDIR/result")
+	f.fails(other, "grep -q planted $XDG_CACHE_HOME/result ~/result $TMPDIR/result")
 }
 
 func TestNoSandboxRefuses(t *testing.T) {

@@ -56,7 +56,7 @@ func (v *view) addGit() error {
 	inside := v.add(private, insideGit, !v.command.UserTree)
 	for i, store := range stores {
 		// A store that borrows names its lenders by their host paths.
-		if len(stores) == 1 {
+		if policy.Within(store, v.root) || len(stores) == 1 {
 			stores[i] = v.add(store, insideObjects, false)
 		} else {
 			v.add(store, store, false)

@@ -3,7 +3,8 @@
 //
 // A command goes through three stages. First its view is worked out: the paths
 // that it may read or write, where it sees them, and its environment (view.go,
-// with toolchain.go, git.go and env.go). Then the strongest boundary that this
+// with toolchain.go, store.go, git.go and env.go, which go by the table in
+// tools.go). Then the strongest boundary that this
 // machine offers, its [Level], turns the view into instructions (boundary_linux.go,
 // seatbelt.go). Last, package helper carries those out in a process of its own,
 // which stays to end whatever the command leaves running (process.go).
@@ -14,6 +15,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -54,22 +56,41 @@ type boundary struct {
 	broker bool
 }
 
-// Cache names one of the build caches.
+// Cache says whose downloads and build caches a command sees.
 type Cache string
 
-// Verify has a cache of its own, so that no thread can plant a test result in it.
+// The caches. Under the last two, no test result comes from one.
 const (
-	ThreadCache Cache = "thread" // the default
-	VerifyCache Cache = "verify"
+	// ThreadCache, the default, is shared by all threads.
+	ThreadCache Cache = "thread"
+	// TrustedCache is only for a commit that the user made. What the toolchains
+	// download and build there is kept, and is all that a verdict starts with.
+	TrustedCache Cache = "trusted"
+	// VerdictCache is for a run that lets a tree land. Nothing that a thread or
+	// another verdict wrote reaches it, and what it writes ends with its Scratch.
+	VerdictCache Cache = "verdict"
 )
+
+func (c Cache) judges() bool { return c == TrustedCache || c == VerdictCache }
+
+// Project is what the user and the repository add to the view of every command.
+type Project struct {
+	// Checkout is the real path of the user's own tree, if there is one.
+	Checkout string
+	Env      map[string]string
+	PassEnv  []string // globs of the user's variables
+	Read     []string // the user's folders; each starts with / or ~/
+}
 
 // Command is a command and what it may reach.
 type Command struct {
 	Script string   // for the shell, or else
 	Argv   []string // a program and its arguments
+	// Strict makes Script fail when any of its lines does, or any part of a pipe.
+	Strict bool
 
 	// Dir is the root of the tree to work in. Under Namespaces a worktree is
-	// seen at policy.WorkDir, so that build caches hit across worktrees.
+	// seen at the checkout's path, so that what points there leads to it.
 	Dir string
 	// Cwd is where the command starts, relative to Dir.
 	Cwd string
@@ -123,18 +144,29 @@ type Sandbox struct {
 	options  Options
 	host     func() *host
 	boundary func() (boundary, error)
+	project  Project
+	done     sync.Map // for once
 }
 
 // New returns a Sandbox. It looks at the machine only when first used.
 func New(options Options) *Sandbox {
-	s := &Sandbox{options: options, host: sync.OnceValue(surveyHost)}
+	s := &Sandbox{options: options}
 	s.boundary = sync.OnceValues(func() (boundary, error) {
 		if options.Off {
 			return boundary{level: Off}, nil
 		}
 		return probe()
 	})
-	return s
+	return s.For(Project{})
+}
+
+// For returns a Sandbox with the same boundary, for the commands of a project.
+func (s *Sandbox) For(project Project) *Sandbox {
+	if policy.Within(userHome(), project.Checkout) || project.Checkout == "/tmp" {
+		project.Checkout = "" // a worktree there would hide the toolchains, or take in every temporary file
+	}
+	survey := sync.OnceValue(func() *host { return surveyHost(project, s.options.Off) })
+	return &Sandbox{options: s.options, boundary: s.boundary, project: project, host: survey}
 }
 
 // Level returns the boundary in force. If the machine offers none, the error
@@ -147,7 +179,7 @@ func (s *Sandbox) Level(context.Context) (Level, error) {
 // WorkDir returns the path at which a command sees a thread's worktree.
 func (s *Sandbox) WorkDir(worktree string) string {
 	if b, _ := s.boundary(); b.level == Namespaces {
-		return policy.WorkDir
+		return cmp.Or(s.project.Checkout, policy.WorkDir)
 	}
 	return worktree
 }
@@ -187,7 +219,7 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, err := newView(s.host(), b, s.options.CacheDir, c)
+	v, err := newView(s, b, c)
 	if err != nil {
 		return nil, err
 	}

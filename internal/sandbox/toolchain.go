@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,85 +20,124 @@ var systemPaths = []string{
 	"bin", "sbin", "lib", "lib32", "lib64", "libx32",
 	"usr/bin", "usr/sbin", "usr/lib*", "usr/include", "usr/share", "usr/*-linux-*", "usr/*-mingw32",
 	"usr/local/bin", "usr/local/sbin", "usr/local/lib*", "usr/local/include", "usr/local/share",
-	"usr/local/Cellar", "usr/local/opt", "opt/homebrew/Cellar", "opt/homebrew/opt", "opt/homebrew/share",
-	"home/linuxbrew/.linuxbrew/Cellar", "home/linuxbrew/.linuxbrew/opt", "nix/store", "gnu/store", "snap",
+	"nix/store", "gnu/store", "snap",
 	"etc/alternatives", "etc/ld.so.cache", "etc/ld.so.conf*", "etc/ld-musl*", "etc/passwd", "etc/group",
 	"etc/nsswitch.conf", "etc/hosts", "etc/resolv.conf", "etc/services", "etc/protocols",
-	"etc/localtime", "etc/os-release", "etc/mime.types", "etc/fonts",
+	"etc/localtime", "etc/os-release", "etc/mime.types", "etc/fonts", "etc/terminfo", "etc/timezone", "etc/debian_version",
 	"etc/ssl/certs", "etc/ssl/cert.pem", "etc/ssl/openssl.cnf", "etc/ca-certificates", "etc/crypto-policies",
 	"etc/pki/ca-trust", "etc/pki/java", "etc/pki/tls/certs", "etc/pki/tls/cert.pem", "etc/pki/tls/openssl.cnf",
 	"etc/java*", "etc/maven/m2.conf", "etc/maven/logging", "etc/python3*", "etc/perl", "etc/php", "etc/R", "etc/texmf",
 	"sys/devices/system/cpu", "sys/fs/cgroup", "sys/kernel/mm/transparent_hugepage",
 }
 
-// homeToolchains are where version managers keep toolchains, and nothing private.
-var homeToolchains = []string{
-	".rustup", ".pyenv", ".rbenv", ".nodenv", ".goenv", ".nvm/versions", ".volta", ".fnm", ".asdf", ".tool-versions",
-	".sdkman/candidates", ".ghcup", ".opam", ".elan", "sdk/go*", ".cache/node/corepack", ".local/lib",
-	".local/share/mise/installs", ".local/share/fnm", ".local/share/uv/python", ".local/share/uv/tools",
-	".local/share/pipx/venvs", ".local/pipx/venvs",
-}
-
-// toolchainVariables move those folders, or name a toolchain.
-var toolchainVariables = []string{
-	"GOROOT", "RUSTUP_HOME", "PYENV_ROOT", "RBENV_ROOT", "VOLTA_HOME", "ASDF_DATA_DIR",
-	"JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "DOTNET_ROOT", "ANDROID_HOME",
-}
-
 // toolchainMarks are files by which the folder above a bin is known to be one toolchain.
 var toolchainMarks = []string{"pkg/tool", "pyvenv.cfg", "conda-meta", "lib/jvm.cfg", "include/node", "lib/rustlib", "bin/m2.conf"}
 
-// Package managers' settings name mirrors. They are shown unless they look as
-// if they held a credential.
-var (
-	homeSettings   = []string{".cargo/config.toml", ".npmrc", ".config/pip/pip.conf", ".config/git/ignore", ".config/git/attributes"}
-	systemSettings = []string{"etc/npmrc", "etc/pip.conf", "etc/maven/settings.xml"}
-)
-
-const credentialPattern = `(?im)^[^#\n]*(token|password|secret|_auth|credential|key)\w*["']?\s*[=>]|://[^/\s]*@`
+// homebrewParts are the programs and libraries in Homebrew's prefix. The rest has its services' data and settings.
+var homebrewParts = []string{
+	"bin", "sbin", "Cellar", "opt", "lib", "include", "share", "Frameworks", "Library", "Homebrew/Library", "Homebrew/bin",
+	"etc/openssl*/openssl.cnf", "etc/openssl*/cert.pem", "etc/ca-certificates/cert.pem",
+}
 
 // host is what a Sandbox has found out about this machine.
 type host struct {
-	home   string
-	shell  string
-	shares []Share // read-only, for every command
-	crates []Share // the user's downloaded crates, for commands without the network
-	goEnv  map[string]string
+	home, shell string
+	env         map[string]string
+	tools       []tool
+	moved       map[string]string // of all the tools
+
+	shares        []Share  // read-only, for every command
+	secrets       []string // the secret-like files in them
+	inHome        []Share  // those that tools look for in the home folder
+	settings      map[string]string
+	toolVariables map[string]bool
+	versionFiles  []string // above the checkout, the nearest first
 
 	credential *regexp.Regexp
 }
 
-func surveyHost() *host {
-	h := &host{home: filepath.Clean(os.Getenv("HOME")), shell: "/bin/sh", credential: regexp.MustCompile(credentialPattern)}
-	if !filepath.IsAbs(h.home) || h.home == "/" || h.home == "/tmp" {
-		h.home = "/home/sandbox"
+// surveyHost looks at the machine. With no boundary, all that matters is the environment.
+func surveyHost(project Project, off bool) *host {
+	h := &host{
+		home: userHome(), shell: "/bin/sh", env: readEnv(), tools: tools(), moved: map[string]string{},
+		credential: regexp.MustCompile(credentialPattern),
 	}
 	if bash, err := exec.LookPath("bash"); err == nil {
 		h.shell = bash
 	}
-	h.goEnv = readGoEnv(h.home)
-
-	shares := slices.Concat(existing("/", systemPaths...), existing(h.home, homeToolchains...))
-	for _, name := range slices.Concat(toolchainVariables, certificateVariables) {
-		for _, path := range filepath.SplitList(os.Getenv(name)) {
-			shares = append(shares, h.narrow(path)...)
+	for _, t := range h.tools {
+		maps.Copy(h.moved, t.moved)
+		for dir := project.Checkout; len(dir) > 1; {
+			dir = filepath.Dir(dir)
+			for _, file := range existing(dir, t.versions...) {
+				h.versionFiles = append(h.versionFiles, file.Path)
+			}
 		}
 	}
-	shares = append(shares, h.narrow(h.goEnv["GOMODCACHE"])...)
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		shares = append(shares, h.pathDir(dir)...)
-	}
-	for _, file := range slices.Concat(existing(h.home, homeSettings...), existing("/", systemSettings...)) {
-		if data, err := os.ReadFile(file.Path); err == nil && !h.credential.Match(data) {
-			shares = append(shares, file)
-		}
-	}
-	h.shares = outermost(shares)
-
-	for _, share := range existing(cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(h.home, ".cargo")), "registry", "git") {
-		h.crates = append(h.crates, Share{Path: share.Path, InHome: ".cargo/" + filepath.Base(share.Path)})
+	if !off {
+		h.settings, h.toolVariables = h.readSettings(), h.findToolVariables()
+		h.findShares(project)
 	}
 	return h
+}
+
+func userHome() string {
+	home := filepath.Clean(os.Getenv("HOME"))
+	if !filepath.IsAbs(home) || home == "/" || home == "/tmp" {
+		return "/home/sandbox"
+	}
+	return home
+}
+
+func (h *host) findShares(project Project) {
+	shares := existing("/", systemPaths...)
+	for _, t := range h.tools {
+		for _, pattern := range t.installs {
+			for _, found := range existing(filepath.Dir(h.locate(pattern)), filepath.Base(h.locate(pattern))) {
+				name := pattern
+				if strings.Contains(pattern, "*") {
+					name = filepath.Join(filepath.Dir(pattern), filepath.Base(found.Path))
+				}
+				h.inHome = append(h.inHome, Share{Path: found.Path, InHome: name})
+				shares = append(shares, found)
+			}
+		}
+		for _, name := range t.folders {
+			for _, path := range filepath.SplitList(h.env[name]) {
+				shares = append(shares, h.narrow(path)...)
+			}
+		}
+	}
+	for _, dir := range filepath.SplitList(h.env["PATH"]) {
+		shares = append(shares, h.pathDir(dir)...)
+	}
+	if conda := h.env["CONDA_EXE"]; conda != "" { // a shell knows conda as a function
+		shares = append(shares, h.toolchain(filepath.Dir(conda))...)
+	}
+	for _, path := range project.Read {
+		if rest, ok := strings.CutPrefix(path, "~/"); ok {
+			path = filepath.Join(h.home, rest)
+		}
+		if exists(path) {
+			shares = append(shares, Share{Path: filepath.Clean(path)})
+		}
+	}
+	// What lies in the checkout is the worktree's to supply.
+	h.shares = slices.DeleteFunc(outermost(shares), func(s Share) bool { return project.Checkout != "" && policy.Within(s.Path, project.Checkout) })
+	h.secrets = secretsIn(h.shares)
+}
+
+// locate returns where the user has a path of the table, which a variable may have moved.
+func (h *host) locate(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	for dir := name; dir != "."; dir = filepath.Dir(dir) {
+		if to, _, _ := strings.Cut(h.env[h.moved[dir]], ":"); filepath.IsAbs(to) {
+			return filepath.Join(to, name[len(dir):])
+		}
+	}
+	return filepath.Join(h.home, name)
 }
 
 // pathDir returns what it takes to run the programs in a folder on PATH.
@@ -159,6 +199,8 @@ func (h *host) toolchain(bin string) []Share {
 	prefix := filepath.Dir(bin)
 	shares := h.narrow(bin)
 	switch {
+	case exists(filepath.Join(prefix, "Cellar")):
+		return existing(prefix, homebrewParts...)
 	case len(h.narrow(prefix)) == 0:
 		return shares
 	case len(existing(prefix, toolchainMarks...)) > 0 && prefix != filepath.Join(h.home, ".local"):

@@ -23,18 +23,28 @@ func TestToolchainGo(t *testing.T) {
 		"m.go":   "package m\n\nimport \"unicode/utf8\"\n\nvar N = utf8.RuneLen('x')\n",
 	})
 	const list = "GOSUMDB=off go list -mod=mod -f '{{.Dir}}' github.com/agnivade/levenshtein"
-	f.ok(f.thread, list, f.box.host().goEnv["GOMODCACHE"])
+	f.ok(f.thread, list, "levenshtein@v1.2.2")
 	f.fails(f.thread, "touch $(go env GOMODCACHE)/new")
 	f.ok(f.thread, "go build -x .", "compile")
 	if output := f.ok(f.worktree("two"), "go build -x ."); f.level == Namespaces && strings.Contains(output, "compile") {
 		t.Errorf("a second worktree compiled again:\n%s", output)
 	}
 
-	// With the network, modules go to swarm's own cache, and later commands find them there.
+	// With the network the module cache can be written, and still holds the user's.
 	online := f.thread
 	online.Grants = policy.Grants{policy.Network}
-	f.ok(online, "GOPROXY=${GOPROXY%%,*} "+list, "go-mod")
-	f.ok(f.thread, list, "go-mod")
+	f.ok(online, "GOPROXY=off "+list, "levenshtein@v1.2.2")
+
+	// A verdict builds on what the user's own commit has built, and on nothing of a thread's.
+	for _, c := range []struct {
+		cache    Cache
+		compiles bool
+	}{{VerdictCache, true}, {VerdictCache, true}, {TrustedCache, true}, {VerdictCache, false}} {
+		f.thread.Cache = c.cache
+		if output := f.ok(f.thread, "go build -x ."); strings.Contains(output, "compile") != c.compiles {
+			t.Errorf("%+v:\n%s", c, output)
+		}
+	}
 }
 
 func TestToolchainNode(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"swarm/internal/filetree"
 	"swarm/internal/policy"
@@ -14,7 +15,6 @@ import (
 
 // Where things are under Namespaces, beside policy.WorkDir.
 const (
-	insideCache   = "/swarm/cache"
 	insideGit     = "/swarm/git"
 	insideObjects = "/swarm/objects"
 )
@@ -30,48 +30,60 @@ type entry struct {
 // view is the world as one command sees it.
 type view struct {
 	boundary
+	box     *Sandbox
 	host    *host
+	project Project
 	command Command
 	network bool
 
 	entries []entry
 	// covers lie on top of entries, to take something out of them. The target
 	// is read-only and shows the source, if the level can do that.
-	covers []entry
-	hidden []string // the secret-like files among them
+	covers   []entry
+	hidden   []string // the secret-like files among them
+	layers   []layer
+	listed   []string // folders whose names may be read, but not their files
+	cleanups []func() error
 
-	scratch, cacheOnHost string // on the host
-	root, home, tmp      string // as the command sees them, like what follows
-	cache                string
-	gitSettings          [][2]string
-	gitEnv               []string
+	scratch, cacheDir string // on the host
+	root, home, tmp   string // as the command sees them, like what follows
+	cache, site       string
+	storeEnv          []string
+	gitSettings       [][2]string
+	gitEnv            []string
 }
 
-func newView(h *host, b boundary, cacheDir string, c Command) (*view, error) {
+func newView(s *Sandbox, b boundary, c Command) (*view, error) {
 	if c.UserTree && !b.level.InPlace() {
 		return nil, errors.New("without user namespaces, commands cannot be confined in your own tree; they need a git worktree")
 	}
-	v := &view{host: h, boundary: b, command: c, scratch: c.Scratch, network: c.Grants.Has(policy.Network)}
+	c.Cache = cmp.Or(c.Cache, ThreadCache)
+	v := &view{box: s, host: s.host(), project: s.project, boundary: b, command: c, scratch: c.Scratch, network: c.Grants.Has(policy.Network)}
 	var err error
 	if v.command.Dir, err = realPath(c.Dir); err != nil {
 		return nil, fmt.Errorf("the folder to run in: %w", err)
 	}
 	v.root = v.command.Dir
-	if v.level == Off {
-		return v, nil
-	}
 	if v.scratch == "" {
 		if v.scratch, err = os.MkdirTemp("", "swarm-"); err != nil {
 			return nil, fmt.Errorf("making a scratch folder: %w", err)
 		}
+		v.cleanups = append(v.cleanups, func() error { return filetree.RemoveAll(v.scratch) })
 	}
-	if err := v.build(cacheDir); err != nil {
-		return nil, errors.Join(fmt.Errorf("preparing the sandbox: %w", err), v.release())
+	steps := []func() error{v.addFolders, v.addTrees, v.addStores, v.addSettings, v.addShares, v.addRelocation, v.addVersionFiles}
+	if v.level == Off {
+		steps = []func() error{v.addRelocation, v.addVersionFiles}
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return nil, errors.Join(fmt.Errorf("preparing the sandbox: %w", err), v.release())
+		}
 	}
 	return v, nil
 }
 
-func (v *view) build(cacheDir string) (err error) {
+// addFolders adds the home, the temporary folder and the build cache.
+func (v *view) addFolders() (err error) {
 	c := v.command
 	// Under Namespaces, empty ones are mounted there.
 	v.home, v.tmp = v.host.home, "/tmp"
@@ -85,28 +97,18 @@ func (v *view) build(cacheDir string) (err error) {
 			return err
 		}
 	}
-	v.cache = filepath.Join(v.tmp, ".cache")
-	if cacheDir != "" {
-		v.cacheOnHost = filepath.Join(cacheDir, string(cmp.Or(c.Cache, ThreadCache)))
-		if v.cache, err = v.addFolder(v.cacheOnHost, insideCache); err != nil {
-			return err
-		}
-	}
-	if err := v.addTrees(); err != nil {
+	if v.cacheDir, err = filepath.Abs(cmp.Or(v.box.options.CacheDir, v.scratch)); err != nil {
 		return err
 	}
-	shares := v.host.shares
-	for _, program := range c.Programs {
-		shares = outermost(slices.Concat(shares, v.host.program(program)))
+	// Nothing says how a tool outside the table keys its cache, so a verdict's starts empty.
+	cache := filepath.Join(v.cacheDir, string(c.Cache))
+	if c.Cache.judges() {
+		cache = filepath.Join(v.scratch, "cache")
 	}
-	shares = slices.Concat(shares, c.Shares)
-	if !v.network {
-		shares = append(shares, v.host.crates...)
+	if v.cache, err = v.addFolder(cache, filepath.Join(v.home, ".cache")); v.level != Namespaces {
+		link(v.home, ".cache", v.cache)
 	}
-	if v.pushing() {
-		shares = append(shares, v.host.pushCredentials()...)
-	}
-	return v.addShares(shares)
+	return err
 }
 
 func (v *view) pushing() bool { return v.network && v.command.Grants.Has(policy.Push) }
@@ -137,7 +139,10 @@ func (v *view) addTrees() error {
 			return err
 		}
 	} else {
-		v.root = v.add(c.Dir, policy.WorkDir, !c.ReadOnly)
+		v.root = v.add(c.Dir, v.box.WorkDir(c.Dir), !c.ReadOnly)
+		if v.level == Namespaces && v.root != policy.WorkDir {
+			v.entries = append(v.entries, entry{target: policy.WorkDir, link: v.root})
+		}
 	}
 	for _, dir := range c.ExtraDirs {
 		resolved, err := realPath(dir)
@@ -151,42 +156,93 @@ func (v *view) addTrees() error {
 	return v.addGit()
 }
 
-func (v *view) addShares(shares []Share) error {
+// addShares adds the toolchains, and what the command itself asks for.
+func (v *view) addShares() error {
+	shares := v.host.shares
+	for _, program := range v.command.Programs {
+		shares = outermost(slices.Concat(shares, v.host.program(program)))
+	}
 	trees := slices.Clone(v.entries)
-	var home *os.Root
 	for _, share := range shares {
 		// The PATH may lead into the user's tree, to a virtual environment.
-		inTree := func(e entry) bool { return e.source == e.target && policy.Within(share.Path, e.source) }
-		if share.InHome == "" && slices.ContainsFunc(trees, inTree) {
+		if slices.ContainsFunc(trees, func(e entry) bool { return e.source == e.target && policy.Within(share.Path, e.source) }) {
 			continue
 		}
-		inside := share.Path
-		if share.InHome != "" {
-			inside = filepath.Join(v.host.home, share.InHome)
+		if err := v.addShared(share, v.host.secrets); err != nil {
+			return err
 		}
-		v.add(share.Path, inside, share.Writable)
-		v.entries[len(v.entries)-1].link = share.link
-		if v.level == Namespaces || !policy.Within(inside, v.host.home) {
-			continue
+	}
+	for _, share := range v.host.inHome {
+		if inside := v.inHome(share.InHome); v.level != Namespaces {
+			v.linkInHome(share.InHome, share.Path)
+		} else if inside != share.Path {
+			v.entries = append(v.entries, entry{source: share.Path, target: inside, link: share.Path})
 		}
-		// Without mounts, links make the command's home look the same.
-		if home == nil {
-			var err error
-			if home, err = os.OpenRoot(v.home); err != nil {
-				return err
-			}
-			defer home.Close() //nolint:errcheck // nothing was written
+	}
+	for _, share := range shares {
+		if name, ok := strings.CutPrefix(share.Path, v.host.home+"/"); ok && v.level != Namespaces {
+			v.linkInHome(name, share.Path)
 		}
-		name, _ := filepath.Rel(v.host.home, inside)
-		_ = home.MkdirAll(filepath.Dir(name), 0o700)
-		_ = home.Symlink(share.Path, name) // there already, or in the way by the thread's own doing
+	}
+	more := v.command.Shares
+	if v.pushing() {
+		more = slices.Concat(more, v.host.pushCredentials())
+	}
+	for _, share := range more {
+		if name, ok := strings.CutPrefix(share.Path, v.host.home+"/"); ok || share.InHome != "" {
+			v.addToHome(share.Path, cmp.Or(share.InHome, name), share.Writable)
+		} else {
+			v.add(share.Path, share.Path, share.Writable)
+		}
 	}
 	return nil
 }
 
+// inHome returns the path at which the command sees a name in its home.
+func (v *view) inHome(name string) string {
+	if rest, ok := strings.CutPrefix(name, ".cache/"); ok {
+		return filepath.Join(v.cache, rest)
+	}
+	return filepath.Join(v.home, name)
+}
+
+// addToHome shows source under a name in the command's home, and returns the path that the command sees.
+func (v *view) addToHome(source, name string, writable bool) string {
+	if v.level != Namespaces {
+		v.linkInHome(name, source)
+	}
+	return v.add(source, v.inHome(name), writable)
+}
+
+// linkInHome makes the command's home look the same without mounts.
+func (v *view) linkInHome(name, target string) {
+	if rest, ok := strings.CutPrefix(name, ".cache/"); ok {
+		link(v.cache, rest, target)
+	} else {
+		link(v.home, name, target)
+	}
+}
+
+// link makes a link in a folder that commands can write. If that fails, the thread has itself to blame.
+func link(dir, name, target string) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return
+	}
+	defer root.Close() //nolint:errcheck // it buffers nothing
+	if now, err := root.Readlink(name); err == nil && now != target {
+		_ = root.Remove(name)
+	}
+	_ = root.MkdirAll(filepath.Dir(name), 0o700)
+	_ = root.Symlink(target, name)
+}
+
 func (v *view) argv() []string {
-	if v.command.Script != "" {
-		return []string{v.host.shell, "-c", "--", v.command.Script}
+	if script := v.command.Script; script != "" {
+		if v.command.Strict {
+			script = strict(script)
+		}
+		return []string{v.host.shell, "-c", "--", script}
 	}
 	// The shell finds the program on the command's own PATH.
 	return append([]string{"/bin/sh", "-c", `exec "$@"`, "sh"}, v.command.Argv...)
@@ -194,12 +250,12 @@ func (v *view) argv() []string {
 
 func (v *view) cwd() string { return filepath.Join(v.root, v.command.Cwd) }
 
-// release removes the scratch folder, unless it is the caller's.
-func (v *view) release() error {
-	if v.scratch == v.command.Scratch {
-		return nil
+// release keeps what the command downloaded, and removes the scratch folder unless that is the caller's.
+func (v *view) release() (err error) {
+	for _, cleanup := range slices.Backward(v.cleanups) {
+		err = errors.Join(err, cleanup())
 	}
-	return filetree.RemoveAll(v.scratch)
+	return err
 }
 
 func realPath(path string) (string, error) {

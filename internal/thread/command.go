@@ -28,6 +28,21 @@ func withScript(c sandbox.Command, script string, stdout, stderr *text.Buffer) s
 	return c
 }
 
+// asCheck makes c run a command whose status is a verdict, such as verify. It
+// fails when any of its lines does, or any part of a pipe.
+func asCheck(c sandbox.Command, script string, printed *text.Buffer) sandbox.Command {
+	c.Strict = true
+	return withScript(c, script, printed, printed)
+}
+
+// asSetup makes c run the setup command, for which alone the install grant opens the network.
+func (l *Local) asSetup(c sandbox.Command, printed *text.Buffer) sandbox.Command {
+	if l.Grants.List().Has(policy.Install) {
+		c.Grants = c.Grants.With(policy.Network)
+	}
+	return asCheck(c, l.Settings.Setup, printed)
+}
+
 // exitError is a command that ran and failed.
 type exitError struct {
 	status  int
@@ -58,7 +73,7 @@ func (l *Local) shell(ctx context.Context, c sandbox.Command, events event.Sink)
 		}
 		return -1, err
 	}
-	c.Grants = l.Grants.List().Only(policy.Network, policy.Secrets)
+	c.Grants = c.Grants.With(l.Grants.List().Only(policy.Network, policy.Secrets)...)
 	return l.Sandbox.Run(ctx, c)
 }
 
@@ -90,16 +105,6 @@ func (r *running) command(ctx context.Context) (Outcome, error) {
 	return out, onlyFatal(ctx, err)
 }
 
-// check runs the run's verify command, which the orchestrator logs.
-func (r *running) check(ctx context.Context) (Outcome, error) {
-	printed := &text.Buffer{Tail: reportLimit}
-	status, err := r.shell(ctx, withScript(r.place, r.Task.Command, printed, printed), r.host.Events)
-	if status != 0 && err == nil {
-		err = &exitError{status: status}
-	}
-	return outcomeOf(printed.End(reportLimit), err), onlyFatal(ctx, err)
-}
-
 // verify runs Task.Verify, and returns what it printed. The work is committed
 // first, so that what the check leaves behind is no part of it.
 func (r *running) verify(ctx context.Context) (string, error) {
@@ -111,7 +116,7 @@ func (r *running) verify(ctx context.Context) (string, error) {
 		r.saved = &committed
 	}
 	printed := &text.Buffer{Tail: reportLimit}
-	if err := r.runLogged(ctx, withScript(r.place, r.Task.Verify, printed, printed), printed, r.host.Events); err != nil {
+	if err := r.runLogged(ctx, asCheck(r.place, r.Task.Verify, printed), printed, r.host.Events); err != nil {
 		return printed.End(reportLimit), fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, err)
 	}
 	return "", nil
@@ -122,13 +127,17 @@ func (l *Local) setup(ctx context.Context, tree pool.Dirs) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
 	defer cancel()
 	printed := &text.Buffer{Tail: errorLimit}
-	err := l.runLogged(ctx, withScript(commandIn(tree), l.Settings.Setup, printed, printed), printed, l.Events)
+	place := commandIn(tree)
+	if l.Settings.Verifies() && !l.setupDownloads() {
+		place.Cache = sandbox.VerdictCache // the worktree may serve a verdict
+	}
+	err := l.runLogged(ctx, l.asSetup(place, printed), printed, l.Events)
 	if err == nil {
 		return nil
 	}
 	advice := ""
-	if !l.Grants.List().Has(policy.Network) {
-		advice = "\nIf it needs the network, add: --allow network"
+	if !l.setupDownloads() {
+		advice = "\nIf it needs to download, add: --allow install"
 	}
 	return fmt.Errorf("the setup command (%s) failed: %w%s", strings.TrimSpace(l.Settings.Setup), err, advice)
 }

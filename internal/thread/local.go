@@ -41,13 +41,18 @@ type Options struct {
 // Local runs jobs on this machine.
 type Local struct {
 	Options
-	pool     *pool.Pool
-	heldBack sync.Once
-	outside  *acp.Agents
+	pool           *pool.Pool
+	heldBack, warm sync.Once
+	outside        *acp.Agents
 }
 
 // NewLocal returns a runner. It makes no worktree until a job needs one. Call Close, if Run was called.
 func NewLocal(o Options) *Local {
+	project := sandbox.Project{Env: o.Settings.Env, PassEnv: o.Settings.PassEnv, Read: o.Settings.Read}
+	if o.Repo != nil {
+		project.Checkout = o.Repo.Root
+	}
+	o.Sandbox = o.Sandbox.For(project)
 	l := &Local{Options: o, outside: acp.New(acp.Options{Settings: o.Settings, Models: o.Models, Sandbox: o.Sandbox, AuditLog: o.AuditLog})}
 	if o.Repo == nil {
 		return l
@@ -98,6 +103,7 @@ func (l *Local) Run(ctx context.Context, job Job, host Host) (Outcome, error) {
 	var err error
 	switch {
 	case job.Check:
+		l.warmUp(ctx, job.Task.Command)
 		out, err = r.inWorktree(ctx, "", r.check)
 	case job.Task.Command != "":
 		out, err = r.inWorktree(ctx, "", r.command)
@@ -134,10 +140,10 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 	r.env, r.place = pooled{r}, commandIn(r.tree.Dirs)
 	r.place.ReadOnly = r.Task.ReadOnly
 	if r.Check {
-		r.place.Cache = sandbox.VerifyCache
+		r.place.Cache = sandbox.VerdictCache
 	}
 	// A thread's commands share a /tmp. One command alone needs none that lasts.
-	if r.Task.Command == "" || r.Task.Verify != "" {
+	if r.Task.Command == "" || r.Task.Verify != "" || r.Check {
 		if err := os.MkdirAll(r.ScratchDir, 0o700); err != nil {
 			return Outcome{}, err
 		}

@@ -68,6 +68,12 @@ func detach(m Mount) (int, error) {
 		if attributes = attrNoSuid | attrNoDev; m.Kind == Proc {
 			attributes |= attrReadOnly
 		}
+	case Overlay:
+		if err := syscall.Mount("overlay", stage, "overlay", 0, m.Source); err != nil {
+			return -1, err
+		}
+		defer syscall.Unmount(stage, syscall.MNT_DETACH) //nolint:errcheck // the root changes next
+		m.Source, attributes = stage, attrNoSuid|attrNoDev
 	case Memory, Symlink, Terminals:
 		return -1, nil
 	}
@@ -112,7 +118,7 @@ func attach(m Mount, tree int) error {
 	case Terminals:
 		makeDir(m.Target)
 		return syscall.Mount("devpts", m.Target, "devpts", syscall.MS_NOSUID|syscall.MS_NOEXEC, "ptmxmode=666")
-	case ReadOnly, Writable, Device, Proc, WritableProc:
+	case ReadOnly, Writable, Device, Proc, WritableProc, Overlay:
 	}
 	if tree < 0 {
 		return nil

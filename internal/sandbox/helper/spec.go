@@ -50,6 +50,7 @@ const (
 	Proc                          // the process list
 	WritableProc                  // the same, through which a user namespace can be set up
 	Terminals                     // a private devpts
+	Overlay                       // an overlay file system, of which Source has the options
 )
 
 // Mount is one entry of the sandbox's file system.

@@ -1,0 +1,69 @@
+package sandbox
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"swarm/internal/policy"
+)
+
+func TestBoundaryLayersDownloads(t *testing.T) {
+	f := newFixture(t, false, map[string]string{"service/pom.xml": ""})
+	users := f.home + "/.m2/repository"
+	f.write(users+"/lib/small", "user")
+	f.write(users+"/lib/large", strings.Repeat("user\n", 5000))
+	with := func(cache Cache, grants ...policy.Grant) Command {
+		c := f.thread
+		c.Cache, c.Grants, c.Scratch = cache, grants, t.TempDir()
+		return c
+	}
+	const cd = "cd ~/.m2/repository/lib; "
+	lists := func(c Command, want string) {
+		t.Helper()
+		if got := strings.Join(strings.Fields(f.ok(c, cd+"ls")), " "); got != want {
+			t.Errorf("%s sees %q, want %q", c.Cache, got, want)
+		}
+	}
+
+	f.ok(with(ThreadCache, policy.Network), cd+"grep -q user large && echo thread > small && touch by-thread; rm large")
+	f.ok(with(ThreadCache), cd+"cat by-thread small", "thread")
+	f.ok(with(TrustedCache, policy.Network), cd+"touch by-user && cat small", "user")
+
+	verdict := with(VerdictCache, policy.Network)
+	f.ok(verdict, cd+"touch by-verdict && cat small && echo verdict | tee small by-user", "user")
+	verdict.Grants = nil
+	lists(verdict, "by-user by-verdict large small")
+	lists(with(VerdictCache), "by-user large small")
+	if got := f.ok(with(VerdictCache), cd+"cat small by-user"); got != "user" {
+		t.Errorf("a later verdict read %q", got)
+	}
+
+	entries, _ := os.ReadDir(users + "/lib")
+	if data, _ := os.ReadFile(users + "/lib/small"); string(data) != "user" || len(entries) != 2 {
+		t.Errorf("the user's folder has changed: %q, %v", data, entries)
+	}
+}
+
+func TestBoundaryShowsSettingsLessCredentials(t *testing.T) {
+	f := newFixture(t, false, nil)
+	t.Setenv("CARGO_HOME", f.base+"/elsewhere")
+	for name, text := range map[string]string{
+		".npmrc":                    "//mirror/:_authToken=%\nregistry=http://kept/",
+		".yarnrc.yml":               "npmAuthToken: >\n  %\nnpmRegistryServer: kept",
+		".m2/settings.xml":          "<settings><servers><server>\n<value>\n%</value></server></servers><mirror>kept</mirror></settings>",
+		".gradle/gradle.properties": "nexusPass=%\nkept=1",
+		".config/pip/pip.conf":      "[global]\nextra-index-url = https://me:%@mirror/\ntimeout = kept",
+		".config/mise/config.toml":  "[env]\nDSN = '%'\n[tools]\nnode = 'kept'",
+		".condarc":                  "channels:\n  - https://mirror/t/%/main\n  - kept",
+	} {
+		f.write(f.home+"/"+name, strings.ReplaceAll(text, "%", token))
+		f.box = f.box.For(Project{})
+		f.ok(f.thread, "cat ~/"+name, "kept")
+		f.hides(f.thread, "cat ~/"+name+" "+f.home+"/"+name)
+	}
+	f.write(f.base+"/elsewhere/config.toml", "[registry]\ntoken = '"+token+"'\ndefault = 'kept'")
+	f.box = f.box.For(Project{})
+	f.ok(f.thread, "cat ${CARGO_HOME:-~/.cargo}/config.toml", "kept")
+	f.hides(f.thread, "cat ~/.cargo/config.toml")
+}
