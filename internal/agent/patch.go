@@ -137,34 +137,49 @@ func joinLines(lines []string) string { return strings.Join(append(slices.Clip(l
 
 // find returns the line at which the hunk applies, no earlier than from.
 func (h hunk) find(lines []string, from int) (int, error) {
-	old := h.side(" -")
+	old, start := h.side(" -"), from
 	for i, anchor := range h.after {
-		at := slices.IndexFunc(lines[from:], func(line string) bool { return strings.TrimSpace(line) == anchor })
-		if at < 0 {
-			at = slices.IndexFunc(lines[from:], func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), anchor) })
-		}
-		if at >= 0 {
-			from += at
-			if i < len(h.after)-1 || len(old) == 0 { // else the hunk may begin with that very line
-				from++
+		if at := indexOfLine(lines[start:], anchor); at >= 0 {
+			if start += at; i < len(h.after)-1 || len(old) == 0 { // else the hunk may begin with that very line
+				start++
 			}
-		} else if !slices.ContainsFunc(lines[:from], func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), anchor) }) {
+		} else if indexOfLine(lines[:start], anchor) < 0 {
 			return 0, fmt.Errorf("no line of the file begins with what follows @@: %q", anchor)
 		}
 	}
 	if h.atEnd || len(old) == 0 && len(h.after) == 0 {
-		from = max(from, len(lines)-len(old))
+		start = max(start, len(lines)-len(old))
 	}
-	for _, ignored := range []string{"", " \t"} { // at a line's end
-		same := func(a, b string) bool { return strings.TrimRight(a, ignored) == strings.TrimRight(b, ignored) }
-		for at := from; at+len(old) <= len(lines); at++ {
-			if slices.EqualFunc(lines[at:at+len(old)], old, same) {
-				return at, nil
-			}
-		}
+	at := indexOfLines(lines, old, start)
+	if at < 0 && len(h.after) > 0 && indexOfLine(lines[:from], h.after[0]) >= 0 { // a second hunk under the same line
+		at = indexOfLines(lines, old, from)
 	}
-	if strings.Contains("\n"+joinLines(lines), "\n"+joinLines(old)) {
+	switch {
+	case at >= 0:
+		return at, nil
+	case indexOfLines(lines, old, 0) >= 0:
 		return 0, errors.New("its lines come earlier in the file than it says. Give hunks in the order of the file, and do not let them overlap")
 	}
 	return 0, fmt.Errorf("its lines are not in the file. %s", explainMiss(joinLines(lines), strings.Join(old, "\n")))
+}
+
+// indexOfLine finds the line that is anchor, or else one that begins with it, whatever the indentation.
+func indexOfLine(lines []string, anchor string) int {
+	if at := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == anchor }); at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), anchor) })
+}
+
+// indexOfLines finds the wanted lines as they are, or else but for the spaces at their ends.
+func indexOfLines(lines, wanted []string, from int) int {
+	for _, ignored := range []string{"", " \t"} {
+		same := func(a, b string) bool { return strings.TrimRight(a, ignored) == strings.TrimRight(b, ignored) }
+		for at := from; at+len(wanted) <= len(lines); at++ {
+			if slices.EqualFunc(lines[at:at+len(wanted)], wanted, same) {
+				return at
+			}
+		}
+	}
+	return -1
 }

@@ -24,6 +24,7 @@ func TestApplyPatch(t *testing.T) {
 		{"*** Update File: f\n@@ -2,1 +2,1 @@\n-\treturn\n\n@@\n-\treturn", "", changes{"f": "func a() {\n}\n\nfunc b() { \n}\n"}},
 		{"*** Update File: f\n }\n\n-func b() {\n+func c() {", "", changes{"f": "func a() {\n\treturn\n}\n\nfunc c() {\n\treturn\n}\n"}},
 		{"*** Update File: f\n-}\n+};\n*** End of File", "", changes{"f": "func a() {\n\treturn\n}\n\nfunc b() { \n\treturn\n};\n"}},
+		{"*** Update File: f\n@@ func\n-\treturn\n@@ func\n }\n+// b\n \n", "", changes{"f": "func a() {\n}\n// b\n\nfunc b() { \n\treturn\n}\n"}},
 		{"*** Add File: d/new\n+one\n\n+*** End Patch\n\n*** Delete File: f", "wrote d/new\ndeleted f", changes{"d/new": "one\n\n*** End Patch\n", "f": gone}},
 		{"*** Update File: g\n*** Move to: d/h\n-g\n+h", "", changes{"g": gone, "link": gone, "d/h": "h\n"}},
 		{"*** Delete File: link", "", changes{"link": gone}},
