@@ -2,13 +2,16 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
+	"regexp"
 	"strings"
+	"sync"
 
 	"swarm/internal/gitdir"
 	"swarm/internal/policy"
@@ -21,18 +24,21 @@ type Git struct {
 	Common string // what --git-common-dir prints; empty means Dir
 }
 
-// addGit makes git work in the tree without letting it change the repository.
+// namesRefs finds the scripts that may look at a branch which was made a moment ago.
+var namesRefs = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bgit\b|swarm/|[0-9a-f]{7}`) })
+
+// addGit makes git work in the tree without letting it change the repository,
+// or see more of it than its [history].
 //
 // The user's own tree shows its real git folder, read-only. A worktree gets a
-// private one that borrows the repository's objects and refs, so that git mv,
-// checkout or stash work there and reach nothing but the worktree's files.
-func (v *view) addGit() error {
-	git := v.command.Git
+// private one, so that git mv, checkout or stash work there and reach nothing
+// but the worktree's files.
+func (v *view) addGit(ctx context.Context) error {
+	c, git := v.command, v.command.Git
 	if git.Dir == "" {
 		return nil
 	}
 	git.Common = cmp.Or(git.Common, git.Dir)
-	stores := objectStores(filepath.Join(git.Common, "objects"), nil)
 	if v.pushing() {
 		if err := v.addPush(git); err != nil {
 			return err
@@ -41,33 +47,22 @@ func (v *view) addGit() error {
 	if err := v.hideFromGit(git); err != nil {
 		return err
 	}
-	if v.command.UserTree && v.level == Namespaces {
-		for _, store := range stores[1:] {
-			v.add(store, store, false)
+	private := filepath.Join(v.scratch, "git")
+	// A thousand threads that each run sed need not each pay for reading the refs.
+	fresh := !exists(private) && (c.Scratch != "" || c.Script == "" || git.isUsers() || namesRefs().MatchString(c.Script))
+	seen, err := v.box.history(git.Common).update(ctx, git, fresh)
+	if err != nil {
+		return fmt.Errorf("copying the repository's history for commands: %w", err)
+	}
+	if c.UserTree {
+		if err := v.coverHistory(git, seen); err != nil || v.level == Namespaces {
+			return err
 		}
-		if policy.Within(git.Common, v.command.Dir) {
-			return nil // found and covered with the rest of the tree
-		}
-		v.add(git.Common, git.Common, false)
-		return v.coverGitDir(git.Common)
 	}
 
-	private := filepath.Join(v.scratch, "git")
-	inside := v.add(private, insideGit, !v.command.UserTree)
-	for i, store := range stores {
-		// A store that borrows names its lenders by their host paths.
-		if policy.Within(store, v.root) || len(stores) == 1 {
-			stores[i] = v.add(store, insideObjects, false)
-		} else {
-			v.add(store, store, false)
-		}
-	}
-	refs := map[string]string{}
-	for _, kind := range []string{"heads", "tags", "remotes"} {
-		refs[kind] = v.add(filepath.Join(git.Common, "refs", kind), "/swarm/refs/"+kind, false)
-	}
+	inside, objects := v.add(private, insideGit, !c.UserTree), v.add(seen.objects, insideObjects, false)
 	if err := os.Mkdir(private, 0o700); err == nil {
-		if err := v.fillGitDir(private, git, stores[0], refs); err != nil {
+		if err := v.fillGitDir(private, git, objects, seen); err != nil {
 			return err
 		}
 	} else if !errors.Is(err, fs.ErrExist) {
@@ -76,21 +71,49 @@ func (v *view) addGit() error {
 	return v.pointAt(inside)
 }
 
-// fillGitDir writes a new private git folder. objects and refs, by kind, are where the command sees the repository's.
-func (v *view) fillGitDir(private string, git Git, objects string, refs map[string]string) error {
+// coverHistory shows a snapshot in place of the objects and refs in the user's own git folder.
+func (v *view) coverHistory(git Git, seen snapshot) error {
+	if !policy.Within(git.Common, v.command.Dir) {
+		if v.level != Namespaces {
+			return nil
+		}
+		v.add(git.Common, git.Common, false)
+		if err := v.coverGitDir(git.Common); err != nil {
+			return err
+		}
+	}
+	v.covers = append(v.covers, entry{source: seen.objects, target: filepath.Join(git.Common, "objects")})
+	if exists(filepath.Join(git.Common, "reftable")) {
+		return nil
+	}
+	refs := filepath.Join(v.scratch, "covers", fmt.Sprintf("refs-%x", sha256.Sum256([]byte(seen.refs))))
+	v.covers = append(v.covers, entry{source: refs, target: filepath.Join(git.Common, "refs")})
+	packed, _ := os.ReadFile(filepath.Join(git.Common, "packed-refs")) // there may be none
+	if len(packed) > 0 {
+		return errors.Join(os.MkdirAll(refs, 0o700), v.cover(filepath.Join(git.Common, "packed-refs"), seen.refs))
+	}
+	if exists(refs) {
+		return nil
+	}
+	// With no packed-refs to cover, each ref is a file.
+	files := map[string]string{}
+	for line := range strings.Lines(seen.refs) {
+		tip, name, _ := strings.Cut(strings.TrimSpace(line), " refs/")
+		files[name] = tip + "\n"
+	}
+	return seed(refs, files)
+}
+
+// fillGitDir writes a new private git folder. objects is where the command sees the snapshot's.
+func (v *view) fillGitDir(private string, git Git, objects string, seen snapshot) error {
 	if err := gitdir.Create(private, git.Common, objects, v.host.privateConfig(git)); err != nil {
 		return err
 	}
-	for kind, seenAt := range refs {
-		if info, err := os.Stat(filepath.Join(git.Common, "refs", kind)); err == nil && info.IsDir() {
-			if err := os.Symlink(seenAt, filepath.Join(private, "refs", kind)); err != nil {
-				return err
-			}
-		}
-	}
 	return errors.Join(
-		gitdir.Copy(git.Dir, private, "HEAD", "index", "sharedindex.*", "info/sparse-checkout", "reftable/*"),
-		gitdir.Copy(git.Common, private, "packed-refs", "info/exclude", "info/attributes"),
+		os.WriteFile(filepath.Join(private, "HEAD"), []byte(cmp.Or(seen.head, "ref: refs/heads/unborn")+"\n"), 0o600),
+		os.WriteFile(filepath.Join(private, "packed-refs"), []byte(seen.refs), 0o600),
+		gitdir.Copy(git.Dir, private, "index", "sharedindex.*", "info/sparse-checkout"),
+		gitdir.Copy(git.Common, private, "info/exclude", "info/attributes"),
 	)
 }
 
@@ -115,27 +138,4 @@ func (v *view) pointAt(private string) error {
 	}
 	_, err = file.WriteString(link)
 	return errors.Join(err, file.Close())
-}
-
-// objectStores appends an object folder and those that it borrows from.
-func objectStores(dir string, stores []string) []string {
-	if slices.Contains(stores, dir) {
-		return stores
-	}
-	stores = append(stores, dir)
-	alternates, _ := os.ReadFile(filepath.Join(dir, "info", "alternates")) // most have none
-	for line := range strings.Lines(string(alternates)) {
-		lender := strings.TrimSpace(line)
-		if unquoted, err := strconv.Unquote(lender); err == nil {
-			lender = unquoted
-		}
-		if lender == "" || lender[0] == '#' {
-			continue
-		}
-		if !filepath.IsAbs(lender) {
-			lender = filepath.Join(dir, lender)
-		}
-		stores = objectStores(lender, stores)
-	}
-	return stores
 }

@@ -38,10 +38,45 @@ func TestBoundaryLetsGitWorkInUnusualRepositories(t *testing.T) {
 	}
 }
 
-func TestBoundaryLetsGitWorkBesideAReftable(t *testing.T) {
+func TestBoundaryShowsTheRefsOfAReftable(t *testing.T) {
 	f := newFixture(t, false, nil)
-	f.write(f.repo+"/.git/config", "[core]\nrepositoryformatversion = 1\n[extensions]\nrefStorage = reftable\n")
-	f.ok(f.thread, "git status && git log", "first commit", "nothing to commit")
+	needs(t, "git", "clone", "-q", "--ref-format=reftable", f.repo, f.base+"/tables")
+	f.repo = f.base + "/tables"
+	f.git(f.repo, "tag", "-am", "first", "v1")
+	f.ok(f.worktree("two"), "git diff main && git describe && git status", "v1", "nothing to commit")
+	f.ok(f.userTree(), "git describe && git status", "v1", "On branch main")
+}
+
+func TestBoundaryHidesWhatNoRefReaches(t *testing.T) {
+	f := newFixture(t, false, nil)
+	const everything = "git cat-file --batch-all-objects --batch; git stash show -pu; git log --all -p"
+	nextRun := func() { must(t, f.box.Close()); f.box = f.box.For(Project{}) }
+	f.write(f.repo+"/stashed", token+" stashed")
+	f.git(f.repo, "stash", "-qu")
+	f.git(f.repo, "gc", "-q")
+	f.write(f.repo+"/unstaged", token+" unstaged")
+	f.git(f.repo, "add", "unstaged")
+	f.git(f.repo, "rm", "-qf", "unstaged")
+	f.hides(f.thread, everything)
+
+	// What a branch reached in one run is gone from the next, once it has been taken back.
+	nextRun()
+	f.write(f.repo+"/mistake", token+" committed")
+	f.git(f.repo, "add", "mistake")
+	f.git(f.repo, "commit", "-qm", "mistake")
+	f.ok(f.thread, "git show main:mistake", token)
+	f.git(f.repo, "reset", "-q", "--hard", "HEAD~")
+	nextRun()
+	f.hides(f.thread, everything)
+
+	f.git(f.repo, "commit", "-q", "--allow-empty", "-m", "made during the run")
+	f.ok(f.thread, "git fsck && git log --all", "made during the run")
+	if f.level.InPlace() {
+		f.write(f.repo+"/staged", "staged text")
+		f.git(f.repo, "add", "staged")
+		f.hides(f.userTree(), everything+"; GIT_DIR=.git git cat-file --batch-all-objects --batch")
+		f.ok(f.userTree(), "git log --all && git diff --cached", "made during the run", "staged text")
+	}
 }
 
 func TestBoundaryProtectsTheUsersTree(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
@@ -14,22 +13,19 @@ import (
 )
 
 // layoutSettings go with files that a private git folder copies from the tree's own.
-var layoutSettings = []string{"core.sparsecheckout", "core.sparsecheckoutcone", "extensions.refstorage"}
+var layoutSettings = []string{"core.sparsecheckout", "core.sparsecheckoutcone"}
 
 // cleanConfig is what a command may see in place of one of the user's config files.
 func (h *host) cleanConfig(path string) gitdir.Config {
 	shown := gitdir.ContentSettings(layoutSettings...)
 	return append(readGitConfig(h.globalGitConfigs()...).Keep(shown...),
-		readGitConfig(path).Keep(append(shown, "core.bare", "core.worktree", "extensions.worktreeconfig")...)...)
+		readGitConfig(path).Keep(append(shown, "core.bare", "core.worktree", "extensions.worktreeconfig", "extensions.refstorage")...)...)
 }
 
 // privateConfig is the config of a worktree's private git folder.
 func (h *host) privateConfig(git Git) gitdir.Config {
 	files := append(h.globalGitConfigs(), filepath.Join(git.Common, "config"), filepath.Join(git.Dir, "config.worktree"))
 	settings := readGitConfig(files...).Keep(gitdir.ContentSettings(layoutSettings...)...)
-	if !exists(filepath.Join(git.Dir, "reftable")) { // a pooled worktree has a plain HEAD, whatever its repository has
-		settings = slices.DeleteFunc(settings, func(s gitdir.Setting) bool { return s.Key == "refstorage" })
-	}
 	return append(settings,
 		gitdir.Setting{Section: "user", Key: "name", Value: "swarm"},
 		gitdir.Setting{Section: "user", Key: "email", Value: "swarm@localhost"})

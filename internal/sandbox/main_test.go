@@ -127,6 +127,7 @@ func newFixture(t testing.TB, realHome bool, files map[string]string) *fixture {
 		t.Setenv("XDG_CONFIG_HOME", "")
 	}
 	f.box = New(Options{CacheDir: base + "/cache"})
+	t.Cleanup(func() { must(t, f.box.Close()) })
 	if f.level, err = f.box.Level(t.Context()); err != nil {
 		t.Skip(err)
 	}

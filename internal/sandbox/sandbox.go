@@ -141,11 +141,12 @@ type Share struct {
 
 // Sandbox runs commands. It is safe for concurrent use.
 type Sandbox struct {
-	options  Options
-	host     func() *host
-	boundary func() (boundary, error)
-	project  Project
-	done     sync.Map // for once
+	options   Options
+	host      func() *host
+	boundary  func() (boundary, error)
+	project   Project
+	done      sync.Map // for once
+	histories sync.Map // by their repositories' git folders
 }
 
 // New returns a Sandbox. It looks at the machine only when first used.
@@ -167,6 +168,24 @@ func (s *Sandbox) For(project Project) *Sandbox {
 	}
 	survey := sync.OnceValue(func() *host { return surveyHost(project, s.options.Off) })
 	return &Sandbox{options: s.options, boundary: s.boundary, project: project, host: survey}
+}
+
+// history returns what commands see of a repository.
+func (s *Sandbox) history(common string) *history {
+	h := &history{}
+	if s.options.CacheDir != "" {
+		h.folder = filepath.Join(s.options.CacheDir, "history")
+	}
+	found, _ := s.histories.LoadOrStore(common, h)
+	return found.(*history)
+}
+
+// Close removes what the Sandbox has made for its commands, which must have ended.
+func (s *Sandbox) Close() (err error) {
+	for _, h := range s.histories.Range {
+		err = errors.Join(err, h.(*history).remove())
+	}
+	return err
 }
 
 // Level returns the boundary in force. If the machine offers none, the error
@@ -219,9 +238,9 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, err := newView(s, b, c)
+	v, err := newView(ctx, s, b, c)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	process, err := launch(ctx, instructions(v), c, v.release)
 	if err != nil {

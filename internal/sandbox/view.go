@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -53,7 +54,7 @@ type view struct {
 	gitEnv            []string
 }
 
-func newView(s *Sandbox, b boundary, c Command) (*view, error) {
+func newView(ctx context.Context, s *Sandbox, b boundary, c Command) (*view, error) {
 	if c.UserTree && !b.level.InPlace() {
 		return nil, errors.New("without user namespaces, commands cannot be confined in your own tree; they need a git worktree")
 	}
@@ -70,7 +71,8 @@ func newView(s *Sandbox, b boundary, c Command) (*view, error) {
 		}
 		v.cleanups = append(v.cleanups, func() error { return filetree.RemoveAll(v.scratch) })
 	}
-	steps := []func() error{v.addFolders, v.addTrees, v.addStores, v.addSettings, v.addShares, v.addRelocation, v.addVersionFiles}
+	addGit := func() error { return v.addGit(ctx) }
+	steps := []func() error{v.addFolders, v.addTrees, addGit, v.addStores, v.addSettings, v.addShares, v.addRelocation, v.addVersionFiles}
 	if v.level == Off {
 		steps = []func() error{v.addRelocation, v.addVersionFiles}
 	}
@@ -153,7 +155,7 @@ func (v *view) addTrees() error {
 			return err
 		}
 	}
-	return v.addGit()
+	return nil
 }
 
 // addShares adds the toolchains, and what the command itself asks for.

@@ -76,7 +76,7 @@ func (l *Local) Salvage(ctx context.Context) error {
 
 // Close gives up the worktrees. Every job must have ended.
 func (l *Local) Close() error {
-	err := filetree.RemoveAll(l.ScratchDir)
+	err := errors.Join(filetree.RemoveAll(l.ScratchDir), l.Sandbox.Close())
 	if l.pool != nil {
 		err = errors.Join(err, l.pool.Close())
 	}

@@ -1,0 +1,338 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"swarm/internal/disk"
+	"swarm/internal/filetree"
+	"swarm/internal/policy"
+)
+
+// A history is the part of a repository that commands see: its branches and tags,
+// and a copy of the objects that those reach. The real object folder also holds
+// stashes, and whatever was staged or committed by mistake and taken back.
+//
+// The copy is made by git pack-objects, and grows by a pack when there are new
+// commits. The packs of the user's own refs are kept for later runs, for as long
+// as everything in them is still reached.
+type history struct {
+	folder string // for the kept packs, and each run's objects
+
+	mu      sync.Mutex
+	objects string          // this run's; "" until it is made
+	held    map[string]bool // the tips whose objects it holds
+	refs    string          // as in a packed-refs file
+	index   filetree.Stamp  // of the user's index, when its objects were last copied
+}
+
+// snapshot is a history as one command sees it.
+type snapshot struct {
+	objects, refs string
+	head          string // what a HEAD file holds; "" if the branch is unborn
+}
+
+// keptPack holds what Tips reach and the packs before it lack.
+type keptPack struct {
+	Names   []string
+	Tips    []string
+	Shallow string // where history was cut off when it was made
+}
+
+const (
+	maxKeptPacks = 16
+	// stableDepth is how far back the first pack ends, so that amending a commit does not spoil it.
+	stableDepth = "20"
+	// abandonedAfter is how long the objects of a killed run stay.
+	abandonedAfter = 48 * time.Hour
+)
+
+// isUsers reports whether Dir is one of the repository's own git folders, and not a pooled worktree's.
+func (g Git) isUsers() bool { return policy.Within(g.Dir, g.Common) }
+
+// update brings the history up to date. Unless fresh is set, the refs as they were last read will do.
+func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	head, _ := os.ReadFile(filepath.Join(git.Dir, "HEAD")) // git says so if it is missing
+	commit := strings.TrimSpace(string(head))
+	if now := time.Now(); h.objects != "" && os.Chtimes(h.objects, now, now) != nil {
+		h.objects = "" // swarm clean has been here
+	}
+	if !fresh && h.objects != "" && h.held[commit] {
+		return snapshot{h.objects, h.refs, commit}, nil
+	}
+
+	refs, err := readRefs(ctx, git, commit)
+	if err != nil {
+		return snapshot{}, err
+	}
+	if h.objects == "" {
+		if err := h.open(ctx, git, refs); err != nil {
+			return snapshot{}, errors.Join(err, h.remove())
+		}
+	}
+	pack := filepath.Join(h.objects, "pack")
+	tips := slices.DeleteFunc(refs.all, func(tip string) bool { return h.held[tip] })
+	if len(tips) > 0 {
+		if _, err := packObjects(ctx, git, pack, tips, slices.Collect(maps.Keys(h.held))); err != nil {
+			return snapshot{}, err
+		}
+	}
+	for _, tip := range tips {
+		h.held[tip] = true
+	}
+	h.refs = refs.packed
+	if index := filetree.StampOf(os.Stat(filepath.Join(git.Dir, "index"))); git.isUsers() && index != h.index {
+		var committed []string
+		if refs.commit != "" {
+			committed = []string{refs.commit + "^{tree}"}
+		}
+		if _, err := packObjects(ctx, git, pack, nil, committed, "--indexed-objects"); err != nil {
+			return snapshot{}, err
+		}
+		h.index = index
+	}
+	// A partial clone fetches the files of old commits as they are needed. Those come from the remote.
+	for _, marker := range existing(filepath.Join(git.Common, "objects", "pack"), "*.promisor") {
+		err = errors.Join(err, linkPack(strings.TrimSuffix(marker.Path, ".promisor"), pack))
+	}
+	return snapshot{h.objects, h.refs, refs.head}, err
+}
+
+// refList is what a repository's refs name.
+type refList struct {
+	packed       string
+	head, commit string
+	users, all   []string // tips: those of the user's own refs, and also swarm's and HEAD's
+}
+
+// readRefs reads the refs through git, which alone knows a reftable. head is the content of the tree's HEAD file.
+func readRefs(ctx context.Context, git Git, head string) (refList, error) {
+	out, err := runGit(ctx, git, nil, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes", "refs/notes")
+	refs := refList{head: head, commit: head}
+	if git.isUsers() {
+		refs.head, refs.commit = "", ""
+	}
+	var packed strings.Builder
+	for line := range strings.Lines(out) {
+		packed.WriteString(line[1:])
+		tip, name, _ := strings.Cut(strings.TrimSpace(line[1:]), " ")
+		if refs.all = append(refs.all, tip); !strings.HasPrefix(name, "refs/heads/swarm/") {
+			refs.users = append(refs.users, tip)
+		}
+		if line[0] == '*' && git.isUsers() {
+			refs.head, refs.commit = "ref: "+name, tip
+		}
+	}
+	if refs.commit == "" {
+		detached, _ := runGit(ctx, git, nil, "rev-parse", "--quiet", "--verify", "HEAD") // it fails on an unborn branch
+		refs.head, refs.commit = strings.TrimSpace(detached), strings.TrimSpace(detached)
+	}
+	if refs.packed = packed.String(); refs.commit != "" {
+		refs.all = append(refs.all, refs.commit)
+	}
+	return refs, err
+}
+
+// open makes this run's object folder, from the kept packs.
+func (h *history) open(ctx context.Context, git Git, refs refList) (err error) {
+	h.held, h.index = map[string]bool{}, filetree.Stamp{}
+	if h.folder == "" {
+		if h.objects, err = os.MkdirTemp("", "swarm-"); err != nil {
+			return err
+		}
+		return os.Mkdir(filepath.Join(h.objects, "pack"), 0o700)
+	}
+	kept := filepath.Join(h.folder, "kept")
+	if err := os.MkdirAll(kept, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(h.folder, "lock"))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close() //nolint:errcheck // it holds no data
+	for _, run := range existing(h.folder, "run-*") {
+		if info, err := os.Stat(run.Path); err == nil && time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.RemoveAll(run.Path) // the next run tries again
+		}
+	}
+	packs, err := updateKept(ctx, git, kept, refs)
+	if err != nil {
+		return err
+	}
+	if h.objects, err = os.MkdirTemp(h.folder, "run-"); err != nil {
+		return err
+	}
+	err = os.Mkdir(filepath.Join(h.objects, "pack"), 0o700)
+	for _, pack := range packs {
+		for _, name := range pack.Names {
+			err = errors.Join(err, linkPack(filepath.Join(kept, "pack-"+name), filepath.Join(h.objects, "pack")))
+		}
+		for _, tip := range pack.Tips {
+			h.held[tip] = true
+		}
+	}
+	return err
+}
+
+// updateKept drops the packs in dir that hold something which no ref reaches any more, and adds what is new.
+func updateKept(ctx context.Context, git Git, dir string, refs refList) ([]keptPack, error) {
+	var packs []keptPack
+	list := filepath.Join(dir, "packs.json")
+	if text, err := os.ReadFile(list); err != nil || json.Unmarshal(text, &packs) != nil {
+		packs = nil
+	}
+	shallow, _ := os.ReadFile(filepath.Join(git.Common, "shallow")) // most are not
+	if len(packs) >= maxKeptPacks {
+		packs = packs[:1]
+	}
+	before := len(packs)
+	for len(packs) > 0 && (packs[0].Shallow != string(shallow) || !reaches(ctx, git, refs.all, tipsOf(packs))) {
+		packs = packs[:len(packs)-1]
+	}
+	wanted := [][]string{refs.users}
+	if len(packs) == 0 && refs.commit != "" {
+		recent, err := runGit(ctx, git, nil, "rev-list", "--first-parent", "--reverse", "--max-count="+stableDepth, refs.commit, "--")
+		if err != nil {
+			return nil, err
+		}
+		wanted = [][]string{strings.Fields(recent)[:1], refs.users}
+	}
+	changed := len(packs) != before
+	for _, tips := range wanted {
+		held := tipsOf(packs)
+		if tips = without(tips, held); len(tips) == 0 {
+			continue
+		}
+		names, err := packObjects(ctx, git, dir, tips, held)
+		if err != nil {
+			return nil, err
+		}
+		packs, changed = append(packs, keptPack{names, tips, string(shallow)}), true
+	}
+	if !changed {
+		return packs, nil
+	}
+	err := disk.WriteJSON(list, packs)
+	for _, file := range existing(dir, "*pack[-_]*") {
+		inFile := func(name string) bool { return strings.Contains(file.Path, name) }
+		if err == nil && !slices.ContainsFunc(packs, func(p keptPack) bool { return slices.ContainsFunc(p.Names, inFile) }) {
+			err = os.Remove(file.Path)
+		}
+	}
+	return packs, err
+}
+
+func tipsOf(packs []keptPack) (tips []string) {
+	for _, pack := range packs {
+		tips = append(tips, pack.Tips...)
+	}
+	return tips
+}
+
+func without(tips, others []string) []string {
+	others = slices.Sorted(slices.Values(others))
+	return slices.DeleteFunc(slices.Clone(tips), func(tip string) bool {
+		_, found := slices.BinarySearch(others, tip)
+		return found
+	})
+}
+
+// reaches reports whether all of wanted can be reached from tips.
+func reaches(ctx context.Context, git Git, tips, wanted []string) bool {
+	if wanted = without(wanted, tips); len(wanted) == 0 {
+		return true
+	}
+	out, err := runGit(ctx, git, revisions(wanted, tips), "rev-list", "--objects", "--missing=allow-any", "--max-count=1", "--stdin")
+	return err == nil && out == ""
+}
+
+// packObjects writes what tips reach and held does not to dir, and returns the names of the packs.
+func packObjects(ctx context.Context, git Git, dir string, tips, held []string, more ...string) ([]string, error) {
+	// Git makes a pack in its own object folder and renames it, which fails across file systems.
+	// So that folder is swarm's, and borrows from the repository's.
+	run := func(held []string) (string, error) {
+		return runGitWith(ctx, git, []string{"GIT_OBJECT_DIRECTORY=" + dir + "/staging", "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + quoteForGit(git.Common+"/objects")},
+			revisions(tips, held), slices.Concat(
+				[]string{"pack-objects", "--revs", "--quiet", "--non-empty", "--window=0", "--compression=1", "--delta-base-offset", "--missing=allow-any"},
+				more, []string{filepath.Join(dir, "pack")})...)
+	}
+	if err := os.MkdirAll(dir+"/staging/pack", 0o700); err != nil {
+		return nil, err
+	}
+	out, err := run(held)
+	if err != nil && ctx.Err() == nil {
+		out, err = run(nil) // git gc may have removed a commit since it was copied
+	}
+	return strings.Fields(out), errors.Join(err, os.RemoveAll(dir+"/staging"))
+}
+
+func quoteForGit(path string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + `"`
+}
+
+func revisions(wanted, unwanted []string) []string {
+	lines := slices.Clone(wanted)
+	for _, tip := range unwanted {
+		lines = append(lines, "^"+tip)
+	}
+	return lines
+}
+
+// linkPack puts a pack, named without its ending, in dir.
+func linkPack(pack, dir string) (err error) {
+	for _, ending := range []string{".pack", ".idx"} {
+		target := filepath.Join(dir, filepath.Base(pack)+ending)
+		if !exists(target) && os.Link(pack+ending, target) != nil {
+			err = errors.Join(err, filetree.CopyFile(pack+ending, target))
+		}
+	}
+	return err
+}
+
+func runGit(ctx context.Context, git Git, input []string, args ...string) (string, error) {
+	return runGitWith(ctx, git, nil, input, args...)
+}
+
+// runGitWith runs the user's git on their repository, with no boundary. It reads nothing that a command could have written.
+func runGitWith(ctx context.Context, git Git, env, input []string, args ...string) (string, error) {
+	dir := git.Common
+	if git.isUsers() {
+		dir = git.Dir
+	}
+	var stdin, stdout, stderr bytes.Buffer
+	for _, line := range input {
+		stdin.WriteString(line + "\n")
+	}
+	cmd := exec.CommandContext(ctx, "git", append([]string{"--git-dir=" + dir, "--no-replace-objects", "-c", "core.fsmonitor=false"}, args...)...)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_") }), env...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, &stdin, &stdout, &stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is swarm's to handle
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("git %s: %w: %s", args[0], cmp.Or(ctx.Err(), err), strings.TrimSpace(stderr.String()))
+	}
+	return stdout.String(), nil
+}
+
+func (h *history) remove() error {
+	objects := h.objects
+	h.objects = ""
+	return os.RemoveAll(objects)
+}
