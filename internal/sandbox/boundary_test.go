@@ -253,6 +253,16 @@ func TestBoundaryKeepsCachesApart(t *testing.T) {
 	f.fails(other, "grep -q planted $XDG_CACHE_HOME/result ~/result $TMPDIR/result")
 }
 
+func TestBoundaryKeepsAGivenHome(t *testing.T) {
+	f := newFixture(t, false, nil)
+	f.thread.Home = f.base + "/given"
+	f.write(f.thread.Home+"/login", "old")
+	f.ok(f.thread, "cd && cat login && echo new > draft && mv draft login", "old")
+	if data, _ := os.ReadFile(f.thread.Home + "/login"); string(data) != "new\n" {
+		t.Errorf("the file holds %q", data)
+	}
+}
+
 func TestNoSandboxRefuses(t *testing.T) {
 	if os.Getenv(machineVariable) != "no-namespaces,no-landlock" {
 		t.Skip("TestOtherMachines runs this on a machine with no sandbox")

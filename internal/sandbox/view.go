@@ -94,8 +94,8 @@ func (v *view) addFolders() (err error) {
 			return err
 		}
 	}
-	if v.level != Namespaces {
-		if v.home, err = v.addFolder(filepath.Join(v.scratch, "home"), ""); err != nil {
+	if v.level != Namespaces || c.Home != "" {
+		if v.home, err = v.addFolder(cmp.Or(c.Home, filepath.Join(v.scratch, "home")), v.home); err != nil {
 			return err
 		}
 	}
