@@ -62,7 +62,7 @@ func (l *ledger) renew() {
 
 		l.settle(used)
 		l.held = l.agents.Settings.AgentReserve / 4
-		hold, err := l.job.Meter.Reserve(l.ctx, budget.Estimate{Model: l.Name + ", continued", USD: l.held})
+		hold, err := l.job.Meter.Reserve(l.ctx, budget.Estimate{Model: l.Name + ", continued", USD: l.held, Underway: true})
 		if err != nil {
 			l.stop(err)
 			return

@@ -14,8 +14,13 @@ import (
 // costLog keeps the cost of each event.Usage.
 type costLog []float64
 
-func (l *costLog) Emit(b event.Body) { *l = append(*l, b.(*event.Usage).CostUSD) }
-func (l *costLog) Sync() error       { return nil }
+func (l *costLog) Emit(b event.Body) {
+	if used, ok := b.(*event.Usage); ok {
+		*l = append(*l, used.CostUSD)
+	}
+}
+
+func (l *costLog) Sync() error { return nil }
 
 func TestSpendAfterTheBudgetsStopIsLogged(t *testing.T) {
 	var costs costLog

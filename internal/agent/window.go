@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"swarm/internal/llm"
 	"swarm/internal/text"
@@ -23,17 +24,25 @@ type Window struct {
 	Limit int64
 	keep  int
 	room  int64 // in the provider's tokens
+
+	caching llm.Caching
+	asked   time.Time // when the last request began
 }
 
 // NewWindow returns a Window that never touches the first keep messages.
 func NewWindow(model llm.Model, keep int) *Window {
 	room := (model.Window - model.MaxOutput) * 4 / 5
-	return &Window{Limit: room * 3 / 4, keep: keep, room: room}
+	return &Window{Limit: room * 3 / 4, keep: keep, room: room, caching: llm.CacheShort}
 }
 
 // Complete is Client.Complete on a history that fits. Whenever it compacts, it
 // first hands the shorter history to compacted, and the caller goes on from that.
 func (w *Window) Complete(ctx context.Context, client *llm.Client, req llm.Request, compacted func([]llm.Message, *event.Compacted) error) (llm.Reply, error) {
+	// A conversation that has once outwaited the short cache, as over a slow test run, is likely to again.
+	if !w.asked.IsZero() && time.Since(w.asked) > llm.ShortCacheLife {
+		w.caching = llm.CacheLong
+	}
+	req.Caching, w.asked = w.caching, time.Now()
 	var tooLarge error
 	for {
 		size := llm.EstimateTokens(req.Messages...)
@@ -93,6 +102,9 @@ func (w *Window) compact(history []llm.Message) []llm.Message {
 		for i := range outputs { // the last turn alone is too large
 			shorten(&outputs[i], max(stubBytes, int(room)*2/len(outputs)))
 		}
+	}
+	for i, m := range rest {
+		rest[i] = m.Unsigned()
 	}
 	return slices.Concat(head, rest)
 }

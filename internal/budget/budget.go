@@ -6,9 +6,13 @@
 //	spent + reserved <= cap
 //
 // so any number of calls at once cannot overshoot. A call that fits only once
-// others have settled waits for them, first come first served. A call that
-// would not fit even then is refused, and so is every call after it: a run
-// that has met its cap starts nothing more, and can be resumed with a higher one.
+// others have settled waits for them. A call that would not fit even then is
+// refused, and so is every call after it: a run that has met its cap starts
+// nothing more, and can be resumed with a higher one.
+//
+// A reservation is in the log before its call is made (meter.go). When money is
+// short the oldest threads get it (thread.go). A model with no known price is
+// reserved at a dear one, until its replies show better (guess.go).
 package budget
 
 import (
@@ -16,6 +20,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"swarm/internal/config"
 	"swarm/protocol/event"
@@ -24,8 +29,8 @@ import (
 // A Meter admits model calls. Its arguments are plain data, so that it can be
 // relayed between machines.
 type Meter interface {
-	// Reserve blocks until the call may start. It fails with an
-	// *ExceededError, an *UnpricedError or the context's error.
+	// Reserve blocks until the call may start. It fails with an *ExceededError,
+	// the log's error or the context's.
 	Reserve(ctx context.Context, worst Estimate) (Hold, error)
 	// Stop refuses every later call, as when a provider's quota has run out.
 	Stop(reason string)
@@ -40,19 +45,32 @@ func (h Hold) Settle(used event.Usage) { h(used) }
 
 // An Estimate is the most that one call could use.
 type Estimate struct {
-	Model    string  `json:"model"`
-	USD      float64 `json:"usd"`
-	Tokens   int64   `json:"tokens"`
-	Unpriced bool    `json:"unpriced,omitempty"` // USD says nothing
+	Model  string  `json:"model"`
+	USD    float64 `json:"usd"`
+	Tokens int64   `json:"tokens"`
+	// Guessed says that the model has no known price, so USD is at the dear one.
+	Guessed bool `json:"guessed,omitempty"`
+	// Unpriced says that the model is on this machine, and costs nothing unless its replies say so.
+	Unpriced bool `json:"unpriced,omitempty"`
+	// Underway says that the spending cannot be paused, so it does not wait for older threads.
+	Underway bool `json:"underway,omitempty"`
+	// Recorded says that the caller logs the reservation itself.
+	Recorded bool `json:"-"`
+}
+
+// Usage is what the call counts as if it is never settled.
+func (e Estimate) Usage() event.Usage {
+	u := event.Usage{Model: e.Model, CostUSD: e.USD, InputTokens: e.Tokens, Unpriced: e.Unpriced, Estimated: true}
+	if e.Unpriced {
+		u.CostUSD = 0
+	}
+	return u
 }
 
 // Caps are a run's limits.
 type Caps struct {
 	USD float64
-	// USDExplicit says that the user chose USD. A model with no known price is
-	// then refused, since the cap could not be kept.
-	USDExplicit bool
-	// Tokens stands in for USD on calls with no known price. Zero is no cap.
+	// Tokens stands in for USD on calls that cost nothing. Zero is no cap.
 	Tokens int64
 	// TokensExplicit says that the user chose Tokens. It then covers every call.
 	TokensExplicit bool
@@ -60,7 +78,7 @@ type Caps struct {
 
 // CapsFrom returns the caps that the settings ask for.
 func CapsFrom(s config.Settings) Caps {
-	return Caps{USD: s.Budget, USDExplicit: s.BudgetSet, Tokens: s.MaxTokens, TokensExplicit: s.MaxTokens != config.Defaults().MaxTokens}
+	return Caps{USD: s.Budget, Tokens: s.MaxTokens, TokensExplicit: s.MaxTokens != config.Defaults().MaxTokens}
 }
 
 // An ExceededError refuses a call because a cap or a quota has been met.
@@ -70,33 +88,23 @@ type ExceededError struct {
 
 func (e *ExceededError) Error() string { return e.Reason }
 
-// An UnpricedError refuses a model whose cost could not be held to a cap that the user chose.
-type UnpricedError struct {
-	Model string
-}
-
-func (e *UnpricedError) Error() string {
-	return fmt.Sprintf("cannot keep to --budget: the price of %s is unknown, so it was not called.\n"+
-		"Cap tokens with --max-tokens instead, or set its price, in dollars a million tokens, in your config file (~/.config/swarm/config.toml):\n\n"+
-		"    [prices.%q]\n    input = 3.00\n    output = 15.00", e.Model, e.Model)
-}
-
 // slack absorbs floating-point error, so that ten calls of $0.10 fit in $1.
 const slack = 1e-9
 
 // A Budget is the Meter of one run. It is safe for concurrent use.
 type Budget struct {
-	caps Caps
+	caps   Caps
+	logged atomic.Int64 // numbers the reservations in the log
 
-	mu      sync.Mutex
-	usage   event.Usage
-	spent   amount
-	held    amount
-	queue   []*hold
-	refusal *ExceededError
-	// dearest is, for each model, the largest bill that passed its estimate.
-	// It prices models that only the provider's replies put a cost on.
-	dearest map[string]float64
+	mu       sync.Mutex
+	usage    event.Usage
+	spent    amount
+	held     amount
+	queue    []*hold // by age
+	refusal  *ExceededError
+	bills    map[string]bills // by model
+	threads  []*Thread        // those under way
+	finished Forecast
 }
 
 // An amount is money and the tokens that count against the token cap.
@@ -108,41 +116,70 @@ type amount struct {
 func (a amount) plus(b amount) amount  { return amount{a.usd + b.usd, a.tokens + b.tokens} }
 func (a amount) minus(b amount) amount { return amount{a.usd - b.usd, a.tokens - b.tokens} }
 
+// A hold is a call that has asked to be admitted.
+type hold struct {
+	worst   Estimate
+	thread  *Thread // nil for a query, or a planner's turn
+	verdict chan error
+	// admitted is worst in the light of earlier bills, and reserved what that takes from the caps.
+	admitted Estimate
+	reserved amount
+}
+
 // New returns a budget of which spent has been used already.
 func New(caps Caps, spent event.Usage) *Budget {
-	b := &Budget{caps: caps, usage: spent, dearest: map[string]float64{}}
+	b := &Budget{caps: caps, usage: spent, bills: map[string]bills{}}
 	b.spent = b.amountOf(spent.CostUSD, spent.InputTokens+spent.OutputTokens, spent.Unpriced)
 	return b
 }
 
 // Reserve implements Meter.
 func (b *Budget) Reserve(ctx context.Context, worst Estimate) (Hold, error) {
+	h, err := b.reserve(ctx, worst, nil)
+	if err != nil {
+		return nil, err
+	}
+	return func(used event.Usage) { b.settle(h, used) }, nil
+}
+
+func (b *Budget) reserve(ctx context.Context, worst Estimate, thread *Thread) (*hold, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if worst.Unpriced && b.caps.USDExplicit {
-		return nil, &UnpricedError{Model: worst.Model}
-	}
-	h := &hold{budget: b, worst: worst, verdict: make(chan error, 1)}
+	h := &hold{worst: worst, thread: thread, verdict: make(chan error, 1)}
 	b.mu.Lock()
-	b.queue = append(b.queue, h)
+	at := len(b.queue)
+	for at > 0 && h.place().before(b.queue[at-1].place()) {
+		at--
+	}
+	b.queue = slices.Insert(b.queue, at, h)
 	b.admit()
 	b.mu.Unlock()
 
 	select {
 	case err := <-h.verdict:
-		if err != nil {
-			return nil, err
-		}
-		return h.settle, nil
+		return h, err
 	case <-ctx.Done():
 		b.mu.Lock()
-		defer b.mu.Unlock()
 		b.queue = slices.DeleteFunc(b.queue, func(q *hold) bool { return q == h })
-		b.held = b.held.minus(h.reserved) // nothing, unless it was admitted just now
-		b.admit()
+		b.mu.Unlock()
+		b.settle(h, event.Usage{}) // it may have been admitted just now
 		return nil, ctx.Err()
 	}
+}
+
+func (b *Budget) settle(h *hold, used event.Usage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.held = b.held.minus(h.reserved)
+	b.spent = b.spent.plus(b.amountOf(used.CostUSD, used.InputTokens+used.OutputTokens, used.Unpriced))
+	b.usage.Add(used)
+	b.bills[h.worst.Model] = b.bills[h.worst.Model].with(h.worst, used)
+	if t := h.thread; t != nil {
+		t.spent, t.reserved = t.spent+used.CostUSD, t.reserved-h.reserved.usd
+	}
+	h.reserved = amount{}
+	b.admit()
 }
 
 // Stop implements Meter.
@@ -174,28 +211,37 @@ func (b *Budget) Spent() event.Usage {
 
 // admit answers waiting calls in order, up to the first that must go on waiting.
 func (b *Budget) admit() {
-	for len(b.queue) > 0 {
+	for ; len(b.queue) > 0; b.queue = b.queue[1:] {
 		h := b.queue[0]
-		need := b.amountOf(max(h.worst.USD, b.dearest[h.worst.Model]), h.worst.Tokens, h.worst.Unpriced)
-		if b.refusal == nil && !b.fits(b.spent.plus(need)) {
-			b.refusal = b.explain(need)
+		worst := b.bills[h.worst.Model].correct(h.worst, b.caps.USD-b.spent.usd)
+		need := b.amountOf(worst.USD, worst.Tokens, worst.Unpriced)
+		claimed, olderAtWork := b.claimedBefore(h.place())
+		if b.refusal == nil && !olderAtWork && !b.fits(b.spent.plus(need)) {
+			b.refusal = b.explain(worst)
 		}
-		switch {
-		case b.refusal != nil:
+		if b.refusal != nil {
 			h.verdict <- b.refusal
-		case b.fits(b.spent.plus(b.held).plus(need)):
-			h.reserved = need
-			b.held = b.held.plus(need)
-			h.verdict <- nil
-		default:
+			continue
+		}
+		if total := b.spent.plus(b.held).plus(need); !b.fits(total.plus(amount{usd: claimed})) {
+			for _, waiting := range b.queue {
+				if waiting.thread != nil && olderAtWork {
+					waiting.thread.heldBack = true
+				}
+			}
 			return
 		}
-		b.queue = b.queue[1:]
+		h.admitted, h.reserved = worst, need
+		b.held = b.held.plus(need)
+		if h.thread != nil {
+			h.thread.reserved += need.usd
+		}
+		h.verdict <- nil
 	}
 }
 
 func (b *Budget) amountOf(usd float64, tokens int64, unpriced bool) amount {
-	if !unpriced && !b.caps.TokensExplicit {
+	if usd > 0 && !unpriced && !b.caps.TokensExplicit {
 		tokens = 0
 	}
 	return amount{usd, tokens}
@@ -205,60 +251,25 @@ func (b *Budget) fits(a amount) bool {
 	return a.usd <= b.caps.USD+slack && (b.caps.Tokens == 0 || a.tokens <= b.caps.Tokens)
 }
 
-func (b *Budget) explain(need amount) *ExceededError {
-	if b.spent.usd+need.usd > b.caps.USD+slack {
-		return &ExceededError{fmt.Sprintf("budget reached: $%.4f of $%g is spent, and the next call could cost $%.4f; raise --budget to go on",
-			b.spent.usd, b.caps.USD, need.usd)}
+func (b *Budget) explain(worst Estimate) *ExceededError {
+	if b.spent.usd+worst.USD <= b.caps.USD+slack {
+		return &ExceededError{fmt.Sprintf("token cap reached: %d of %d tokens are used, and the next call could use %d; raise --max-tokens to go on",
+			b.spent.tokens, b.caps.Tokens, worst.Tokens)}
 	}
-	return &ExceededError{fmt.Sprintf("token cap reached: %d of %d tokens are used, and the next call could use %d; raise --max-tokens to go on",
-		b.spent.tokens, b.caps.Tokens, need.tokens)}
-}
-
-type hold struct {
-	budget   *Budget
-	worst    Estimate
-	verdict  chan error
-	reserved amount
-}
-
-func (h *hold) settle(used event.Usage) {
-	b := h.budget
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.held = b.held.minus(h.reserved)
-	h.reserved = amount{}
-	b.spent = b.spent.plus(b.amountOf(used.CostUSD, used.InputTokens+used.OutputTokens, used.Unpriced))
-	b.usage.Add(used)
-	if used.CostUSD > h.worst.USD {
-		b.dearest[h.worst.Model] = max(b.dearest[h.worst.Model], used.CostUSD)
-	}
-	b.admit()
-}
-
-// LogOnly returns a Hold that reserves nothing, and emits an event.Usage to sink if anything was used.
-func LogOnly(sink event.Sink) Hold {
-	return func(used event.Usage) {
-		if used != (event.Usage{}) {
-			sink.Emit(&used)
+	reason := fmt.Sprintf("budget reached: $%.4f of $%g is spent, and the next call could cost $%.4f; raise --budget to go on",
+		b.spent.usd, b.caps.USD, worst.USD)
+	var spent []float64
+	for _, t := range b.threads {
+		if t.spent > 0 {
+			spent = append(spent, t.spent)
 		}
 	}
-}
-
-// Logged returns a meter that logs each call as LogOnly does.
-func Logged(meter Meter, sink event.Sink) Meter { return loggedMeter{meter, sink} }
-
-type loggedMeter struct {
-	Meter
-	sink event.Sink
-}
-
-func (m loggedMeter) Reserve(ctx context.Context, worst Estimate) (Hold, error) {
-	h, err := m.Meter.Reserve(ctx, worst)
-	if err != nil {
-		return nil, err
+	if len(spent) > 0 {
+		reason += fmt.Sprintf(". The threads under way need about $%.2f more", b.finished.Total(spent))
 	}
-	return func(used event.Usage) {
-		LogOnly(m.sink).Settle(used)
-		h.Settle(used)
-	}, nil
+	if worst.Guessed {
+		reason += fmt.Sprintf(". %s has no known price, so swarm assumes $%d in and $%d out a million tokens: set input and output under [prices.%q] in your config file",
+			worst.Model, DearInput, DearOutput, worst.Model)
+	}
+	return &ExceededError{reason}
 }

@@ -3,8 +3,11 @@ package budget
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -101,11 +104,172 @@ func TestTokenCapStandsInForAnUnknownPrice(t *testing.T) {
 	wantExceeded(t, New(Caps{USD: 10, Tokens: 1000, TokensExplicit: true}, event.Usage{}), Estimate{USD: 1, Tokens: 5000})
 }
 
-func TestChosenBudgetRefusesAnUnknownPrice(t *testing.T) {
-	_, err := New(Caps{USD: 1, USDExplicit: true}, event.Usage{}).Reserve(t.Context(), Estimate{Model: "m", Unpriced: true})
-	if !errors.As(err, new(*UnpricedError)) {
-		t.Fatal(err)
+func TestTokenCapHoldsAModelPricedAtNothing(t *testing.T) {
+	b := New(Caps{USD: 10, Tokens: 1000}, event.Usage{})
+	reserve(t, b, Estimate{Tokens: 600}).Settle(event.Usage{InputTokens: 500})
+	wantExceeded(t, b, Estimate{Tokens: 600})
+}
+
+// admitted starts n calls that never settle, and returns a count of those that have been let through.
+func admitted(t *testing.T, m Meter, n int, worst Estimate) func() int {
+	var count atomic.Int64
+	for range n {
+		go func() {
+			if _, err := m.Reserve(t.Context(), worst); err == nil {
+				count.Add(1)
+			}
+		}()
 	}
+	return func() int {
+		synctest.Wait()
+		return int(count.Load())
+	}
+}
+
+func TestFirstCallsAreDearUntilAReplyShowsThePrice(t *testing.T) {
+	tokens := event.Usage{InputTokens: 100_000} // $1.50 at the dear price
+	for name, c := range map[string]struct {
+		local, unpriced, estimated bool
+		cost                       float64
+		want                       int
+	}{
+		"a local server names no cost": {local: true, unpriced: true, want: 50},
+		"a local reply breaks off":     {local: true, unpriced: true, estimated: true, want: 5},
+		"a local gateway names a cost": {local: true, cost: 1.5, want: 4},
+		"a hosted model is cheap":      {cost: 0.075, want: 4 + 9},
+		"a hosted model names no cost": {cost: 1.5, estimated: true, want: 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				b, worst := New(Caps{USD: 10}, event.Usage{}), Estimate{Model: "m", USD: 2, Guessed: true, Unpriced: c.local}
+				first := reserve(t, b, worst)
+				count := admitted(t, b, 50, worst)
+				if n := count(); n != 4 {
+					t.Fatalf("%d more calls before any reply", n)
+				}
+				used := tokens
+				used.CostUSD, used.Unpriced, used.Estimated = c.cost, c.unpriced, c.estimated
+				first.Settle(used)
+				if n := count(); n != c.want {
+					t.Errorf("%d calls after the reply", n)
+				}
+			})
+		})
+	}
+}
+
+func TestLargeFirstCallToALocalModelGoesAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(Caps{USD: 1}, event.Usage{})
+		if n := admitted(t, b, 3, Estimate{USD: 30, Guessed: true, Unpriced: true})(); n != 1 || b.Err() != nil {
+			t.Errorf("%d calls, %v", n, b.Err())
+		}
+	})
+}
+
+// A log keeps events, and knows how many are on disk.
+type log struct {
+	mu     sync.Mutex
+	events []event.Event
+	synced int
+	err    error
+}
+
+func (l *log) Emit(b event.Body) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.events = append(l.events, event.Event{Body: b})
+}
+
+func (l *log) Sync() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.synced = len(l.events)
+	return l.err
+}
+
+func TestOnlyCallsInFlightAreWrittenOff(t *testing.T) {
+	l := &log{}
+	m := Logged(New(Caps{USD: 10}, event.Usage{}), l)
+	reserve(t, m, Estimate{USD: 1}).Settle(event.Usage{CostUSD: 0.1})
+	reserve(t, m, Estimate{USD: 1}).Settle(event.Usage{})
+	reserve(t, m, Estimate{USD: 1, Recorded: true})
+	reserve(t, m, Estimate{USD: 2, Guessed: true, Unpriced: true})
+	reserve(t, m, Estimate{USD: 3})
+	closing := event.WriteOff(l.events[:l.synced])
+	if len(closing) != 2 || closing[0].Body.(*event.Usage).CostUSD != 0 || closing[1].Body.(*event.Usage).CostUSD != 3 {
+		t.Fatalf("%+v", closing)
+	}
+	if again := event.WriteOff(append(l.events, closing...)); again != nil {
+		t.Errorf("written off twice: %+v", again)
+	}
+	l.err = errors.New("disk full")
+	if _, err := m.Reserve(t.Context(), Estimate{USD: 1}); !errors.Is(err, l.err) {
+		t.Errorf("a call that is not on disk: %v", err)
+	}
+}
+
+// work runs threads of some steps, each of 10 cents, and returns those that finished.
+func work(t *testing.T, b *Budget, random *rand.Rand, threads, steps int) (finished []string) {
+	var mu sync.Mutex
+	var all sync.WaitGroup
+	for i := range threads {
+		id, pace := fmt.Sprint("t", i+1), time.Second+time.Duration(random.IntN(200))*time.Millisecond
+		m, thread := ForThread(Logged(b, &log{}), id)
+		all.Go(func() {
+			for range steps {
+				h, err := m.Reserve(t.Context(), Estimate{USD: 0.4})
+				if err != nil {
+					thread.End(false)
+					return
+				}
+				time.Sleep(pace)
+				h.Settle(event.Usage{CostUSD: 0.1})
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			finished = append(finished, id)
+			thread.End(true)
+		})
+	}
+	all.Wait()
+	return finished
+}
+
+func TestTheOldestThreadsFinishWhenMoneyIsShort(t *testing.T) {
+	for seed := range uint64(10) {
+		synctest.Test(t, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			short := New(Caps{USD: 10}, event.Usage{})
+			if finished := work(t, short, random, 10, 20); len(finished) < 3 || !slices.Contains(finished, "t1") || slices.Contains(finished, "t10") || short.Spent().CostUSD > 10 {
+				t.Errorf("seed %d: %v finished for $%.2f", seed, finished, short.Spent().CostUSD)
+			}
+			if finished := work(t, New(Caps{USD: 20.5}, event.Usage{}), random, 10, 20); len(finished) != 10 {
+				t.Errorf("seed %d: with just enough, %v finished", seed, finished)
+			}
+			began := time.Now()
+			if work(t, New(Caps{USD: 90}, event.Usage{}), random, 10, 20); time.Since(began) > 24*time.Second {
+				t.Errorf("seed %d: with plenty, threads waited: %s on the test's clock", seed, time.Since(began))
+			}
+		})
+	}
+}
+
+func TestWhatCannotWaitIsNotHeldForOlderThreads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := Logged(New(Caps{USD: 10}, event.Usage{}), &log{})
+		older, _ := ForThread(m, "t1")
+		younger, thread := ForThread(m, "t2")
+		reserve(t, older, Estimate{USD: 4}).Settle(event.Usage{CostUSD: 4})
+		if admitted(t, younger, 1, Estimate{USD: 1})() != 0 {
+			t.Error("the younger thread got what the older will need")
+		}
+		reserve(t, younger, Estimate{USD: 1, Underway: true})
+		reserve(t, m, Estimate{USD: 1})
+		if !thread.End(false) {
+			t.Error("its wait was not noted")
+		}
+	})
 }
 
 func TestReportedCostsPriceLaterCalls(t *testing.T) {

@@ -59,12 +59,13 @@ func (j *job) openRequest(l *lease, c call) *request {
 	ctx, withdraw := context.WithCancel(j.runner.life)
 	req := &request{withdraw: withdraw, answered: make(chan struct{})}
 	if e := c.Reserve; e != nil {
-		req.worst = event.Usage{Model: e.Model, CostUSD: max(e.USD, 0), InputTokens: max(e.Tokens, 0), Unpriced: e.Unpriced, Estimated: true}
+		e.USD, e.Tokens, e.Recorded = max(e.USD, 0), max(e.Tokens, 0), true
+		req.worst = e.Usage()
 	}
 	j.requests[c.ID] = req
 	j.runner.spawn(func() {
 		defer close(req.answered)
-		answer, hold := j.decide(ctx, c, req.worst)
+		answer, hold := j.decide(ctx, c)
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		req.answer, req.hold = answer, hold
@@ -76,11 +77,11 @@ func (j *job) openRequest(l *lease, c call) *request {
 }
 
 // decide puts a request to the budget or to the user.
-func (j *job) decide(ctx context.Context, c call, worst event.Usage) (answer reply, hold budget.Hold) {
+func (j *job) decide(ctx context.Context, c call) (answer reply, hold budget.Hold) {
 	var err error
 	switch {
 	case c.Reserve != nil:
-		hold, err = j.host.Meter.Reserve(ctx, estimateOf(worst))
+		hold, err = j.host.Meter.Reserve(ctx, *c.Reserve)
 	case j.runner.Grants.List().Has(c.Ask.Grant):
 		answer.Answer = policy.ForRun
 	case j.host.Asker == nil:
@@ -97,18 +98,15 @@ func (j *job) decide(ctx context.Context, c call, worst event.Usage) (answer rep
 	return answer, hold
 }
 
-func estimateOf(worst event.Usage) budget.Estimate {
-	return budget.Estimate{Model: worst.Model, USD: worst.CostUSD, Tokens: worst.InputTokens, Unpriced: worst.Unpriced}
-}
-
 // plausible returns what a worker says that a call used. If a figure is negative,
 // or large enough to overflow, it returns the most that the call could have used.
 func plausible(used, worst event.Usage) event.Usage {
 	const tooMany = 1 << 40
-	figures := []float64{used.CostUSD, float64(used.InputTokens), float64(used.OutputTokens), float64(used.CachedTokens), float64(used.ReasoningTokens)}
+	figures := []float64{used.CostUSD, float64(used.InputTokens), float64(used.OutputTokens), float64(used.CachedTokens), float64(used.CacheWriteTokens), float64(used.ReasoningTokens)}
 	if slices.Min(figures) < 0 || slices.Max(figures) > tooMany {
 		return worst
 	}
+	used.Call = 0 // only the run numbers its reservations
 	return used
 }
 

@@ -131,7 +131,9 @@ func (r *Runner) restore(ctx context.Context, left *Leftover, host thread.Host) 
 func (j *job) reserveAgain(ctx context.Context, worst event.Usage) budget.Hold {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	hold, err := j.host.Meter.Reserve(ctx, estimateOf(worst))
+	hold, err := j.host.Meter.Reserve(ctx, budget.Estimate{
+		Model: worst.Model, USD: worst.CostUSD, Tokens: worst.InputTokens, Unpriced: worst.Unpriced, Underway: true, Recorded: true,
+	})
 	if err == nil {
 		return hold
 	}

@@ -83,6 +83,10 @@ func NewRunner(conn *Conn, o Options) *Runner {
 
 // Run implements thread.Runner.
 func (r *Runner) Run(ctx context.Context, spec thread.Job, host thread.Host) (thread.Outcome, error) {
+	return thread.InTurn(ctx, spec, host, r.run)
+}
+
+func (r *Runner) run(ctx context.Context, spec thread.Job, host thread.Host) (thread.Outcome, error) {
 	if err := r.listen(); err != nil {
 		return thread.Outcome{}, err
 	}

@@ -25,7 +25,6 @@ type terms struct {
 	ReviewModel     string                  `json:"review_model"`
 	MaxSteps        int                     `json:"max_steps"`
 	MaxOutputTokens int64                   `json:"max_output_tokens"`
-	BudgetSet       bool                    `json:"budget_set"`
 	AgentReserve    float64                 `json:"agent_reserve"`
 	Prices          map[string]config.Price `json:"prices"`
 }
@@ -35,7 +34,7 @@ func termsOf(s config.Settings, grants policy.Grants) *terms {
 		Grants: grants, Agents: namedAgents(s), NoSandbox: s.NoSandbox, Auto: s.Auto,
 		RepairModel: s.RepairModel, Effort: s.Effort,
 		Verify: s.Verify, Setup: s.Setup, SetupTimeoutMS: s.VerifyTimeout.Milliseconds(), ReviewModel: cmp.Or(s.ReviewModel, s.SubModel),
-		MaxSteps: s.MaxSteps, MaxOutputTokens: s.MaxOutputTokens, BudgetSet: s.BudgetSet, AgentReserve: s.AgentReserve, Prices: s.Prices,
+		MaxSteps: s.MaxSteps, MaxOutputTokens: s.MaxOutputTokens, AgentReserve: s.AgentReserve, Prices: s.Prices,
 	}
 }
 
@@ -58,7 +57,7 @@ func (t terms) within(s config.Settings, own policy.Grants) (config.Settings, po
 	s.Auto, s.ReviewModel = t.Auto, cmp.Or(t.ReviewModel, s.ReviewModel)
 	s.RepairModel, s.Effort = t.RepairModel, t.Effort
 	s.Verify, s.Setup, s.VerifyTimeout.Duration = t.Verify, t.Setup, time.Duration(t.SetupTimeoutMS)*time.Millisecond
-	s.MaxSteps, s.MaxOutputTokens, s.BudgetSet, s.AgentReserve = t.MaxSteps, t.MaxOutputTokens, t.BudgetSet, t.AgentReserve
+	s.MaxSteps, s.MaxOutputTokens, s.AgentReserve = t.MaxSteps, t.MaxOutputTokens, t.AgentReserve
 	s.Prices = maps.Collect(maps.All(s.Prices)) // a copy, and never nil
 	maps.Copy(s.Prices, t.Prices)
 	return s, grants

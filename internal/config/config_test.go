@@ -36,7 +36,7 @@ func TestPrecedence(t *testing.T) {
 		"flag": {repo: `model = "repo"`, env: "env", flags: []string{"--model=old", "--model=flag"}},
 	} {
 		s, err := load(t, `model = "user"`, c.repo, c.env, c.flags...)
-		if err != nil || s.Model != want || s.SubModel != want || s.ThreadModel != want || s.BudgetSet || s.Budget != 10 {
+		if err != nil || s.Model != want || s.SubModel != want || s.ThreadModel != want || s.Budget != 10 {
 			t.Errorf("want %s, got %+v, %v", want, s, err)
 		}
 	}
@@ -47,7 +47,7 @@ func TestRepositoryLowersCapsButCannotRaiseThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if s.Budget != 2 || !s.BudgetSet || s.MaxSteps != 250 || s.MaxThreads != 1000 || s.PlanCPU.Duration != 5*time.Minute || len(s.Notices) != 2 {
+	if s.Budget != 2 || s.MaxSteps != 250 || s.MaxThreads != 1000 || s.PlanCPU.Duration != 5*time.Minute || len(s.Notices) != 2 {
 		t.Errorf("got %+v", s)
 	}
 	if s.Agent != "claude" || s.UserAgent != "builtin" {
@@ -70,11 +70,11 @@ func TestEveryLimitCanBeLoweredAndNoneRaised(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if s, err := load(t, all(2), all(1), ""); err != nil || s.Limits != low.Limits || s.Notices != nil || s.BudgetSet {
+	if s, err := load(t, all(2), all(1), ""); err != nil || s.Limits != low.Limits || s.Notices != nil {
 		t.Errorf("lowered: %+v, %v", s, err)
 	}
 	s, err := load(t, all(1), all(2)+"budget = 11", "")
-	if err != nil || s.Limits != low.Limits || s.Budget != 10 || s.BudgetSet || len(s.Notices) != reflect.TypeFor[Limits]().NumField()+1 {
+	if err != nil || s.Limits != low.Limits || s.Budget != 10 || len(s.Notices) != reflect.TypeFor[Limits]().NumField()+1 {
 		t.Errorf("raised: %+v, %v", s, err)
 	}
 }
@@ -140,7 +140,7 @@ func TestGivenFlagsLoadAgain(t *testing.T) {
 		t.Fatal(err)
 	}
 	s, err := load(t, `allow = ["secrets"]`, "", "", Given(parsed)...)
-	if err != nil || s.Jobs != 3 || !s.Squash || s.Verify != "a=b, 'c'" || !s.BudgetSet || !reflect.DeepEqual(s.Allow, []string{"network", "push", "secrets"}) {
+	if err != nil || s.Jobs != 3 || !s.Squash || s.Verify != "a=b, 'c'" || !reflect.DeepEqual(s.Allow, []string{"network", "push", "secrets"}) {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,13 +29,8 @@ type repoFile struct {
 // Load resolves the settings.
 func Load(src Sources) (Settings, error) {
 	s := Defaults()
-	defaultBudget := s.Budget
-	s.Budget = math.Inf(-1) // no file can mean this
 	if err := readFile(os.Open, src.UserFile, &s); err != nil {
 		return Settings{}, err
-	}
-	if s.BudgetSet = !math.IsInf(s.Budget, -1); !s.BudgetSet {
-		s.Budget = defaultBudget
 	}
 	s.UserAgent = s.Agent
 
@@ -56,7 +50,6 @@ func Load(src Sources) (Settings, error) {
 		return Settings{}, err
 	}
 	s.Allow = slices.Compact(slices.Sorted(slices.Values(slices.Concat(granted, s.Allow))))
-	s.BudgetSet = s.BudgetSet || flags.Changed("budget")
 	if flags.Changed("agent") {
 		s.UserAgent = s.Agent
 	}
@@ -67,7 +60,7 @@ func Load(src Sources) (Settings, error) {
 func (s *Settings) applyRepo(repo repoFile) {
 	s.Project = repo.Project
 	if repo.Budget != nil {
-		s.BudgetSet = lower(s, "budget", &s.Budget, *repo.Budget) || s.BudgetSet
+		lower(s, "budget", &s.Budget, *repo.Budget)
 	}
 	lower(s, "jobs", &s.Jobs, repo.Jobs)
 	lower(s, "llm_jobs", &s.LLMJobs, repo.LLMJobs)
@@ -82,11 +75,10 @@ func (s *Settings) applyRepo(repo repoFile) {
 }
 
 // lower applies a repository's value for a cap, unless that would raise it.
-func lower[T cmp.Ordered](s *Settings, key string, limit *T, value T) (applied bool) {
+func lower[T cmp.Ordered](s *Settings, key string, limit *T, value T) {
 	if value > *limit {
 		s.Notices = append(s.Notices, fmt.Sprintf("%s cannot raise %s from %v to %v: only a flag or your own config file can", RepoFile, key, *limit, value))
-		return false
+		return
 	}
 	*limit = value
-	return true
 }

@@ -41,8 +41,6 @@ type Settings struct {
 	// Agents are the user's own outside agents, by name.
 	Agents map[string]Agent `toml:"agents"`
 
-	// BudgetSet tells a budget that someone chose from the default.
-	BudgetSet bool `toml:"-"`
 	// UserAgent is the agent that the user named, which Agent is not if swarm.toml chose it.
 	UserAgent string `toml:"-"`
 	// Notices are settings that were passed over, in words for the user.
@@ -97,7 +95,7 @@ func Defaults() Settings {
 	return Settings{
 		Project: Project{Agent: "builtin"}, Budget: 10, AgentReserve: 1,
 		Limits: Limits{
-			Jobs: 8, LLMJobs: 32, MaxTokens: 20_000_000, MaxOutputTokens: 16_000,
+			Jobs: 8, LLMJobs: 32, MaxTokens: 20_000_000, MaxOutputTokens: 25_000,
 			MaxThreads: 1000, MaxSteps: 200, MaxIterations: 30, MaxDepth: 2,
 			PlanCPU: Duration{5 * time.Minute}, VerifyTimeout: Duration{30 * time.Minute},
 		},

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"swarm/internal/acp"
+	"swarm/internal/budget"
 	"swarm/internal/config"
 	"swarm/internal/llm"
 	"swarm/internal/suggest"
@@ -50,8 +51,10 @@ func checkModel(client *llm.Client, role, name string) Finding {
 	switch {
 	case err != nil:
 		return Finding{role, Broken, name + " cannot be called", err.Error()}
+	case model.Price == nil && model.Local:
+		return Finding{role, OK, name + ": on this machine, so --max-tokens caps a run unless the server reports a cost", ""}
 	case model.Price == nil:
-		return Finding{role, Weak, name + ": its price is unknown, so --max-tokens caps a run and --budget cannot",
+		return Finding{role, Weak, fmt.Sprintf("%s: its price is unknown, so swarm assumes $%d in and $%d out, a million tokens", name, budget.DearInput, budget.DearOutput),
 			fmt.Sprintf("in your config file, under [prices.%q], set input and output in dollars a million tokens", name)}
 	}
 	return Finding{role, OK, fmt.Sprintf("%s: $%.4g in and $%.4g out, a million tokens", name, model.Price.Input, model.Price.Output), ""}

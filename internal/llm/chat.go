@@ -14,7 +14,7 @@ type chatCompletions struct{ bearer }
 func (chatCompletions) NewDecoder() decoder { return &chatDecoder{} }
 
 func (chatCompletions) Quirks() quirk {
-	return maxCompletionTokens | effortNone | noStreamOptions | noStreaming | noStructuredOutput
+	return maxCompletionTokens | effortNone | noStreamOptions | noStreaming | noStructuredOutput | noCacheHints | noReplay
 }
 
 type chatRequest struct {
@@ -25,6 +25,8 @@ type chatRequest struct {
 	MaxCompletionTokens int64         `json:"max_completion_tokens,omitempty"`
 	ReasoningEffort     string        `json:"reasoning_effort,omitempty"`
 	ResponseFormat      chatFormat    `json:"response_format,omitzero"`
+	CacheKey            string        `json:"prompt_cache_key,omitempty"`
+	Session             string        `json:"session_id,omitempty"`
 	Stream              bool          `json:"stream,omitempty"`
 	StreamOptions       struct {
 		IncludeUsage bool `json:"include_usage"`
@@ -65,19 +67,34 @@ type chatToolCall struct {
 	ExtraContent json.RawMessage `json:"extra_content,omitempty"` // Gemini's thought signature
 }
 
-// chatContent arrives as a string or as a list of parts.
-type chatContent string
+// chatContent is a string, or a list of parts.
+type chatContent []chatPart
+
+type chatPart struct {
+	Type  string     `json:"type"`
+	Text  string     `json:"text"`
+	Cache chatMarker `json:"cache_control,omitzero"`
+}
+
+// A chatMarker is how gateways take Anthropic's cache markers.
+type chatMarker struct {
+	Type string `json:"type"`
+	TTL  string `json:"ttl,omitempty"`
+}
+
+func (c chatContent) MarshalJSON() ([]byte, error) {
+	if len(c) == 1 && c[0].Cache.Type == "" {
+		return json.Marshal(c[0].Text)
+	}
+	return json.Marshal([]chatPart(c))
+}
 
 func (c *chatContent) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(c))
+	if data[0] == '[' {
+		return json.Unmarshal(data, (*[]chatPart)(c))
 	}
-	var parts []struct{ Text string }
-	err := json.Unmarshal(data, &parts)
-	for _, p := range parts {
-		*c += chatContent(p.Text)
-	}
-	return err
+	*c = chatContent{{}}
+	return json.Unmarshal(data, &(*c)[0].Text)
 }
 
 // arguments arrive as a string of JSON or as the object itself.
@@ -92,7 +109,7 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 }
 
 func (chatCompletions) Encode(r outgoing) (path string, body any) {
-	out := chatRequest{Model: r.modelID, ReasoningEffort: r.Effort, Stream: !r.quirks.has(noStreaming)}
+	out := chatRequest{Model: r.modelID, ReasoningEffort: r.Effort, CacheKey: r.cacheKey, Session: r.session, Stream: !r.quirks.has(noStreaming)}
 	out.StreamOptions.IncludeUsage = out.Stream && !r.quirks.has(noStreamOptions)
 	if r.quirks.has(maxCompletionTokens) {
 		out.MaxCompletionTokens = r.maxOutput
@@ -108,15 +125,23 @@ func (chatCompletions) Encode(r outgoing) (path string, body any) {
 	for _, t := range r.Tools {
 		out.Tools = append(out.Tools, chatTool{"function", t})
 	}
-	for _, m := range r.Messages {
-		out.Messages = append(out.Messages, toChatMessage(m))
+	for i, parts := range r.parts(r.family == claude) {
+		m := toChatMessage(r.Messages[i])
+		for _, p := range parts {
+			part := chatPart{Type: "text", Text: p.text}
+			if p.marked && p.text != "" {
+				part.Cache = chatMarker{"ephemeral", r.Caching.ttl()}
+			}
+			m.Content = append(m.Content, part)
+		}
+		out.Messages = append(out.Messages, m)
 	}
 	return "chat/completions", out
 }
 
 func toChatMessage(m Message) chatMessage {
 	out := chatMessage{
-		Role: m.Role, Content: chatContent(m.Content), ToolCallID: m.ToolCallID,
+		Role: m.Role, ToolCallID: m.ToolCallID,
 		ReasoningDetails: m.Vendor.ReasoningDetails, ExtraContent: m.Vendor.ExtraContent,
 	}
 	switch m.Vendor.ThinkingField {
@@ -164,6 +189,7 @@ func (d *chatDecoder) add(data []byte) error {
 			Delta, Message *chatMessage
 			Error          json.RawMessage
 			FinishReason   string `json:"finish_reason"`
+			Native         string `json:"native_finish_reason"` // OpenRouter
 		}
 	}
 	if err := json.Unmarshal(data, &chunk); err != nil {
@@ -179,6 +205,11 @@ func (d *chatDecoder) add(data []byte) error {
 		return nil
 	}
 	choice := chunk.Choices[0]
+	// Reading goes on, since the usage is still to come.
+	if reason := choice.FinishReason + " " + choice.Native; containsAny(reason)("malformed_function_call", "unexpected_tool_call") {
+		d.got.finished, d.got.badCall = true, "the server could not read the model's tool call: "+strings.TrimSpace(reason)
+		return nil
+	}
 	if present(choice.Error) || choice.FinishReason == "error" {
 		return providerError(0, nil, choice.Error)
 	}
@@ -188,6 +219,8 @@ func (d *chatDecoder) add(data []byte) error {
 	switch choice.FinishReason {
 	case "":
 		return nil
+	case "stop":
+		d.got.stopped = true
 	case "length", "max_tokens":
 		d.got.truncated = true
 	case "content_filter", "refusal":
@@ -201,7 +234,9 @@ func (d *chatDecoder) add(data []byte) error {
 
 func (d *chatDecoder) addMessage(m *chatMessage, whole bool) {
 	vendor := &d.got.message.Vendor
-	d.content.WriteString(string(m.Content))
+	for _, part := range m.Content {
+		d.content.WriteString(part.Text)
+	}
 	d.got.refusal += m.Refusal
 	if m.ReasoningContent != nil && (*m.ReasoningContent != "" || m.Reasoning == "") {
 		vendor.ThinkingField = "reasoning_content"

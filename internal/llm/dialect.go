@@ -10,7 +10,7 @@ import (
 // Retries, throttling, the budget and the transport are the same for all.
 type Dialect interface {
 	// Header returns what every request carries, such as the key.
-	Header(key string) map[string]string
+	Header(c credentials) map[string]string
 	// Encode returns a path under the provider's URL, and the body to send there as JSON.
 	Encode(r outgoing) (path string, body any)
 	// NewDecoder returns a decoder for one reply.
@@ -26,6 +26,9 @@ type outgoing struct {
 	modelID   string
 	maxOutput int64
 	quirks    quirk
+	family    family
+	// cacheKey and session name the prefix that the request shares with others, for OpenAI and for OpenRouter.
+	cacheKey, session string
 }
 
 // A decoder gathers one reply.
@@ -44,41 +47,64 @@ type answer struct {
 	finished  bool
 	truncated bool
 	refusal   string
+	badCall   string // why the server dropped a tool call
+	// stopped says that the model chose to end its turn, and aside that all it wrote was a remark on the way.
+	stopped, aside bool
 }
 
 func (a answer) blank() bool {
 	return strings.TrimSpace(a.message.Content) == "" && len(a.message.ToolCalls) == 0
 }
 
-func (e *endpoint) prepare(req Request, quirks quirk) outgoing {
+// geminiPlaceholder is the signature that Gemini takes for a call which it did not make itself.
+const geminiPlaceholder = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
+
+func (e *endpoint) prepare(req Request, maxOutput int64, quirks quirk) outgoing {
 	if quirks.has(noStructuredOutput) {
 		req.Schema = nil
 	}
+	req.Effort = e.nearestEffort(req.Effort)
 	req.Messages = slices.Clone(req.Messages)
 	for i, m := range req.Messages {
+		foreign := m.Vendor.Model != e.Name || quirks.has(noReplay) // this model would refuse another's fields
+		if foreign {
+			m.Vendor = Vendor{}
+		}
 		m.ToolCalls = slices.Clone(m.ToolCalls)
-		for j, call := range m.ToolCalls {
+		for j := range m.ToolCalls {
+			call := &m.ToolCalls[j]
 			if !json.Valid([]byte(call.Arguments)) { // some servers fail on a history that does not parse
-				m.ToolCalls[j].Arguments = "{}"
+				call.Arguments = "{}"
 			}
-			if m.Vendor.Model != e.Name {
-				m.ToolCalls[j].ExtraContent = nil
+			if foreign {
+				call.ExtraContent = nil
+			}
+			if foreign && e.family == gemini {
+				call.ExtraContent = json.RawMessage(geminiPlaceholder)
 			}
 		}
-		if m.Vendor.Model != e.Name { // this model would refuse another's fields
-			m.Vendor = Vendor{}
+		if m.Role == RoleAssistant && (answer{message: m}).blank() {
+			m.Content, m.Vendor.Items, m.Vendor.Blocks = "[nothing]", nil, nil // providers refuse an empty message
 		}
 		req.Messages[i] = m
 	}
-	return outgoing{Request: req, modelID: e.id, maxOutput: e.MaxOutput, quirks: quirks}
+	out := outgoing{Request: req, modelID: e.id, maxOutput: maxOutput, quirks: quirks, family: e.family}
+	switch {
+	case quirks.has(noCacheHints):
+	case e.provider.name == "openrouter":
+		out.session = req.prefixKey()
+	case e.family == gpt:
+		out.cacheKey = req.prefixKey()
+	}
+	return out
 }
 
 // bearer is the Header of OpenAI's APIs.
 type bearer struct{}
 
-func (bearer) Header(key string) map[string]string {
-	if key == "" {
+func (bearer) Header(c credentials) map[string]string {
+	if c.key == "" {
 		return nil
 	}
-	return map[string]string{"Authorization": "Bearer " + key}
+	return map[string]string{"Authorization": "Bearer " + c.key}
 }

@@ -16,7 +16,7 @@ type ownKeyHeader struct{}
 func (ownKeyHeader) Quirks() quirk       { return 0 }
 func (ownKeyHeader) NewDecoder() decoder { return &ownDecoder{} }
 
-func (ownKeyHeader) Header(key string) map[string]string { return map[string]string{"X-Key": key} }
+func (ownKeyHeader) Header(c credentials) map[string]string { return map[string]string{"X-Key": c.key} }
 
 func (ownKeyHeader) Encode(r outgoing) (string, any) {
 	return "own/chat/completions", map[string]any{"model": r.modelID, "cap": r.maxOutput}
@@ -46,7 +46,6 @@ func TestAnotherDialectSharesAllButItsWireFormat(t *testing.T) {
 		t.Fatal(err)
 	}
 	e.provider.dialect = ownKeyHeader{}
-	e.api = c.newAPI(e.provider, s.URL+"/", e.key)
 	spend := budget.New(budget.Caps{USD: 1, Tokens: 1_000_000}, event.Usage{})
 	req := ask("m")
 	req.Meter = spend

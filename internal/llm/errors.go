@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,8 @@ const (
 	KindSilent                  // nothing came for too long
 	KindUnfinished              // the reply was empty, or ended before its end
 	KindBadAnswer               // the answer met the output cap, or does not fit its schema
+	KindOverloaded              // the provider has no capacity for now
+	KindBadCall                 // the model's tool call came as text, or the server rejected it
 )
 
 // An Error is a failed model call. One of KindQuota is also a *budget.ExceededError.
@@ -59,26 +62,44 @@ func (e *Error) Unwrap() error {
 // longestWait is the longest Retry-After that is waited out. A longer one is a spent quota.
 const longestWait = 10 * time.Minute
 
+// statusOverloaded is Anthropic's.
+const statusOverloaded = 529
+
 // providerError reads an error's body. Inside a stream there is no status, which is then 0.
 func providerError(status int, header http.Header, body []byte) *Error {
 	message, code := errorText(body)
 	if status == 0 && code >= 400 && code < 600 {
 		status = code
 	}
-	e := &Error{Status: status, Message: cmp.Or(message, http.StatusText(status), "the provider gave no reason"), retryAfter: retryAfter(header)}
+	e := &Error{
+		Status: status, Message: cmp.Or(message, http.StatusText(status), "the provider gave no reason"),
+		retryAfter: cmp.Or(retryAfter(header), retryDelay(body)),
+	}
 	has := containsAny(string(body))
 	limited := status == http.StatusTooManyRequests || has("rate_limit")
 	switch {
+	case has("failed_generation", "tool_use_failed", "malformed_function_call", "parsing tool call", "parse tool call", "failed to parse input at"):
+		e.Kind = KindBadCall // first, since the body quotes the model, which may have written anything
+	case has("in_flight_budget_exhausted"): // OpenRouter holds credit for each call until it ends
+		e.Kind = KindRateLimit
+	case limited && has("request too large"): // it is over the limit for a whole minute by itself
+		e.Kind = KindTooLarge
 	case status == http.StatusPaymentRequired,
-		has("insufficient_quota", "billing_hard_limit", "credit balance is too low", "insufficient credits", "insufficient balance", "api usage limits", "budget_exceeded", "key limit exceeded"),
-		limited && (e.retryAfter > longestWait || has("perday", "per-day", "usage_limit_reached")),
-		// Gemini calls its limit for a minute a quota too, but then says when to come back.
-		limited && has("quota") && e.retryAfter == 0 && !has("perminute", "per minute", "retrydelay"):
+		has("insufficient_quota", "billing_hard_limit", "credit balance is too low", "insufficient credits", "insufficient balance",
+			"api usage limits", "spend_limit_reached", "budget_exceeded", "key limit exceeded"),
+		limited && (e.retryAfter > longestWait || has("perday", "per-day", "usage_limit_reached")):
+		e.Kind = KindQuota
+	case status == statusOverloaded,
+		(limited || status == 0 || status >= 500) && has("overloaded", "no capacity", "high demand", "check quota", "loading model"):
+		e.Kind = KindOverloaded
+	// Gemini calls its limit for a minute a quota too, but then says when to come back.
+	case limited && has("quota") && e.retryAfter == 0 && !has("perminute", "per minute"):
 		e.Kind = KindQuota
 	case limited:
 		e.Kind = KindRateLimit
 	case status == http.StatusRequestEntityTooLarge,
-		has("context_length_exceeded", "context length", "context window", "context size", "prompt is too long", "maximum number of tokens allowed"):
+		has("context_length_exceeded", "context length", "context window", "context size", "context limit", "prompt is too long",
+			"request_too_large", "maximum number of tokens allowed"):
 		e.Kind = KindTooLarge
 	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusConflict, status == 0 && !has("invalid_"):
 		e.Kind = KindUnavailable
@@ -127,6 +148,16 @@ func errorText(body []byte) (message string, code int) {
 // present reports whether a JSON field was there and not null.
 func present(raw json.RawMessage) bool {
 	return len(raw) > 0 && string(raw) != "null"
+}
+
+// retryDelay finds the wait that Gemini gives in an error's body.
+func retryDelay(body []byte) time.Duration {
+	found := regexp.MustCompile(`(?:retryDelay\W+|[Rr]etry in )([\d.]+m?s)`).FindSubmatch(body)
+	if found == nil {
+		return 0
+	}
+	d, _ := time.ParseDuration(string(found[1])) // 0 leaves it to the backoff
+	return d
 }
 
 func retryAfter(h http.Header) time.Duration {

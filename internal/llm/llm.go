@@ -1,16 +1,16 @@
 // Package llm calls language models. A table in model.go says where each
 // provider is and which API it speaks. Each API is a [Dialect] in a file of its
-// own: OpenAI's Responses, and Chat Completions for every other server.
+// own: OpenAI's Responses, Anthropic's Messages, and Chat Completions for every other server.
 //
 // A call returns a whole answer or an error, never part of one in silence.
 // Each attempt is reserved from the run's budget before it is sent and settled
 // afterwards, whether it succeeded or not.
 //
-// openai-go sends the requests. Replies are read here, because servers that call
-// themselves compatible differ in ways that the SDK's accumulator gets wrong:
-// see chat.go. The path of one call is
+// openai-go sends the requests. Anthropic's SDK writes and reads those of its API.
+// Other replies are read here, because servers that call themselves compatible
+// differ in ways that openai-go's accumulator gets wrong: see chat.go. The path of one call is
 //
-//	Complete (retry.go) -> attempt -> Dialect.Encode -> post (transport.go) -> the dialect's decoder
+//	Complete (retry.go) -> attempt -> Dialect.Encode -> post (transport.go) -> the dialect's decoder -> accept (accept.go)
 package llm
 
 import (
@@ -25,8 +25,12 @@ import (
 	"swarm/internal/config"
 )
 
-// DefaultMaxOutputTokens caps one reply, reasoning included.
-const DefaultMaxOutputTokens = 16_000
+const (
+	// DefaultMaxOutputTokens caps one reply, reasoning included.
+	DefaultMaxOutputTokens = 25_000
+	// plainMaxOutputTokens stands in for it on a model that is not known to reason, since each call reserves the whole cap.
+	plainMaxOutputTokens = 16_000
+)
 
 // Options configure a Client. The zero value reads the process's environment.
 type Options struct {
@@ -34,13 +38,15 @@ type Options struct {
 	// Prices overrides the catalog, by the model's full name.
 	Prices          map[string]config.Price
 	MaxOutputTokens int64
+	// Effort is that of a request which names none.
+	Effort string
 	// Backoff is the first wait before a retry, half a second by default.
 	Backoff time.Duration
 }
 
 // OptionsFrom returns the options that the settings ask for.
 func OptionsFrom(s config.Settings) Options {
-	return Options{Prices: s.Prices, MaxOutputTokens: s.MaxOutputTokens}
+	return Options{Prices: s.Prices, MaxOutputTokens: s.MaxOutputTokens, Effort: s.Effort}
 }
 
 // A Client is shared by all the calls of a run, which then share connections
@@ -49,6 +55,7 @@ type Client struct {
 	opts    Options
 	http    *http.Client
 	catalog func() catalog
+	warmer  warmer
 
 	mu        sync.Mutex
 	endpoints map[string]*endpoint // by model name
@@ -66,6 +73,7 @@ func New(opts Options) *Client {
 		opts:      opts,
 		http:      newHTTPClient(),
 		catalog:   sync.OnceValue(loadCatalog),
+		warmer:    warmer{prefixes: map[string]*prefix{}},
 		endpoints: map[string]*endpoint{},
 		throttles: map[string]*throttle{},
 	}
@@ -102,7 +110,19 @@ type Vendor struct {
 	ThinkingField    string            `json:"thinking_field,omitempty"` // the name that Thinking came under
 	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"`
 	ExtraContent     json.RawMessage   `json:"extra_content,omitempty"`
-	Items            []json.RawMessage `json:"items,omitempty"` // the whole reply, for an API that wants it back untouched
+	Items            []json.RawMessage `json:"items,omitempty"`  // the whole reply, for an API that wants it back untouched
+	Blocks           []Block           `json:"blocks,omitempty"` // the same for Anthropic's
+	// Tokens is the size of the conversation up to the end of this reply, as the provider counted it.
+	Tokens int64 `json:"tokens,omitzero"`
+}
+
+// Unsigned returns the message without reasoning that is signed together with the
+// messages before it, and that its provider would refuse once those have changed.
+func (m Message) Unsigned() Message {
+	if m.Vendor.Blocks != nil || m.Vendor.ReasoningDetails != nil && familyOf(m.Vendor.Model) == claude {
+		m.Vendor.Blocks, m.Vendor.ReasoningDetails = nil, nil
+	}
+	return m
 }
 
 // A ToolCall is a model's request to run a tool.
@@ -130,13 +150,15 @@ type Request struct {
 	Tools    []Tool
 	// Schema asks for structured output, which not every server honours. Query validates it.
 	Schema json.RawMessage
-	// Effort is how hard the model should reason: one of [Efforts], or "" for the model's default.
-	Effort string
+	// Effort is how hard the model should reason: one of [Efforts], or "" for that of the Options, or else the model's.
+	Effort  string
+	Caching Caching
 	// Meter admits and records each attempt. Nil is no limit.
 	Meter budget.Meter
 }
 
-// A Reply is a model's answer. It has text or tool calls, unless it is Truncated.
+// A Reply is a model's answer. It has text or tool calls, unless it is Truncated, or the
+// model has nothing to add to its tools' results. Its text never holds reasoning.
 type Reply struct {
 	Message Message
 	// InputTokens is the size of the request, as the provider counted it.

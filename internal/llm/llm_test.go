@@ -21,6 +21,10 @@ func serve(t *testing.T, model string, h llmtest.Handler, env ...string) (*Clien
 	switch provider, _, _ := strings.Cut(model, "/"); provider {
 	case "openai":
 		env = append(env, "OPENAI_BASE_URL="+s.URL, "OPENAI_API_KEY=openai-key")
+	case "anthropic":
+		env = append(env, "ANTHROPIC_BASE_URL="+s.URL, "ANTHROPIC_API_KEY=anthropic-key")
+	case "openrouter":
+		env = append(env, "OPENROUTER_BASE_URL="+s.URL, "OPENROUTER_API_KEY=openrouter-key")
 	case "ollama":
 		env = append(env, "OLLAMA_HOST="+s.URL)
 	default:
@@ -89,10 +93,11 @@ func wantBody(t *testing.T, r llmtest.Request, texts ...string) {
 	}
 }
 
-func TestToolLoopInBothAPIs(t *testing.T) {
+func TestToolLoopInEachAPI(t *testing.T) {
 	for model, sentBack := range map[string][]string{
-		"m":                  {`"reasoning_content":"hmm"`, `"tool_call_id":"call_1_0"`, `"include_usage":true`, `"max_tokens":16000`},
-		"openai/gpt-6-astra": {`"encrypted_content":"sealed"`, `"function_call_output"`, `"store":false`, `"max_output_tokens":16000`},
+		"m":                         {`"reasoning_content":"hmm"`, `"tool_call_id":"call_1_0"`, `"include_usage":true`, `"max_tokens":16000`},
+		"openai/gpt-6-astra":        {`"encrypted_content":"sealed"`, `"function_call_output"`, `"store":false`, `"max_output_tokens":25000`},
+		"anthropic/claude-opus-5-5": {`"thinking":"hmm"`, `"tool_use_id":"call_1_0"`, `"max_tokens":25000`, `"stream":true`, `"input_schema":{"type":"object"}`},
 	} {
 		t.Run(model, func(t *testing.T) {
 			c, s := serve(t, model, replies(
@@ -109,7 +114,7 @@ func TestToolLoopInBothAPIs(t *testing.T) {
 			}
 			second := s.Requests()[1]
 			wantBody(t, second, append(sentBack, "!temperature", "!tool_choice", "!reasoning_effort")...)
-			if second.Turn != 2 || second.Last != "a.go" || strings.HasSuffix(second.Path, "/responses") != (model != "m") {
+			if second.Turn != 2 || second.Last != "a.go" || strings.HasSuffix(second.Path, "/responses") != strings.HasPrefix(model, "openai/") {
 				t.Errorf("turn %d at %s ends in %q", second.Turn, second.Path, second.Last)
 			}
 

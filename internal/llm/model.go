@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 
-	"swarm/internal/budget"
 	"swarm/internal/suggest"
 	"swarm/internal/text"
 )
@@ -29,23 +29,31 @@ const (
 
 // A Model is what is known of a model without asking its provider.
 type Model struct {
-	Name      string // as the user gave it
-	Window    int64  // tokens; a guess if the model is not listed
+	Name string // as the user gave it
+	// Window is the size in tokens to keep a conversation within, which is below any
+	// surcharge for long prompts. It is a guess if the model is not listed.
+	Window    int64
 	MaxOutput int64
 	Price     *Price // nil if unknown
+	// Local says that the model runs on this machine, so that no listed or dear price applies to it.
+	Local bool
 
+	family     family
+	longPrompt int64 // see longPromptSize
 	inputLimit int64 // the size in tokens past which an input is not worth sending
 }
 
 // A provider says where a family of models is served, and in what API.
 type provider struct {
 	name              string
-	dialect, fallback Dialect  // fallback, if any, is for a server that lacks the first, and gets its headers
+	dialect, fallback Dialect  // fallback, if any, is for a server that lacks the first
 	keyVars           []string // the first that is set is used
 	keyless           bool     // works with no key
 	urlVars           []string
 	url               string
 	basePath          string            // added to a URL that names only a host
+	alwaysBasePath    bool              // or to any that does not end in it
+	headersVar        string            // holds "Name: value" lines
 	headerVars        map[string]string // the variables that hold further headers, by header
 	listedAs          catwalk.InferenceProvider
 }
@@ -55,9 +63,10 @@ func providers() []provider {
 	return []provider{
 		{name: "openai", dialect: responses{}, fallback: chatCompletions{}, listedAs: catwalk.InferenceProviderOpenAI,
 			keyVars: []string{"OPENAI_API_KEY"}, urlVars: []string{"OPENAI_BASE_URL"}, url: "https://api.openai.com/v1",
-			headerVars: map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}},
-		{name: "anthropic", dialect: chatCompletions{}, listedAs: catwalk.InferenceProviderAnthropic,
-			keyVars: []string{"ANTHROPIC_API_KEY"}, urlVars: []string{"ANTHROPIC_BASE_URL"}, url: "https://api.anthropic.com", basePath: "/v1"},
+			headersVar: "OPENAI_CUSTOM_HEADERS", headerVars: map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}},
+		{name: "anthropic", dialect: messages{}, fallback: chatCompletions{}, listedAs: catwalk.InferenceProviderAnthropic,
+			keyVars: []string{"ANTHROPIC_API_KEY", anthropicTokenVar}, headersVar: "ANTHROPIC_CUSTOM_HEADERS",
+			urlVars: []string{"ANTHROPIC_BASE_URL"}, url: "https://api.anthropic.com", basePath: "/v1", alwaysBasePath: true},
 		{name: "google", dialect: chatCompletions{}, listedAs: catwalk.InferenceProviderGemini,
 			keyVars: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, urlVars: []string{"GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"},
 			url: "https://generativelanguage.googleapis.com", basePath: "/v1beta/openai"},
@@ -71,14 +80,17 @@ func providers() []provider {
 // An endpoint is a resolved model, and what has been learned of its server.
 type endpoint struct {
 	Model
-	provider    provider
-	id          string // the name that the server knows
-	key         string
-	keyVar      string
+	provider provider
+	id       string // the name that the server knows
+	credentials
 	api         *openai.Client
 	throttle    *throttle
 	idleTimeout time.Duration
-	learned     atomic.Uint32 // quirks
+	warmer      *warmer
+
+	learned        atomic.Uint32 // quirks
+	refusedEfforts atomic.Uint32 // a bit for each of Efforts
+	outputCap      atomic.Int64  // MaxOutput, until the server refuses that
 }
 
 // Resolve checks that a model can be called, without using the network.
@@ -90,16 +102,6 @@ func (c *Client) Resolve(model string) (Model, error) {
 	return e.Model, nil
 }
 
-// Check returns an error if a model cannot be called, or its first call would meet
-// a *budget.UnpricedError, so that a run can refuse before it starts.
-func (c *Client) Check(model string, caps budget.Caps) error {
-	m, err := c.Resolve(model)
-	if err == nil && m.Price == nil && caps.USDExplicit {
-		return &budget.UnpricedError{Model: m.Name}
-	}
-	return err
-}
-
 func (c *Client) endpoint(name string) (*endpoint, error) {
 	name = strings.TrimSpace(name)
 	c.mu.Lock()
@@ -107,13 +109,16 @@ func (c *Client) endpoint(name string) (*endpoint, error) {
 	if e, ok := c.endpoints[name]; ok {
 		return e, nil
 	}
+	if effort := c.opts.Effort; effort != "" && !slices.Contains(Efforts(), effort) {
+		return nil, fmt.Errorf("effort is %q%s, and must be one of %s", effort, suggest.Hint(effort, Efforts()), strings.Join(Efforts(), ", "))
+	}
 	p, id, err := c.route(name)
 	if err != nil {
 		return nil, err
 	}
-	keyVar, key := c.firstSet(p.keyVars)
-	if key == "" && !p.keyless {
-		return nil, fmt.Errorf("no key for %s: set %s", name, keyVar)
+	creds, err := c.credentials(p, name)
+	if err != nil {
+		return nil, err
 	}
 	base, err := c.baseURL(p)
 	if err != nil {
@@ -123,20 +128,25 @@ func (c *Client) endpoint(name string) (*endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.throttles[base] == nil {
-		c.throttles[base] = newThrottle()
+	server := base.String()
+	if c.throttles[server] == nil {
+		c.throttles[server] = newThrottle()
 	}
 	e := &endpoint{
-		Model: c.describe(name), provider: p, id: id, key: key, keyVar: keyVar,
-		api: c.newAPI(p, base, key), throttle: c.throttles[base], idleTimeout: idle,
+		Model: c.describe(name, onThisMachine(base.Hostname())), provider: p, id: id, credentials: creds,
+		api: c.newAPI(*base), throttle: c.throttles[server], idleTimeout: idle, warmer: &c.warmer,
 	}
+	e.outputCap.Store(e.MaxOutput)
 	c.endpoints[name] = e
 	return e, nil
 }
 
 // route returns who serves a model, and under what name.
 func (c *Client) route(name string) (p provider, id string, err error) {
-	custom := provider{dialect: chatCompletions{}, keyless: true, keyVars: []string{"SWARM_API_KEY"}, urlVars: []string{"SWARM_BASE_URL"}}
+	custom := provider{
+		dialect: chatCompletions{}, keyless: true,
+		keyVars: []string{"SWARM_API_KEY"}, urlVars: []string{"SWARM_BASE_URL"}, headersVar: "SWARM_CUSTOM_HEADERS",
+	}
 	if _, base := c.firstSet(custom.urlVars); base != "" && name != "" {
 		return custom, name, nil
 	}
@@ -169,7 +179,7 @@ func (c *Client) firstSet(vars []string) (name, value string) {
 	return vars[0], ""
 }
 
-func (c *Client) baseURL(p provider) (string, error) {
+func (c *Client) baseURL(p provider) (*url.URL, error) {
 	variable, raw := c.firstSet(p.urlVars)
 	raw = cmp.Or(raw, p.url)
 	if p.name == "ollama" && !strings.Contains(raw, "://") { // OLLAMA_HOST is usually host or host:port
@@ -180,10 +190,14 @@ func (c *Client) baseURL(p provider) (string, error) {
 	}
 	u, err := url.Parse(raw)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", fmt.Errorf("%s is not a URL such as https://example.com/v1", variable)
+		return nil, fmt.Errorf("%s is not a URL such as https://example.com/v1", variable)
 	}
-	u.Path = cmp.Or(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/chat/completions"), p.basePath) + "/"
-	return u.String(), nil
+	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/chat/completions")
+	if u.Path == "" || p.alwaysBasePath && !strings.HasSuffix(u.Path, p.basePath) {
+		u.Path += p.basePath
+	}
+	u.Path += "/"
+	return u, nil
 }
 
 func (c *Client) idleTimeout() (time.Duration, error) {
@@ -200,32 +214,41 @@ func (c *Client) idleTimeout() (time.Duration, error) {
 
 // newAPI builds the SDK's client by hand: openai.NewClient would read OPENAI_*
 // from the environment and send OpenAI's credentials to every provider.
-func (c *Client) newAPI(p provider, base, key string) *openai.Client {
-	opts := []option.RequestOption{option.WithBaseURL(base), option.WithHTTPClient(c.http), option.WithMaxRetries(0)}
-	for header, value := range p.dialect.Header(key) {
-		opts = append(opts, option.WithHeader(header, value))
-	}
-	for header, variable := range p.headerVars {
-		if value := c.opts.Getenv(variable); value != "" {
-			opts = append(opts, option.WithHeader(header, value))
+func (c *Client) newAPI(base url.URL) *openai.Client {
+	opts := []option.RequestOption{option.WithHTTPClient(c.http), option.WithMaxRetries(0)}
+	for name, values := range base.Query() { // Azure's api-version, which the SDK would drop
+		for _, value := range values {
+			opts = append(opts, option.WithQueryAdd(name, value))
 		}
 	}
-	return &openai.Client{Options: opts}
+	base.RawQuery = ""
+	return &openai.Client{Options: append(opts, option.WithBaseURL(base.String()))}
 }
 
 // describe puts the user's config over the catalog.
-func (c *Client) describe(name string) Model {
-	listed, own := c.catalog().find(name), c.opts.Prices[name]
-	m := Model{
-		Name: name, Price: cmp.Or(configuredPrice(own), listedPrice(listed)),
-		Window: assumedWindow, inputLimit: largestWindow, MaxOutput: c.opts.MaxOutputTokens,
+func (c *Client) describe(name string, onThisMachine bool) Model {
+	m := Model{Name: name, family: familyOf(name), Window: assumedWindow, inputLimit: largestWindow, MaxOutput: c.opts.MaxOutputTokens}
+	var listed catwalk.Model
+	if m.Local = onThisMachine && m.family == unknownFamily; !m.Local {
+		listed, m.longPrompt = c.catalog().find(name), longPromptSize(name)
+	}
+	own, price := c.opts.Prices[name], listedPrice(listed)
+	m.Price = cmp.Or(configuredPrice(own, m.family == claude || price != nil && price.CacheWrite > price.Input), price)
+
+	if m.MaxOutput <= DefaultMaxOutputTokens && listed.DefaultMaxTokens > 0 {
+		m.MaxOutput = min(m.MaxOutput, listed.DefaultMaxTokens)
+	}
+	// A hosted family's model that is too new for the list reasons, as all recent ones do.
+	reasons := listed.CanReason || listed.ID == "" && m.family != unknownFamily && m.family != otherHosted
+	if m.MaxOutput == DefaultMaxOutputTokens && !reasons {
+		m.MaxOutput = plainMaxOutputTokens
 	}
 	if window := cmp.Or(int64(own.Window), listed.ContextWindow); window > 0 {
 		m.Window, m.inputLimit = window, window
 		m.MaxOutput = min(m.MaxOutput, window/4) // input and output share the window
 	}
-	if listed.DefaultMaxTokens > 0 && m.MaxOutput <= DefaultMaxOutputTokens {
-		m.MaxOutput = min(m.MaxOutput, listed.DefaultMaxTokens)
+	if m.longPrompt > 0 && own.Window == 0 {
+		m.Window = min(m.Window, m.longPrompt)
 	}
 	return m
 }

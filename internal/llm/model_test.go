@@ -1,12 +1,11 @@
 package llm
 
 import (
-	"encoding/json"
-	"math"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
-	"swarm/internal/config"
 	"swarm/internal/llm/llmtest"
 )
 
@@ -36,10 +35,13 @@ func TestAKeyGoesOnlyToItsOwnProvider(t *testing.T) {
 	t.Setenv("OPENAI_CUSTOM_HEADERS", "X-Secret: s")
 	t.Setenv("SWARM_BASE_URL", "")
 	t.Setenv("SWARM_API_KEY", "")
+	t.Setenv("SWARM_CUSTOM_HEADERS", "")
+	t.Setenv("ANTHROPIC_CUSTOM_HEADERS", "")
 	t.Setenv("OLLAMA_API_KEY", "")
 	for i, c := range []struct{ model, variable, url, want string }{
-		{"openai/a", "OPENAI_BASE_URL", s.URL + "/", "a /v1/responses OPENAI_API_KEY org"},
-		{"anthropic/a", "ANTHROPIC_BASE_URL", host, "a /v1/chat/completions ANTHROPIC_API_KEY"},
+		{"openai/a", "OPENAI_BASE_URL", s.URL + "/", "a /v1/responses OPENAI_API_KEY org s"},
+		{"anthropic/a", "ANTHROPIC_BASE_URL", host, "a /v1/messages ANTHROPIC_API_KEY"},
+		{"anthropic/a", "ANTHROPIC_BASE_URL", host + "/gateway", "a /gateway/v1/messages ANTHROPIC_API_KEY"},
 		{"google/a", "GOOGLE_GEMINI_BASE_URL", host, "a /v1beta/openai/chat/completions GEMINI_API_KEY"},
 		{"openrouter/a/b", "OPENROUTER_BASE_URL", s.URL, "a/b /v1/chat/completions OPENROUTER_API_KEY"},
 		{"ollama/a:7b", "OLLAMA_HOST", strings.TrimPrefix(host, "http://"), "a:7b /v1/chat/completions"},
@@ -55,35 +57,28 @@ func TestAKeyGoesOnlyToItsOwnProvider(t *testing.T) {
 	}
 }
 
-func TestPrices(t *testing.T) {
-	c := New(Options{Getenv: getenv("SWARM_BASE_URL=http://127.0.0.1"), Prices: map[string]config.Price{
-		"mine": {Input: new(1.0), Output: new(2.0)}, "window-only": {Window: 8000}, "free": {Input: new(0.0), Output: new(0.0)},
-	}})
-	const cachedHalf = `{"prompt_tokens":2000000,"completion_tokens":1000000,"prompt_tokens_details":{"cached_tokens":1000000}}`
-	const unknown = -1
-	for _, tc := range []struct {
-		model, usage string
-		want         float64
+func TestGatewaysGetTheirQueryAndHeaders(t *testing.T) {
+	var sent *http.Request
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		sent = r
+		http.Error(w, "bad key: secret-of-the-gateway", http.StatusUnauthorized)
+	}))
+	defer s.Close()
+	for _, c := range []struct {
+		model, uri, header, value string
+		env                       []string
 	}{
-		{"openai/gpt-5.5", cachedHalf, 5 + 0.5 + 30},
-		{"anthropic/claude-sonnet-4-5", cachedHalf, 3 + 0.3 + 15},
-		{"gemini-2.5-pro", `{"prompt_tokens":1000000,"completion_tokens":1,"total_tokens":2000000}`, 1.25 + 10},
-		{"gpt-5.6-sol", `{"input_tokens":1000000,"input_tokens_details":{"cache_write_tokens":1000000}}`, 6.25},
-		{"mine", cachedHalf, 2 + 2},
-		{"mine", `{"completion_tokens":1000000,"completion_tokens_details":{"reasoning_tokens":900000}}`, 2},
-		{"mine", `{"prompt_tokens":5,"cost":0.25}`, 0.25},
-		{"other", `{"prompt_tokens":5,"cost":0.25,"is_byok":true,"cost_details":{"upstream_inference_cost":1}}`, 1.25},
-		{"free", cachedHalf, 0},
-		{"other", cachedHalf, unknown},
-		{"window-only", cachedHalf, unknown},
+		{"openai/m", "/openai/responses?api-version=preview", "Api-Key", "secret-of-the-gateway",
+			[]string{"OPENAI_BASE_URL=" + s.URL + "/openai?api-version=preview", "OPENAI_CUSTOM_HEADERS=api-key: secret-of-the-gateway"}},
+		{"m", "/d/chat/completions?api-version=1", "Authorization", "Bearer secret-of-the-gateway",
+			[]string{"SWARM_BASE_URL=" + s.URL + "/d/chat/completions?api-version=1", "SWARM_API_KEY=k", "SWARM_CUSTOM_HEADERS=A: b\nAuthorization: Bearer secret-of-the-gateway\n"}},
+		{"anthropic/m", "/v1/messages", "Authorization", "Bearer secret-of-the-gateway",
+			[]string{"ANTHROPIC_BASE_URL=" + s.URL, "ANTHROPIC_AUTH_TOKEN=secret-of-the-gateway"}},
 	} {
-		var got answer
-		m, err := c.Resolve(tc.model)
-		if err != nil || json.Unmarshal([]byte(tc.usage), &got.usage) != nil {
-			t.Fatal(tc, err)
-		}
-		if u := m.bill(Request{}, got); u.Unpriced != (tc.want == unknown) || math.Abs(u.CostUSD-max(tc.want, 0)) > 1e-9 {
-			t.Errorf("%s, %s: %+v, want $%v", tc.model, tc.usage, u, tc.want)
+		_, err := New(Options{Getenv: getenv(c.env...)}).Complete(t.Context(), ask(c.model))
+		wantFailure(t, err, KindRefused, "bad key: [redacted]")
+		if sent.RequestURI != c.uri || sent.Header.Get(c.header) != c.value || sent.Header.Get("X-Api-Key") != "" {
+			t.Errorf("%s: sent to %s with %v", c.model, sent.RequestURI, sent.Header)
 		}
 	}
 }

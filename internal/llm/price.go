@@ -1,10 +1,12 @@
 package llm
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
+	"strings"
 
 	"charm.land/catwalk/pkg/catwalk"
-	"charm.land/catwalk/pkg/embedded"
 
 	"swarm/internal/budget"
 	"swarm/internal/config"
@@ -17,40 +19,23 @@ type Price struct {
 	CacheRead, CacheWrite float64
 }
 
-// A catalog is catwalk's list, by "provider/model".
-type catalog map[string]catwalk.Model
+// Multiples of a Price's Input, and of all its parts for a long prompt.
+const (
+	shortWrite = 1.25 // to write to a cache that lasts five minutes
+	longWrite  = 2    // and to one that lasts an hour
 
-func loadCatalog() catalog {
-	prefixes := map[catwalk.InferenceProvider]string{}
-	for _, p := range providers() {
-		prefixes[p.listedAs] = p.name + "/"
-	}
-	dated := regexp.MustCompile(`-\d{8}$`) // claude-haiku-4-5 is an alias of claude-haiku-4-5-20251001
-	c := catalog{}
-	for _, p := range embedded.GetAll() {
-		prefix, ok := prefixes[p.ID]
-		if !ok {
-			continue
-		}
-		for _, m := range p.Models {
-			c[prefix+m.ID] = m
-			if alias := prefix + dated.ReplaceAllString(m.ID, ""); c[alias].ID == "" {
-				c[alias] = m
-			}
-		}
-	}
-	return c
-}
+	longPromptInput, longPromptOutput = 2, 1.5
+)
 
-// find also knows the names that gateways use: "gpt-5", "deepseek/deepseek-chat".
-func (c catalog) find(name string) catwalk.Model {
-	m := c[name]
-	for _, p := range providers() {
-		if m.ID == "" {
-			m = c[p.name+"/"+name]
-		}
+// longPromptSize returns the size in tokens above which a model charges more for the whole request, or 0.
+func longPromptSize(name string) int64 {
+	switch {
+	case regexp.MustCompile(`gpt-(5\.[4-9]|[6-9])`).MatchString(name):
+		return 272_000
+	case strings.Contains(name, "gemini") && strings.Contains(name, "-pro"):
+		return 200_000
 	}
-	return m
+	return 0
 }
 
 // flatPrice charges cached tokens as any others.
@@ -58,13 +43,17 @@ func flatPrice(input, output float64) *Price {
 	return &Price{Input: input, Output: output, CacheRead: input, CacheWrite: input}
 }
 
-func configuredPrice(own config.Price) *Price {
+// configuredPrice is told whether the model charges for writing to its cache, which the config cannot say.
+func configuredPrice(own config.Price, chargesWrites bool) *Price {
 	if own.Input == nil || own.Output == nil {
 		return nil
 	}
 	p := flatPrice(*own.Input, *own.Output)
 	if own.CachedInput != nil {
 		p.CacheRead = *own.CachedInput
+	}
+	if chargesWrites {
+		p.CacheWrite *= shortWrite
 	}
 	return p
 }
@@ -87,18 +76,67 @@ func listedPrice(m catwalk.Model) *Price {
 	return p
 }
 
+// cost prices one request, at the dear price if the model's is unknown.
+func (m Model) cost(u event.Usage, caching Caching) float64 {
+	p := *cmp.Or(m.Price, &Price{budget.DearInput, budget.DearOutput, budget.DearCacheRead, budget.DearInput * shortWrite})
+	if caching == CacheLong && m.family == claude {
+		p.CacheWrite = p.Input * longWrite
+	}
+	input := float64(u.InputTokens-u.CachedTokens-u.CacheWriteTokens)*p.Input + float64(u.CachedTokens)*p.CacheRead + float64(u.CacheWriteTokens)*p.CacheWrite
+	output := float64(u.OutputTokens) * p.Output
+	if m.longPrompt > 0 && u.InputTokens > m.longPrompt {
+		input, output = input*longPromptInput, output*longPromptOutput
+	}
+	return (input + output) / 1e6
+}
+
+// Charge puts an estimated cost on the tokens of many requests, as an outside agent reports them. It needs no key.
+func (c *Client) Charge(model string, used event.Usage) event.Usage {
+	m := c.describe(model, false)
+	m.longPrompt = 0 // a total says nothing of any one prompt
+	used.CostUSD, used.Estimated = m.cost(used, CacheShort), true
+	return used
+}
+
 // framingTokens covers what a provider adds to a prompt, such as its instructions on tools.
 const framingTokens = 1000
 
-// worstCase is the most that a request of size bytes could use. No tokenizer
-// makes more tokens than there are bytes.
-func (m Model) worstCase(size int) budget.Estimate {
-	input := min(int64(size)+framingTokens, m.inputLimit)
-	worst := budget.Estimate{Model: m.Name, Tokens: input + m.MaxOutput, Unpriced: m.Price == nil}
-	if p := m.Price; p != nil {
-		worst.USD = (float64(input)*max(p.Input, p.CacheWrite, p.CacheRead) + float64(m.MaxOutput)*p.Output) / 1e6
+// worstCase is the most that a request with this body could use. No tokenizer makes more tokens than there are bytes.
+func (m Model) worstCase(r outgoing, body []byte) budget.Estimate {
+	input := min(min(int64(len(body)), r.countedSize())+framingTokens, m.inputLimit)
+	dearest := func(m Model, input int64) float64 {
+		u := event.Usage{InputTokens: input, OutputTokens: r.maxOutput}
+		written, read := u, u
+		written.CacheWriteTokens, read.CachedTokens = input, input
+		return max(m.cost(u, r.Caching), m.cost(written, r.Caching), m.cost(read, r.Caching))
+	}
+	// At a token a byte, a prompt of $1 would not fit in $10 with a surcharge or at the
+	// dear price. So those go by a closer count: small letters come two to a token at the least.
+	letters := 0
+	for _, b := range body {
+		if 'a' <= b && b <= 'z' || b == ' ' {
+			letters++
+		}
+	}
+	worst := budget.Estimate{
+		Model: m.Name, Tokens: input + r.maxOutput, Guessed: m.Price == nil, Unpriced: m.Price == nil && m.Local,
+		USD: dearest(m, min(input, int64(len(body)-letters/2)+framingTokens)),
+	}
+	if m.longPrompt = 0; m.Price != nil {
+		worst.USD = max(worst.USD, dearest(m, input))
 	}
 	return worst
+}
+
+// countedSize bounds the tokens of a conversation by the provider's own count up to its last reply, and the bytes since.
+func (r outgoing) countedSize() (size int64) {
+	for _, m := range slices.Backward(r.Messages) {
+		if m.Vendor.Tokens > 0 {
+			return size + m.Vendor.Tokens
+		}
+		size += EstimateTokens(m) * bytesPerToken
+	}
+	return largestWindow
 }
 
 // wireUsage is a reply's usage, under the names of Chat Completions or of Responses.
@@ -107,7 +145,8 @@ type wireUsage struct {
 	Completion        int64        `json:"completion_tokens"`
 	PromptDetails     tokenDetails `json:"prompt_tokens_details"`
 	CompletionDetails tokenDetails `json:"completion_tokens_details"`
-	CacheHits         int64        `json:"prompt_cache_hit_tokens"` // DeepSeek
+	CacheHits         int64        `json:"prompt_cache_hit_tokens"`     // DeepSeek
+	CacheWrites       int64        `json:"cache_creation_input_tokens"` // LiteLLM
 
 	Input         int64        `json:"input_tokens"`
 	Output        int64        `json:"output_tokens"`
@@ -135,27 +174,26 @@ func (m Model) bill(req Request, got answer) event.Usage {
 	// Gemini counts reasoning in the total alone.
 	u.OutputTokens = max(w.Completion, w.Output, w.Total-u.InputTokens, 0)
 	u.CachedTokens = min(max(w.PromptDetails.Cached, w.InputDetails.Cached, w.CacheHits, 0), u.InputTokens)
+	u.CacheWriteTokens = min(max(w.PromptDetails.CacheWrite, w.InputDetails.CacheWrite, w.CacheWrites, 0), u.InputTokens-u.CachedTokens)
 	u.ReasoningTokens = max(w.CompletionDetails.Reasoning, w.OutputDetails.Reasoning, 0)
 	if u.ReasoningTokens > u.OutputTokens { // so it was counted apart
 		u.OutputTokens += u.ReasoningTokens
 	}
 	if u.InputTokens+u.OutputTokens == 0 {
 		u.InputTokens, u.OutputTokens, u.Estimated = req.inputTokens(), EstimateTokens(got.message), true
+	} else if !got.finished && w.Cost == nil { // the count of output is from the reply's start
+		u.OutputTokens, u.Estimated = max(u.OutputTokens, EstimateTokens(got.message)), true
 	}
-	switch p := m.Price; {
+	switch {
 	case w.Cost != nil && *w.Cost >= 0:
 		u.CostUSD = *w.Cost
 		if w.BYOK { // the gateway's fee, and then the bill to the user's own key
 			u.CostUSD += w.CostDetails.Upstream
 		}
-	case p == nil:
+	case m.Price == nil && m.Local:
 		u.Unpriced = true
 	default:
-		written := min(max(w.PromptDetails.CacheWrite, w.InputDetails.CacheWrite, 0), u.InputTokens-u.CachedTokens)
-		u.CostUSD = (float64(u.InputTokens-u.CachedTokens-written)*p.Input +
-			float64(u.CachedTokens)*p.CacheRead +
-			float64(written)*p.CacheWrite +
-			float64(u.OutputTokens)*p.Output) / 1e6
+		u.CostUSD, u.Estimated = m.cost(u, req.Caching), u.Estimated || m.Price == nil
 	}
 	return u
 }

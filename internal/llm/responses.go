@@ -10,7 +10,9 @@ import (
 type responses struct{ bearer }
 
 func (responses) NewDecoder() decoder { return &responsesDecoder{} }
-func (responses) Quirks() quirk       { return noStreaming | noStructuredOutput | noEncryptedReasoning }
+func (responses) Quirks() quirk {
+	return noStreaming | noStructuredOutput | noEncryptedReasoning | noCacheHints | noReplay
+}
 
 type responsesRequest struct {
 	Model           string          `json:"model"`
@@ -20,6 +22,7 @@ type responsesRequest struct {
 	Text            responsesText   `json:"text,omitzero"`
 	Reasoning       reasoningConfig `json:"reasoning,omitzero"`
 	Include         []string        `json:"include,omitempty"`
+	CacheKey        string          `json:"prompt_cache_key,omitempty"`
 	Store           bool            `json:"store"` // false: the user's code is not left on the server
 	Stream          bool            `json:"stream,omitempty"`
 }
@@ -53,7 +56,7 @@ type inputItem struct {
 }
 
 func (responses) Encode(r outgoing) (path string, body any) {
-	out := responsesRequest{Model: r.modelID, MaxOutputTokens: r.maxOutput, Stream: !r.quirks.has(noStreaming)}
+	out := responsesRequest{Model: r.modelID, MaxOutputTokens: r.maxOutput, CacheKey: r.cacheKey, Stream: !r.quirks.has(noStreaming)}
 	out.Reasoning.Effort = r.Effort
 	reasons := !r.quirks.has(noEncryptedReasoning)
 	if reasons {
@@ -150,13 +153,14 @@ func (d *responsesDecoder) finish(r response) error {
 	}
 	m := &d.got.message
 	replayable := !d.got.truncated
+	var commentary string
 	for _, raw := range d.items {
 		var item struct {
-			Type, Name       string
-			CallID           string `json:"call_id"`
-			Arguments        arguments
-			Encrypted        string `json:"encrypted_content"`
-			Content, Summary []struct{ Text, Refusal string }
+			Type, Name, Phase string
+			CallID            string `json:"call_id"`
+			Arguments         arguments
+			Encrypted         string `json:"encrypted_content"`
+			Content, Summary  []struct{ Text, Refusal string }
 		}
 		if err := json.Unmarshal(raw, &item); err != nil {
 			return malformed(err)
@@ -164,7 +168,11 @@ func (d *responsesDecoder) finish(r response) error {
 		switch item.Type {
 		case "message":
 			for _, part := range item.Content {
-				m.Content += part.Text
+				if item.Phase == "commentary" {
+					commentary += part.Text
+				} else {
+					m.Content += part.Text
+				}
 				d.got.refusal += part.Refusal
 			}
 		case "reasoning":
@@ -176,6 +184,10 @@ func (d *responsesDecoder) finish(r response) error {
 			m.ToolCalls = append(m.ToolCalls, ToolCall{ID: item.CallID, Name: item.Name, Arguments: string(item.Arguments)})
 		}
 	}
+	if m.Content == "" && commentary != "" { // beside tool calls it is worth showing, and alone it is no answer
+		m.Content, d.got.aside = commentary, len(m.ToolCalls) == 0
+	}
+	d.got.stopped = r.Status == "completed"
 	if replayable && (m.Content != "" || d.text.Len() == 0) {
 		m.Vendor.Items = d.items
 	}

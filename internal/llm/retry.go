@@ -3,14 +3,11 @@ package llm
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/bits"
-	mathrand "math/rand/v2"
+	"math/rand/v2"
 	"net/http"
-	"strings"
 	"time"
 
 	"swarm/protocol/event"
@@ -19,9 +16,11 @@ import (
 // attemptsFor is how often a call may fail in one way before it fails for good.
 func attemptsFor(kind Kind) int {
 	switch kind {
+	case KindOverloaded:
+		return 24 // some eight minutes
 	case KindRateLimit:
-		return 7
-	case KindUnavailable:
+		return 9 // over a minute, which is what most limits are counted in
+	case KindUnavailable, KindBadCall:
 		return 4
 	case KindSilent, KindUnfinished:
 		return 2
@@ -42,16 +41,18 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 			"the input is about %d tokens, and the model's limit is %d tokens (about %d bytes). Nothing was sent; split it into smaller parts",
 			size, e.inputLimit, e.inputLimit*bytesPerToken)}
 	}
-	call := call{endpoint: e, req: req, backoff: c.opts.Backoff, failures: map[Kind]int{}}
+	req.Effort = cmp.Or(req.Effort, c.opts.Effort)
+	call := call{endpoint: e, req: req, backoff: c.opts.Backoff, maxOutput: e.MaxOutput, failures: map[Kind]int{}}
+	call.afterTools = len(req.Messages) > 0 && req.Messages[len(req.Messages)-1].Role == RoleTool
 	for {
 		quirks := quirk(e.learned.Load()) | call.quirks
 		got, err := call.attempt(ctx, quirks)
 		if err == nil {
 			input := max(got.usage.Prompt, got.usage.Input)
-			return Reply{Message: got.message, InputTokens: input, Truncated: got.truncated, maxOutput: e.MaxOutput}, nil
+			return Reply{Message: got.message, InputTokens: input, Truncated: got.truncated, maxOutput: call.sent.maxOutput}, nil
 		}
 		if failure, ok := errors.AsType[*Error](err); ok {
-			err = call.prepareRetry(ctx, failure, quirks)
+			err = call.prepareRetry(ctx, failure)
 		}
 		if err != nil {
 			return Reply{}, err
@@ -62,39 +63,47 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 // A call is one request on its way through its attempts.
 type call struct {
 	*endpoint
-	req      Request
-	backoff  time.Duration
-	quirks   quirk // for this call alone
-	failures map[Kind]int
-	served   int64 // the throttle's count at the last rate limit
+	req        Request
+	backoff    time.Duration
+	quirks     quirk // for this call alone, as is maxOutput
+	maxOutput  int64
+	sent       outgoing // by the last attempt
+	afterTools bool     // the caller's history ends in tool results
+	reminded   bool     // req has messages that the caller's history lacks
+	failures   map[Kind]int
+	served     int64 // the throttle's count at the last rate limit
 }
 
-// attempt sends the request once, within the throttle and the budget.
+// attempt sends the request once. It waits for the budget first, since that
+// wait may be long, and older threads must not need anything that it holds.
 func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error) {
 	dialect := c.provider.dialectFor(quirks)
-	path, payload := dialect.Encode(c.prepare(c.req, quirks))
+	c.sent = c.prepare(c.req, min(c.maxOutput, c.outputCap.Load()), quirks)
+	path, payload := dialect.Encode(c.sent)
 	body, err := json.Marshal(payload)
 	if err != nil {
 		return got, fmt.Errorf("encoding a request to %s: %w", c.Name, err)
 	}
-	if err := c.throttle.enter(ctx); err != nil {
-		return got, err
-	}
-	defer func() { c.throttle.leave(err == nil) }()
-
 	var used event.Usage
 	if c.req.Meter != nil {
-		hold, err := c.req.Meter.Reserve(ctx, c.worstCase(len(body)))
+		hold, err := c.req.Meter.Reserve(ctx, c.worstCase(c.sent, body))
 		if err != nil {
 			return got, err
 		}
 		defer func() { hold.Settle(used) }()
 	}
+	warmed := c.awaitWarmCache(ctx, c.req)
+	defer func() { warmed(false) }()
+	if err := c.throttle.enter(ctx); err != nil {
+		return got, err
+	}
+	defer func() { c.throttle.leave(err == nil) }()
+
 	dec := dialect.NewDecoder()
-	billable, err := c.post(ctx, path, body, !quirks.has(noStreaming), dec)
+	billable, err := c.post(ctx, dialect, path, body, !quirks.has(noStreaming), dec, func() { warmed(true) })
 	got = dec.answer()
 	failure, failed := errors.AsType[*Error](err)
-	if failed && (failure.Kind == KindRateLimit || failure.Kind == KindQuota) && got.blank() {
+	if failed && (failure.Kind == KindRateLimit || failure.Kind == KindQuota || failure.Kind == KindOverloaded) && got.blank() && got.message.Thinking == "" {
 		billable = false // a refusal, though it came inside a 200
 	}
 	if billable {
@@ -110,46 +119,10 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 	return got, err
 }
 
-// accept checks that a reply is whole, and makes it fit to be sent back.
-func (c *call) accept(got *answer, used event.Usage) *Error {
-	m := &got.message
-	switch {
-	case got.refusal != "":
-		return &Error{Kind: KindRefused, Message: "the model declined to answer: " + got.refusal}
-	case got.blank() && !got.truncated:
-		return &Error{Kind: KindUnfinished, Message: "the reply was empty"}
-	case !got.finished:
-		return &Error{Kind: KindUnfinished, Message: "the reply broke off before its end"}
-	case c.provider.name == "ollama" && !used.Estimated && inputWasCut(c.req.inputTokens(), used.InputTokens):
-		return &Error{Kind: KindTooLarge, Message: fmt.Sprintf(
-			"Ollama read only %d tokens of about %d, the limit of its context. Start it with a larger OLLAMA_CONTEXT_LENGTH",
-			used.InputTokens, c.req.inputTokens())}
-	}
-	m.Role, m.Vendor.Model = RoleAssistant, c.Name
-	seen := map[string]bool{"": true}
-	for i := range m.ToolCalls {
-		if seen[m.ToolCalls[i].ID] {
-			m.ToolCalls[i].ID = "call_" + rand.Text()
-			m.Vendor.Items = nil // they hold the old ID
-		}
-		seen[m.ToolCalls[i].ID] = true
-	}
-	return nil
-}
-
-// inputWasCut tells from the token count that a server dropped input without
-// saying so: it read far less than was sent, or just filled a usual context size.
-func inputWasCut(sent, read int64) bool {
-	nextPowerOfTwo := int64(1) << bits.Len64(uint64(read-1))
-	return read > 2000 && (sent > 2*read || sent > read+read/8 && nextPowerOfTwo-read < 8)
-}
-
 // react completes a failure's message and tells the other callers what concerns them.
 func (c *call) react(failure *Error) {
 	failure.Model = c.Name
-	if len(c.key) >= 8 { // some servers quote the key that they refuse
-		failure.Message = strings.ReplaceAll(failure.Message, c.key, "[redacted]")
-	}
+	failure.Message = c.redact(failure.Message)
 	switch {
 	case failure.Kind == KindQuota && c.req.Meter != nil:
 		c.req.Meter.Stop(failure.Error())
@@ -164,12 +137,8 @@ func (c *call) react(failure *Error) {
 }
 
 // prepareRetry returns nil once the call may be tried again.
-func (c *call) prepareRetry(ctx context.Context, failure *Error, tried quirk) error {
-	if q := c.provider.quirkBehind(failure, c.req, tried); q != 0 {
-		c.quirks |= q
-		if q != noStructuredOutput { // the fault may lie in this one schema
-			c.learned.Or(uint32(q))
-		}
+func (c *call) prepareRetry(ctx context.Context, failure *Error) error {
+	if c.adapt(failure) {
 		return nil
 	}
 	delay := c.delay(failure)
@@ -180,6 +149,11 @@ func (c *call) prepareRetry(ctx context.Context, failure *Error, tried quirk) er
 	switch failure.Kind {
 	case KindUnfinished:
 		c.quirks |= noStreaming
+		return nil
+	case KindBadCall:
+		if len(c.req.Tools) > 0 && !c.reminded {
+			c.remind(badCallNote)
+		}
 		return nil
 	case KindRateLimit:
 		return nil // the throttle waits
@@ -192,7 +166,23 @@ func (c *call) prepareRetry(ctx context.Context, failure *Error, tried quirk) er
 	}
 }
 
+// adapt changes the request to suit a server that refused it, and reports whether it could.
+func (c *call) adapt(failure *Error) bool {
+	if limit, always := lowerCap(failure, c.sent); limit > 0 {
+		if c.maxOutput = limit; always {
+			c.outputCap.Store(limit)
+		}
+		return true
+	}
+	if q := c.provider.quirkBehind(failure, c.req, c.sent.quirks); q != 0 {
+		c.quirks |= q
+		c.learned.Or(uint32(q &^ ofOneCall))
+		return true
+	}
+	return c.refusesEffort(failure, c.sent.Effort)
+}
+
 func (c *call) delay(failure *Error) time.Duration {
-	backoff := c.backoff << c.failures[failure.Kind]
-	return cmp.Or(failure.retryAfter, backoff-mathrand.N(backoff/4+1))
+	backoff := min(c.backoff<<c.failures[failure.Kind], 60*c.backoff)
+	return cmp.Or(failure.retryAfter, backoff-rand.N(backoff/4+1))
 }

@@ -142,18 +142,27 @@ func TestErrorsQuoteTheProvider(t *testing.T) {
 		{"web page", "m", 200, "<html>Welcome</html>", KindRefused, "check its URL", 1},
 		{"wrong key", "openai/m", 401, `{"error":{"message":"openai-key is wrong"}}`, KindRefused, "[redacted] is wrong (check OPENAI_API_KEY)", 1},
 		{"200 with an error body", "m", 200, `{"error":{"message":"bad thing","code":400}}`, KindRefused, "bad thing", 1},
-		{"error in a stream", "m", 200, sse(says("a"), `{"error":{"message":"overloaded"}}`), KindUnavailable, "overloaded", 4},
+		{"error in a stream", "m", 200, sse(says("a"), `{"error":{"message":"overloaded"}}`), KindOverloaded, "overloaded", 24},
 		{"error field", "m", 200, "error: {\"message\":\"bad thing\",\"code\":400}\n\n", KindRefused, "bad thing", 1},
 		{"error event", "m", 200, "event: error\ndata: bad thing\n\n", KindUnavailable, "bad thing", 4},
 		{"finish reason error", "m", 200, sse(says("a"), `{"choices":[{"finish_reason":"error","error":{"message":"upstream"}}]}`, done), KindUnavailable, "upstream", 4},
-		{"rate limit in a stream", "m", 200, sse(`{"choices":[],"error":{"code":429,"message":"slow down"}}`, done), KindRateLimit, "slow down", 7},
+		{"rate limit in a stream", "m", 200, sse(`{"choices":[],"error":{"code":429,"message":"slow down"}}`, done), KindRateLimit, "slow down", 9},
 		{"content filter", "m", 200, sse(says("a"), `{"choices":[{"finish_reason":"content_filter"}]}`, done), KindRefused, "content filter", 1},
 		{"window", "m", 400, `{"error":{"message":"maximum context length is 8192 tokens"}}`, KindTooLarge, "8192", 1},
 		{"OpenAI's quota", "m", 429, `{"error":{"message":"pay up","code":"insufficient_quota"}}`, KindQuota, "pay up", 1},
 		{"Anthropic's quota", "m", 400, `{"error":{"message":"Your credit balance is too low"}}`, KindQuota, "credit", 1},
 		{"OpenRouter's quota", "m", 402, `{"error":{"message":"pay up"}}`, KindQuota, "pay up", 1},
 		{"Gemini's day", "m", 429, `[{"error":{"message":"quota","details":[{"quotaId":"RequestsPerDay"},{"retryDelay":"9s"}]}}]`, KindQuota, "quota", 1},
-		{"Gemini's minute", "m", 429, `[{"error":{"message":"quota","details":[{"quotaId":"RequestsPerMinute"}]}}]`, KindRateLimit, "quota", 7},
+		{"Gemini's minute", "m", 429, `[{"error":{"message":"quota","details":[{"quotaId":"RequestsPerMinute"}]}}]`, KindRateLimit, "quota", 9},
+		{"Gemini's capacity", "m", 429, `[{"error":{"message":"Resource has been exhausted (e.g. check quota)."}}]`, KindOverloaded, "exhausted", 24},
+		{"OpenRouter's calls in flight", "m", 402, `{"error":{"message":"wait","metadata":{"reason":"in_flight_budget_exhausted"}}}`, KindRateLimit, "wait", 9},
+		{"OpenAI: more than a minute's tokens", "m", 429, `{"error":{"message":"Request too large for m on tokens per min. The input or output tokens must be reduced.","code":"rate_limit_exceeded"}}`, KindTooLarge, "too large", 1},
+		{"Anthropic: overloaded", "anthropic/m", 529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, KindOverloaded, "529", 24},
+		{"Anthropic: error after a 200", "anthropic/m", 200, sse(`{"type":"error","error":{"type":"api_error","message":"oops"}}`), KindUnavailable, "oops", 4},
+		{"Anthropic: no message_stop", "anthropic/m", 200, sse(`{"type":"content_block_start","index":0,"content_block":{"type":"text","text":"a"}}`), KindUnfinished, "broke off", 2},
+		{"Anthropic: refusal", "anthropic/m", 200, `{"content":[],"stop_reason":"refusal","stop_details":{"explanation":"policy"}}`, KindRefused, "policy", 1},
+		{"Anthropic: monthly cap", "anthropic/m", 429, `{"error":{"message":"cap","details":{"error_code":"enforced_spend_limit_reached"}}}`, KindQuota, "cap", 1},
+		{"a rejected call that quotes a quota", "m", 400, `{"error":{"message":"no","failed_generation":"insufficient_quota"}}`, KindBadCall, "no", 4},
 		{"Responses: failed", "openai/m", 200, sse(`{"type":"response.failed","response":{"error":{"code":"server_error","message":"oops"}}}`), KindUnavailable, "oops", 4},
 		{"Responses: quota", "openai/m", 200, sse(`{"type":"error","code":"insufficient_quota","message":"pay up"}`), KindQuota, "pay up", 1},
 		{"Responses: no last event", "openai/m", 200, sse(`{"type":"response.output_text.delta","delta":"a"}`), KindUnfinished, "broke off", 2},
@@ -181,6 +190,9 @@ func TestRequestsAdaptToWhatAServerRefuses(t *testing.T) {
 		{"openai/m", `"stream"`, 400, "Your organization must be verified to stream this model."},
 		{"openai/m", "encrypted_content", 400, "Encrypted content is not supported with this model."},
 		{"openai/m", `"input"`, 404, "page not found"},
+		{"anthropic/m", `"input_schema"`, 404, "page not found"},
+		{"anthropic/m", `"adaptive"`, 400, "adaptive thinking is not supported on this model"},
+		{"claude-next", "cache_control", 400, "Extra inputs are not permitted: cache_control"},
 	} {
 		t.Run(c.trigger, func(t *testing.T) {
 			client, s := serve(t, c.model, func(r llmtest.Request) llmtest.Reply {
@@ -189,8 +201,10 @@ func TestRequestsAdaptToWhatAServerRefuses(t *testing.T) {
 				}
 				return llmtest.Reply{Text: "ok"}
 			})
-			complete(t, client, withTool(ask(c.model)))
-			complete(t, client, withTool(ask(c.model)))
+			req := withTool(ask(c.model))
+			req.Caching = CacheShort
+			complete(t, client, req)
+			complete(t, client, req)
 			if n := len(s.Requests()); n != 3 {
 				t.Errorf("%d requests, want one refusal and two answers", n)
 			}

@@ -11,6 +11,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -31,22 +32,28 @@ func newHTTPClient() *http.Client {
 
 // post sends one request and feeds the reply to dec. billable is false only
 // when the provider cannot have charged: it never got the request, or refused it.
-func (e *endpoint) post(parent context.Context, path string, body []byte, streaming bool, dec decoder) (billable bool, err error) {
+// begun is called once the reply has.
+func (e *endpoint) post(parent context.Context, d Dialect, path string, body []byte, streaming bool, dec decoder, begun func()) (billable bool, err error) {
 	patience := e.idleTimeout
 	if !streaming {
 		patience *= 2 // nothing comes until the whole reply is written
 	}
 	ctx, cancel := context.WithCancel(parent)
+	var heard atomic.Bool
+	var watchdog sync.WaitGroup
+	defer watchdog.Wait()
 	defer cancel()
-	watchdog := time.AfterFunc(patience, cancel)
-	defer watchdog.Stop()
+	watchdog.Go(func() {
+		defer cancel()
+		awaitSilence(ctx, patience, &heard)
+	})
 	var sent atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		WroteRequest: func(info httptrace.WroteRequestInfo) { sent.Store(info.Err == nil) },
 	})
 
 	var res *http.Response
-	err = e.api.Post(traced, path, body, &res)
+	err = e.api.Post(traced, path, body, &res, e.headerOptions(d)...)
 	if res != nil {
 		defer func() { _ = res.Body.Close() }() // it was only read
 		if res.StatusCode >= http.StatusMultipleChoices {
@@ -55,10 +62,10 @@ func (e *endpoint) post(parent context.Context, path string, body []byte, stream
 		}
 	}
 	if err == nil {
-		reader := &watchedReader{io.LimitReader(res.Body, maxReplyBytes), func() { watchdog.Reset(patience) }}
+		reader := &watchedReader{io.LimitReader(res.Body, maxReplyBytes), func() { heard.Store(true); begun() }}
 		if err = readReply(bufio.NewReader(reader), dec); err == nil {
 			// A connection is reused only if its body was read to the end.
-			watchdog.Reset(drainTime)
+			defer time.AfterFunc(drainTime, cancel).Stop()
 			_, _ = io.Copy(io.Discard, res.Body)
 			return true, nil
 		}
@@ -78,6 +85,26 @@ func (e *endpoint) post(parent context.Context, path string, body []byte, stream
 		err = &Error{Kind: KindUnavailable, Message: "the connection failed: " + err.Error()}
 	}
 	return sent.Load() || res != nil, err
+}
+
+// awaitSilence returns when ctx ends, or once nothing has been heard for patience.
+// It counts short waits that ended on time, so the time for which the process
+// was suspended is left out: a reply that came meanwhile is still there to be read.
+func awaitSilence(ctx context.Context, patience time.Duration, heard *atomic.Bool) {
+	const waits = 20
+	for silent := 0; silent < waits; {
+		due := time.Now().Add(patience / waits)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(patience / waits):
+		}
+		if heard.Swap(false) {
+			silent = 0
+		} else if time.Since(due) < time.Second {
+			silent++
+		}
+	}
 }
 
 // A watchedReader reports each sign of progress. Blank lines and comments are

@@ -36,9 +36,6 @@ func (m Model) Review(ctx context.Context, request policy.Request) (policy.Revie
 	if name == "" {
 		return policy.Review{}, errors.New("there is no model to review it; set SWARM_MODEL")
 	}
-	if err := m.Client.Check(name, budget.CapsFrom(m.Settings)); err != nil {
-		return policy.Review{}, err
-	}
 	var question strings.Builder
 	encoder := json.NewEncoder(&question)
 	encoder.SetEscapeHTML(false)

@@ -63,6 +63,10 @@ func (r Run) Open() (*Log, []event.Event, error) {
 	if err := file.Truncate(whole); err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("opening run %s: %w", r.ID, err), log.Close())
 	}
+	for _, e := range event.WriteOff(events) { // the lock shows that whoever made these calls is gone
+		log.Append(e)
+		events = append(events, e)
+	}
 	return log, events, nil
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"swarm/internal/acp"
 	"swarm/internal/agent"
-	"swarm/internal/budget"
 	"swarm/internal/config"
 	"swarm/internal/filetree"
 	"swarm/internal/llm"
@@ -20,9 +19,10 @@ import (
 // verifyRetries is how often a failure of Task.Verify goes back to the agent.
 const verifyRetries = 2
 
-// CheckModel returns an error if a model cannot be called, or cannot be held to the run's budget.
-func CheckModel(models *llm.Client, settings config.Settings, name string) error {
-	return models.Check(name, budget.CapsFrom(settings))
+// CheckModel returns an error if a model cannot be called.
+func CheckModel(models *llm.Client, _ config.Settings, name string) error {
+	_, err := models.Resolve(name)
+	return err
 }
 
 // repairModel returns the model that takes the job's last try, or "" if that is the job's own.

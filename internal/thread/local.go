@@ -96,8 +96,7 @@ type running struct {
 	saved *pool.Committed
 }
 
-// Run implements Runner.
-func (l *Local) Run(ctx context.Context, job Job, host Host) (Outcome, error) {
+func (l *Local) run(ctx context.Context, job Job, host Host) (Outcome, error) {
 	r := &running{Local: l, Job: job, host: host}
 	var out Outcome
 	var err error

@@ -44,7 +44,7 @@ type Sink interface {
 // LogOnly reports whether b is in the log for the sake of resume and undo alone, so that no view shows it.
 func LogOnly(b Body) bool {
 	switch b.(type) {
-	case *AgentStep, *Landing, *QueryReplayed, *Mistake, *BatchCall, *RemoteQueued, *RemoteState, *RemoteEnded:
+	case *AgentStep, *Reserved, *Released, *Landing, *QueryReplayed, *Mistake, *BatchCall, *RemoteQueued, *RemoteState, *RemoteEnded:
 		return true
 	}
 	return false

@@ -4,7 +4,7 @@ import "swarm/protocol"
 
 func runBodies() []Body {
 	return []Body{
-		&Meta{}, &Plan{}, &Notice{}, &Output{}, &Usage{}, &QueryStarted{}, &QueryFinished{}, &QueryReplayed{},
+		&Meta{}, &Plan{}, &Notice{}, &Output{}, &Reserved{}, &Released{}, &Usage{}, &QueryStarted{}, &QueryFinished{}, &QueryReplayed{},
 		&Mistake{}, &BatchCall{}, &Origin{}, &Landing{}, &Landed{}, &Undone{}, &Result{},
 	}
 }
@@ -94,11 +94,14 @@ type Output struct {
 // Usage is what model calls consumed. As an event it is one call.
 type Usage struct {
 	Model string `json:"model,omitzero"`
-	// InputTokens includes CachedTokens, and OutputTokens includes ReasoningTokens.
-	InputTokens     int64 `json:"input_tokens"`
-	OutputTokens    int64 `json:"output_tokens"`
-	CachedTokens    int64 `json:"cached_tokens,omitzero"`
-	ReasoningTokens int64 `json:"reasoning_tokens,omitzero"`
+	// Call is that of the Reserved which this settles, or 0.
+	Call int64 `json:"call,omitzero"`
+	// InputTokens includes those read from the provider's cache and those written to it. OutputTokens includes ReasoningTokens.
+	InputTokens      int64 `json:"input_tokens"`
+	OutputTokens     int64 `json:"output_tokens"`
+	CachedTokens     int64 `json:"cached_tokens,omitzero"`
+	CacheWriteTokens int64 `json:"cache_write_tokens,omitzero"`
+	ReasoningTokens  int64 `json:"reasoning_tokens,omitzero"`
 	// CostUSD counts the calls whose price is known; Unpriced is set if any is not.
 	CostUSD  float64 `json:"cost_usd"`
 	Unpriced bool    `json:"unpriced,omitzero"`
@@ -111,6 +114,7 @@ func (u *Usage) Add(v Usage) {
 	u.InputTokens += v.InputTokens
 	u.OutputTokens += v.OutputTokens
 	u.CachedTokens += v.CachedTokens
+	u.CacheWriteTokens += v.CacheWriteTokens
 	u.ReasoningTokens += v.ReasoningTokens
 	u.CostUSD += v.CostUSD
 	u.Unpriced = u.Unpriced || v.Unpriced

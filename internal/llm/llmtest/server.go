@@ -1,9 +1,10 @@
 // Package llmtest is a scripted model server on loopback, for tests. It speaks
-// Chat Completions and Responses, streamed or not.
+// Chat Completions, Responses and Anthropic's Messages, streamed or not.
 //
 // A Go test scripts it with a function (see Start), and a testscript with a
 // rules file (see ParseRules). Point swarm at it with SWARM_BASE_URL, or with
-// OPENAI_BASE_URL for the Responses API.
+// OPENAI_BASE_URL or ANTHROPIC_BASE_URL for the others. A [Biller] adds
+// the providers' rules for caching.
 package llmtest
 
 import (
@@ -27,7 +28,7 @@ import (
 // A Handler answers one request. It is called from many goroutines at once.
 type Handler func(Request) Reply
 
-// A Request is what a client sent, in either API.
+// A Request is what a client sent, in any API.
 type Request struct {
 	N        int       `json:"n"` // from 1, in order of arrival
 	Path     string    `json:"path"`
@@ -36,8 +37,8 @@ type Request struct {
 	Stream   bool      `json:"stream"`
 	Schema   bool      `json:"schema"` // structured output was asked for
 	Effort   string    `json:"effort"`
-	Size     int       `json:"size"`   // of the body, in bytes
-	Auth     string    `json:"auth"`   // the bearer token
+	Size     int       `json:"size"` // of the body, in bytes
+	Auth     string    `json:"auth"` // the key
 	Tools    []string  `json:"tools"`
 	Last     string    `json:"last"` // all that follows the assistant's last message
 	Messages []Message `json:"messages"`
@@ -45,6 +46,8 @@ type Request struct {
 	Body    []byte          `json:"-"`
 	Header  http.Header     `json:"-"`
 	Context context.Context `json:"-"` // done when the client hangs up
+
+	signature string // of thinking in the reply
 }
 
 // A Message is one message of a request. Tool calls are in Content, as "NAME ARGUMENTS".
@@ -82,6 +85,7 @@ type Call struct {
 // Usage is what a reply reports.
 type Usage struct {
 	Input, Output, Cached, Reasoning int64
+	Written                          int64   // to the cache
 	Cost                             float64 // left out if zero
 }
 
@@ -151,10 +155,7 @@ func (s *Server) Getenv(name string) string {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	req, err := readRequest(r)
-	if err == nil {
-		err = s.record(&req)
-	}
-	if err != nil {
+	if err = cmp.Or(s.record(&req), err); err != nil {
 		http.Error(w, "llmtest: "+err.Error(), http.StatusBadRequest)
 		return
 	}
@@ -174,6 +175,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, reply.Status, object{"error": object{"message": reply.Text, "code": reply.Code}})
 	case strings.HasSuffix(req.Path, "/responses"):
 		whole, events := responsesReply(req, reply)
+		writeReply(w, req, reply, whole, events)
+	case strings.HasSuffix(req.Path, "/messages"):
+		whole, events := messagesReply(req, reply)
 		writeReply(w, req, reply, whole, events)
 	default:
 		whole, events := chatReply(req, reply)
@@ -266,8 +270,11 @@ func readRequest(r *http.Request) (Request, error) {
 	for _, t := range wire.Tools {
 		req.Tools = append(req.Tools, cmp.Or(t.Name, t.Function.Name))
 	}
-	tail := 0
-	for _, it := range append(wire.Messages, wire.Input...) {
+	items := append(wire.Messages, wire.Input...)
+	if strings.HasSuffix(req.Path, "/messages") {
+		items, err = nil, readMessages(&req)
+	}
+	for _, it := range items {
 		m := Message{it.Role, string(it.Content)}
 		switch it.Type {
 		case "reasoning":
@@ -281,15 +288,18 @@ func readRequest(r *http.Request) (Request, error) {
 			m.Content += "\n" + call.Function.Name + " " + call.Function.Arguments
 		}
 		req.Messages = append(req.Messages, m)
-		if n := len(req.Messages); m.Role == "assistant" {
-			if n == 1 || tail != n-1 { // one Responses turn is several items
+	}
+	tail := 0
+	for i, m := range req.Messages {
+		if m.Role == "assistant" {
+			if i == 0 || tail != i { // one turn may be several items
 				req.Turn++
 			}
-			tail = n
+			tail = i + 1
 		}
 	}
 	req.Last = joinMessages(req.Messages[tail:])
-	return req, nil
+	return req, err
 }
 
 func joinMessages(messages []Message) string {

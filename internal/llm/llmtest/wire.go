@@ -59,7 +59,7 @@ func callID(req Request, i int) string { return fmt.Sprintf("call_%d_%d", req.N,
 
 func (u Usage) object(input, output string) object {
 	o := object{
-		input + "_tokens": u.Input, input + "_tokens_details": object{"cached_tokens": u.Cached},
+		input + "_tokens": u.Input, input + "_tokens_details": object{"cached_tokens": u.Cached, "cache_write_tokens": u.Written},
 		output + "_tokens": u.Output, output + "_tokens_details": object{"reasoning_tokens": u.Reasoning},
 		"total_tokens": u.Input + u.Output,
 	}

@@ -72,6 +72,7 @@ func (r *Run) Summary(few int) []Fact {
 		add("Blocked", format.Warn, fmt.Sprintf("the %s grant is needed for: %s", b.Grant, text.Line(b.Command, 200)), b.Reason)
 	}
 	add("Cost", format.Faint, format.Spend(r.Spent()))
+	add("Needs", format.Warn, r.needsLine())
 	add("Next", format.Active, r.Next())
 	return facts
 }
@@ -118,7 +119,7 @@ func (r *Run) Next() string {
 	case r.Result.Next == "" && r.Undone == nil && len(r.Threads) > 0:
 		return "swarm show " + r.ID()
 	}
-	return r.Result.Next
+	return r.Result.Next + r.budgetFlag()
 }
 
 // Standing returns the threads that count towards the run's outcome: not those that an edited plan no longer asks for.

@@ -59,7 +59,11 @@ func Spend(u event.Usage) string {
 	if u.Unpriced && u.CostUSD > 0 {
 		s += ", at least " + Dollars(u.CostUSD)
 	}
-	s += fmt.Sprintf(" (%s tokens in, %s out", text.Number(int(u.InputTokens)), text.Number(int(u.OutputTokens)))
+	s += " (" + text.Number(int(u.InputTokens)) + " tokens in, "
+	if cached := Cached(u); cached != "" {
+		s += cached + ", "
+	}
+	s += text.Number(int(u.OutputTokens)) + " out"
 	if u.Estimated {
 		s += "; estimated"
 	}
@@ -67,6 +71,14 @@ func Spend(u event.Usage) string {
 		s += "; a model has no known price"
 	}
 	return s + ")"
+}
+
+// Cached is the share of the input that came from the provider's cache, as "85% cached", or "" if none did.
+func Cached(u event.Usage) string {
+	if u.CachedTokens <= 0 || u.InputTokens <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d%% cached", 100*u.CachedTokens/u.InputTokens)
 }
 
 // Used reports whether u holds any call to a model.

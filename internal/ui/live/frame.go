@@ -63,7 +63,11 @@ func (m *model) spend() string {
 	if usage.CostUSD >= 0.8*budget {
 		style = format.Warn
 	}
-	return m.Paint.Paint(style, format.Cost(usage)) + " of " + format.Dollars(budget)
+	spent := m.Paint.Paint(style, format.Cost(usage)) + " of " + format.Dollars(budget)
+	if cached := format.Cached(usage); cached != "" && m.width >= 80 {
+		spent += ", " + cached
+	}
+	return spent
 }
 
 func (m *model) threadCounts() []string {

@@ -1,0 +1,49 @@
+package budget
+
+import "swarm/protocol/event"
+
+// The dear price, in dollars a million tokens, stands in for one that is not known. It is above that of every listed flagship.
+const (
+	DearInput     = 15
+	DearOutput    = 75
+	DearCacheRead = DearInput / 10.0
+)
+
+// bills is what one model's settled calls have shown of its price.
+type bills struct {
+	// silent is set once a server on this machine has answered and named no cost, and reported once any has named one.
+	silent, reported bool
+	// share is the largest part of the dear price that a reported cost has been.
+	share float64
+	// dearest is the largest bill that passed its estimate.
+	dearest float64
+}
+
+func (b bills) with(worst Estimate, used event.Usage) bills {
+	if used.CostUSD > worst.USD {
+		b.dearest = max(b.dearest, used.CostUSD)
+	}
+	dear := (float64(used.InputTokens-used.CachedTokens)*DearInput + float64(used.CachedTokens)*DearCacheRead + float64(used.OutputTokens)*DearOutput) / 1e6
+	switch {
+	case !worst.Guessed || used.Estimated || dear <= 0:
+	case used.Unpriced:
+		b.silent = true
+	default:
+		b.reported, b.share = true, max(b.share, used.CostUSD/dear)
+	}
+	return b
+}
+
+// correct returns what to reserve for a call when left dollars remain.
+func (b bills) correct(worst Estimate, left float64) Estimate {
+	switch {
+	case b.reported: // twice the share, since one cost does not tell the price of input from that of output
+		worst.USD, worst.Unpriced = worst.USD*min(2*b.share, 1), false
+	case b.silent:
+		worst.USD = 0
+	case worst.Unpriced: // it is most likely free, so a large first call goes alone and is not refused
+		worst.USD = min(worst.USD, max(left, 0))
+	}
+	worst.USD = max(worst.USD, b.dearest)
+	return worst
+}

@@ -1,0 +1,119 @@
+package llm
+
+import (
+	"crypto/rand"
+	"fmt"
+	"math/bits"
+	"regexp"
+	"slices"
+	"strings"
+
+	"swarm/protocol/event"
+)
+
+// These notes go to a model whose reply was of no use. They are not kept in its history.
+const (
+	badCallNote = "Your last tool call was not in a form that could be read, so nothing was run. " +
+		"Make it again as a real tool call, with valid JSON arguments, and not as text. If you have finished, say so without any tool markup."
+	goOnNote = "Go on. If you have finished, give your final answer."
+)
+
+// accept checks that a reply is whole, and makes it fit to be sent back.
+func (c *call) accept(got *answer, used event.Usage) *Error {
+	m := &got.message
+	m.separateReasoning(c.req.Messages)
+	m.Role, m.Vendor.Model = RoleAssistant, c.Name
+	if failure := c.judge(*got, used); failure != nil {
+		return failure
+	}
+	if !used.Estimated {
+		m.Vendor.Tokens = used.InputTokens + used.OutputTokens
+	}
+	if c.reminded {
+		*m = m.Unsigned()
+	}
+	seen := map[string]bool{"": true}
+	for i := range m.ToolCalls {
+		if seen[m.ToolCalls[i].ID] {
+			m.ToolCalls[i].ID = "call_" + rand.Text()
+			m.Vendor.Items = nil // they hold the old ID
+		}
+		seen[m.ToolCalls[i].ID] = true
+	}
+	return nil
+}
+
+// judge says why a reply is of no use, or returns nil. If a note would help the next attempt, it adds one.
+func (c *call) judge(got answer, used event.Usage) *Error {
+	m := got.message
+	switch {
+	case got.refusal != "":
+		return &Error{Kind: KindRefused, Message: "the model declined to answer: " + got.refusal}
+	case !got.finished && !got.blank():
+		return &Error{Kind: KindUnfinished, Message: "the reply broke off before its end"}
+	case got.badCall != "":
+		return &Error{Kind: KindBadCall, Message: got.badCall}
+	case c.provider.name == "ollama" && !used.Estimated && inputWasCut(c.req.inputTokens(), used.InputTokens):
+		return &Error{Kind: KindTooLarge, Message: fmt.Sprintf(
+			"Ollama read only %d tokens of about %d, the limit of its context. Start it with a larger OLLAMA_CONTEXT_LENGTH",
+			used.InputTokens, c.req.inputTokens())}
+	case len(m.ToolCalls) > 0 || got.truncated:
+		return nil
+	case holdsCall(m.Content, c.req.Tools):
+		c.remind(badCallNote, Message{Role: RoleAssistant, Content: m.Content})
+		return &Error{Kind: KindBadCall, Message: "the model's tool calls come as text. Check that the server's tool-call parser and chat template suit the model"}
+	case got.aside:
+		c.remind(goOnNote, m)
+		return &Error{Kind: KindBadCall, Message: "the model keeps saying what it will do, and does not do it"}
+	case !got.blank():
+		return nil
+	case holdsCall(m.Thinking, c.req.Tools):
+		return &Error{Kind: KindBadCall, Message: "the model's tool calls come inside its reasoning"}
+	case got.stopped && got.finished && c.afterTools:
+		if c.failures[KindUnfinished] > 0 && c.reminded && m.Thinking == "" {
+			return nil // it has been asked, and has nothing to add
+		}
+		c.remind(goOnNote) // the same request would get the same nothing
+	}
+	return &Error{Kind: KindUnfinished, Message: "the reply was empty"}
+}
+
+// remind adds a note to the request, after the reply that it is about.
+func (c *call) remind(note string, reply ...Message) {
+	last := c.req.Messages[len(c.req.Messages)-1]
+	if len(reply) == 0 && last.Role == RoleTool {
+		reply = []Message{{Role: RoleAssistant}} // some servers take no user's message straight after a tool's
+	}
+	c.req.Messages, c.reminded = slices.Concat(c.req.Messages, reply, []Message{User(note)}), true
+}
+
+// inputWasCut tells from the token count that a server dropped input without
+// saying so: it read far less than was sent, or just filled a usual context size.
+func inputWasCut(sent, read int64) bool {
+	nextPowerOfTwo := int64(1) << bits.Len64(uint64(read-1))
+	return read > 2000 && (sent > 2*read || sent > read+read/8 && nextPowerOfTwo-read < 8)
+}
+
+// holdsCall reports whether text holds a tool call that the server failed to parse, in any of the forms that
+// models are trained on. Markup that is quoted as code counts only if it names one of the tools.
+func holdsCall(text string, tools []Tool) bool {
+	if len(tools) == 0 || !strings.ContainsAny(text, "<[{(=") {
+		return false
+	}
+	var names []string
+	for _, t := range tools {
+		names = append(names, regexp.QuoteMeta(t.Name))
+	}
+	const markup = `</?(\w+:)?(tool_calls?|tool_use|function_calls?)>|<(\w+:)?(function|invoke)[= ]+(name=)?"?[\w.]+"?>|\[TOOL_(CALLS|REQUEST)\]|` +
+		`<[|｜](tool[_▁]call|python_tag|DSML)|\bto=functions\.`
+	name := `(functions\.|default_api\.)?(` + strings.Join(names, "|") + `)`
+	named := `<(function|invoke)[= ]+(name=)?"?` + name + `\b|<tool_call>\s*` + name + `\b|(?m:^\s*<` + name + `[ >])|` +
+		`"(name|tool|function)"\s*:\s*"` + name + `"\s*,\s*"(arguments|parameters|args|input)"\s*:|` +
+		`"(arguments|parameters)"\s*:\s*\{(?s:.*)\}\s*,\s*"name"\s*:\s*"` + name + `"|` +
+		`(?m:^\s*(\[|print\(|call:)?` + name + `(\(\s*(\w+\s*=|\{)|\s*\{\s*"))`
+	const anyCall = `^\s*\[?\s*\{\s*"name"\s*:\s*"[\w.]+"\s*,\s*"(arguments|parameters)"\s*:\s*\{`
+	fenced := regexp.MustCompile("(?s)```.*?```")
+	prose := regexp.MustCompile("`[^`\n]+`").ReplaceAllString(fenced.ReplaceAllString(text, ""), "")
+	return regexp.MustCompile(markup+"|"+anyCall).MatchString(prose) ||
+		regexp.MustCompile(named).MatchString(prose+"\n"+strings.ReplaceAll(strings.Join(fenced.FindAllString(text, -1), "\n"), "```", "\n"))
+}
