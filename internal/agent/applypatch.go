@@ -112,7 +112,8 @@ func (t *toolbox) applyPatch(ctx context.Context, in invocation) (string, error)
 			if c.remove != removing {
 				continue
 			}
-			verb, note, err := "wrote ", "", error(nil)
+			var err error
+			verb, note := "wrote ", ""
 			if c.remove {
 				verb, err = "deleted ", t.change(ctx, in.id, c.file, func() error { return c.file.root.Remove(c.file.name) })
 			} else {

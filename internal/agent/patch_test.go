@@ -68,9 +68,11 @@ func TestAMovedFileKeepsItsMode(t *testing.T) {
 }
 
 func TestAPatchWaitsWholeForAGrant(t *testing.T) {
-	b := newBench(t, map[string]string{".env": "A=1\n"}, turns(calls(patchCall("*** Add File: new\n+x\n*** Update File: .env\n+B=2"))))
-	_, err := b.attempt()
-	if status, on := Outcome(err); status != event.ThreadBlocked || on.Grant != "secrets" || b.read("new") != "" {
-		t.Errorf("%v; new holds %q", err, b.read("new"))
+	for _, part := range []string{"*** Update File: .env\n+B=2", "*** Update File: .env\n*** Move to: plain", "*** Delete File: .env"} {
+		b := newBench(t, map[string]string{".env": "A=1\n"}, turns(calls(patchCall("*** Add File: new\n+x\n"+part))))
+		_, err := b.attempt()
+		if status, on := Outcome(err); status != event.ThreadBlocked || on.Grant != "secrets" || b.read("new") != "" {
+			t.Errorf("%q: %v; new holds %q", part, err, b.read("new"))
+		}
 	}
 }

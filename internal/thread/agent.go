@@ -140,7 +140,7 @@ func (r *running) agentJob(state agent.State) agent.Job {
 }
 
 func (r *running) gate() *policy.Gate {
-	scope := policy.Scope{Root: r.place.Dir, SeenAt: r.Sandbox.WorkDir(r.place.Dir), UserTree: r.place.UserTree, ExtraDirs: r.place.ExtraDirs}
+	scope := policy.Scope{Root: r.place.Dir, SeenAt: r.Sandbox.WorkDir(r.place.Dir), UserTree: r.place.UserTree, ExtraDirs: r.place.ExtraDirs, ReadOnly: r.place.ReadOnly}
 	return policy.NewGate(policy.GateOptions{Thread: r.ID, Grants: r.Grants, Scope: scope, Events: r.host.Events, Asker: r.host.Asker})
 }
 
