@@ -275,9 +275,13 @@ type queue struct {
 func (c *Conn) openQueue(ctx context.Context) (q queue, err error) {
 	err = c.retry(ctx, func(ctx *exchangeContext) (err error) {
 		if q.Stream, err = c.js.Stream(ctx, queueStream); errors.Is(err, jetstream.ErrStreamNotFound) {
-			q.Stream, err = c.js.CreateStream(ctx, jetstream.StreamConfig{
-				Name: queueStream, Subjects: []string{orderPrefix + ">"}, Retention: jetstream.WorkQueuePolicy,
-				MaxMsgsPerSubject: 1, // offering a job again replaces its order
+			err = c.createFitted(ctx, queueSize, func(s shape) (err error) {
+				q.Stream, err = c.js.CreateStream(ctx, jetstream.StreamConfig{
+					Name: queueStream, Subjects: []string{orderPrefix + ">"}, Retention: jetstream.WorkQueuePolicy,
+					MaxMsgsPerSubject: 1,                                                               // offering a job again replaces its order
+					Replicas:          s.replicas, MaxBytes: s.maxBytes, Discard: jetstream.DiscardNew, // a full queue drops no order
+				})
+				return err
 			})
 		}
 		if err != nil {

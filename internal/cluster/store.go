@@ -34,8 +34,26 @@ type store struct {
 }
 
 func (s *store) create(ctx context.Context) error {
+	bucket := bucketPrefix + s.run
 	return s.conn.retry(ctx, func(ctx *exchangeContext) error {
-		_, err := s.conn.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucketPrefix + s.run})
+		stream, err := s.conn.js.Stream(ctx, "OBJ_"+bucket)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			err = s.conn.createFitted(ctx, storeSize, func(fit shape) error {
+				_, err := s.conn.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, Replicas: fit.replicas, MaxBytes: fit.maxBytes})
+				return err
+			})
+			if err == nil {
+				stream, err = s.conn.js.Stream(ctx, "OBJ_"+bucket)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		// A copy that lags would say that a new object is missing, so only the leader may answer.
+		if config := stream.CachedInfo().Config; config.Replicas > 1 && config.AllowDirect {
+			config.AllowDirect = false
+			_, err = s.conn.js.UpdateStream(ctx, config)
+		}
 		return err
 	})
 }
