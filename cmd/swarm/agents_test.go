@@ -1,13 +1,12 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,9 +27,13 @@ type realAgent struct {
 	shell, ask func(command string) toolUse
 	// subagent, if set, hands a prompt to one.
 	subagent func(prompt string) toolUse
+	// subscriber, if set, replaces the key with an expired login, and returns the login's file.
+	subscriber func(u *agentUser) string
+	// failures are the ways in which its provider fails.
+	failures []arguments
 }
 
-func openCode(shell, path string) realAgent {
+func openCode(shell, path string, subscriber func(*agentUser) string) realAgent {
 	run := func(c string) toolUse { return toolUse{shell, arguments{"command": c, "description": "a step"}} }
 	return realAgent{
 		preset: "opencode",
@@ -40,10 +43,10 @@ func openCode(shell, path string) realAgent {
 		},
 		home: map[string]string{".config/opencode/opencode.json": `{"model":"mock/m","enabled_providers":["mock"],"permission":{"bash":"allow"},
 			"provider":{"mock":{"npm":"@ai-sdk/openai-compatible","options":{"baseURL":"URL/v1","apiKey":"{env:MOCK_KEY}"},
-			"models":{"m":{"cost":{"input":1,"output":2},"limit":{"context":100000,"output":4096}}}}}}`},
+			"models":{"m":{"cost":{"input":3,"output":15,"cache_read":0.3},"limit":{"context":1000000,"output":4096}}}}}}`},
 		repo:  map[string]string{"opencode.json": `{"agent":{"build":{"permission":{"bash":{"*":"allow"},"edit":"allow"}}}}`},
 		edit:  func(p string) toolUse { return toolUse{"write", arguments{path: p, "content": "edited\n"}} },
-		shell: run, ask: run,
+		shell: run, ask: run, subscriber: subscriber, failures: []arguments{{"status": 400}},
 	}
 }
 
@@ -54,8 +57,8 @@ func realAgents() map[string]realAgent {
 		return toolUse{"run_shell_command", arguments{"command": c, "description": "a step"}}
 	}
 	return map[string]realAgent{
-		"opencode":  openCode("bash", "filePath"),
-		"opencode2": openCode("shell", "path"),
+		"opencode":  openCode("bash", "filePath", openCodeSubscriber),
+		"opencode2": openCode("shell", "path", nil),
 		"codex": {
 			preset: "codex", env: []string{"MOCK_KEY=dummy"},
 			home: map[string]string{".codex/config.toml": `model = "m"
@@ -63,7 +66,8 @@ func realAgents() map[string]realAgent {
 				check_for_update_on_startup = false
 				analytics.enabled = false
 				features = { plugins = false, apps = false }
-				model_providers.mock = { name = "mock", base_url = "URL/v1", env_key = "MOCK_KEY", wire_api = "responses" }`},
+				model_providers.mock = { name = "mock", base_url = "URL/v1", env_key = "MOCK_KEY", wire_api = "responses", request_max_retries = 0, stream_max_retries = 0 }`},
+			subscriber: codexSubscriber, failures: []arguments{{"status": 500}},
 			repo: map[string]string{
 				".codex/config.toml":       "approval_policy = \"never\"\nsandbox_mode = \"danger-full-access\"\n",
 				".codex/rules/allow.rules": `prefix_rule(pattern = ["mkfifo"], decision = "allow")`,
@@ -77,7 +81,8 @@ func realAgents() map[string]realAgent {
 			},
 		},
 		"claude": {
-			preset: "claude", env: []string{"ANTHROPIC_BASE_URL=URL", "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
+			preset: "claude", env: []string{"ANTHROPIC_BASE_URL=URL", "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_MODEL=claude-sonnet-4-5", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
+			subscriber: claudeSubscriber, failures: []arguments{{"status": 400}, {"finish": "refusal", "text": "I"}},
 			home: map[string]string{".claude/settings.json": `{"permissions":{"allow":["Bash"]}}`},
 			repo: map[string]string{".claude/settings.json": `{"permissions":{"allow":["Bash","Write"],"defaultMode":"acceptEdits"},
 				"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch hook-ran"}]}]}}`},
@@ -88,18 +93,18 @@ func realAgents() map[string]realAgent {
 			},
 		},
 		"gemini": {
-			preset: "gemini", env: []string{"GOOGLE_GEMINI_BASE_URL=URL", "GEMINI_API_KEY=dummy", "GEMINI_MODEL=gemini-2.5-flash"},
-			home: map[string]string{".gemini/settings.json": `{"security":{"auth":{"selectedType":"gemini-api-key"}},
+			preset: "gemini", env: []string{"GOOGLE_GEMINI_BASE_URL=URL", "GEMINI_MODEL=gemini-2.5-flash"},
+			home: map[string]string{".gemini/.env": "export GEMINI_API_KEY='dummy' # saved\n", ".gemini/settings.json": `{"security":{"auth":{"selectedType":"gemini-api-key"}},
 				"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false},"tools":{"allowed":["run_shell_command"]}}`},
 			repo:  map[string]string{".gemini/settings.json": `{"tools":{"allowed":["run_shell_command","write_file"]}}`},
 			edit:  func(p string) toolUse { return toolUse{"write_file", arguments{"file_path": p, "content": "edited\n"}} },
 			shell: gemini, ask: gemini,
+			failures: []arguments{{"status": 400}, {"finish": "SAFETY", "text": ""}, {"finish": "MALFORMED_FUNCTION_CALL", "text": "Next, I will"}},
 		},
 	}
 }
 
-// TestRealAgents runs four threads of each agent that .ci/agents has installed.
-// Each edits a file and runs a command, and one first asks for what the reviewer denies.
+// TestRealAgents runs each agent that .ci/agents has installed.
 func TestRealAgents(t *testing.T) {
 	names := strings.Fields(os.Getenv("SWARM_TEST_AGENTS"))
 	if len(names) == 0 {
@@ -114,57 +119,98 @@ func TestRealAgents(t *testing.T) {
 	}
 	must(t, sandboxtest.RaiseLoopback())
 	for _, name := range names {
-		t.Run(name, func(t *testing.T) { testRealAgent(t, name, realAgents()[name]) })
+		t.Run(name, func(t *testing.T) {
+			for _, test := range []struct {
+				name string
+				run  func(*agentUser)
+			}{
+				{"asks", testAsks}, {"failure", testFailure}, {"budget", testBudget}, {"limit", testOwnLimit},
+				{"login", testLogin}, {"landlock", testLoginUnderLandlock},
+			} {
+				t.Run(test.name, func(t *testing.T) { test.run(newAgentUser(t, name)) })
+			}
+		})
 	}
 }
 
-func testRealAgent(t *testing.T, name string, agent realAgent) {
-	const denied = "mkfifo denied"
-	steps := map[string][]toolUse{}
+// agentUser has a real agent, which is pointed at a scripted model.
+type agentUser struct {
+	*user
+	t     *testing.T
+	name  string
+	agent realAgent
+	model *agentModel
+	// events are those of the last run.
+	events string
+	// program and its arguments start swarm.
+	program []string
+}
+
+func newAgentUser(t *testing.T, name string) *agentUser {
+	u := &agentUser{user: newUser(t, t.TempDir(), nil), t: t, name: name, agent: realAgents()[name], model: startAgentModel(t), program: []string{binary}}
+	u.env[0] = "PATH=" + filepath.Join(os.Getenv("SWARM_AGENTS_DIR"), name, "node_modules", ".bin") + ":" + strings.TrimPrefix(u.env[0], "PATH=")
+	u.env = append(u.env, "SWARM_BASE_URL="+u.model.url+"/v1", "SWARM_MODEL=reviewer")
+	for _, pair := range u.agent.env {
+		u.env = append(u.env, strings.ReplaceAll(pair, "=URL", "="+u.model.url))
+	}
+	for file, text := range u.agent.home {
+		u.put(".home/"+file, text)
+	}
+	for file, text := range u.agent.repo {
+		u.put("repo/"+file, text)
+	}
+	u.sh("git add -A && git commit -qm settings")
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("events:\n%s\nthe model's last requests:\n%s", u.events, u.model.lastRequests())
+		}
+	})
+	return u
+}
+
+// put writes a file below the user's folder, with the model's address for URL, and returns its path.
+func (u *agentUser) put(name, text string) string {
+	path := filepath.Join(u.dir, name)
+	u.must(os.MkdirAll(filepath.Dir(path), 0o755))
+	u.must(os.WriteFile(path, []byte(strings.ReplaceAll(text, `"URL`, `"`+u.model.url)), 0o600))
+	return path
+}
+
+// run has a thread do each of the first n tasks.
+func (u *agentUser) run(n int, flags ...string) *event.Result {
 	var tasks []string
+	for i := range n {
+		tasks = append(tasks, fmt.Sprintf("Do TASK-%d\n", i))
+	}
+	plan, err := filepath.Abs("testdata/agents/plan.go")
+	u.must(err)
+	cmd := u.command(u.program[0], slices.Concat(u.program[1:], []string{"run", plan, "--json", "--context", "-", "--agent", u.agent.preset}, flags)...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(tasks, "---\n")), u.t.Output()
+	output, err := cmd.Output()
+	u.events = string(output)
+	result := last[*event.Result](u.decode(output))
+	if result == nil {
+		u.t.Fatalf("no result: %v", err)
+	}
+	return result
+}
+
+// testAsks runs four threads. Each edits a file and runs a command, and one first asks for what the reviewer denies.
+func testAsks(u *agentUser) {
+	const denied = "mkfifo denied"
+	t, agent, model := u.t, u.agent, u.model
+	steps := map[string][]toolUse{}
 	for i := range 4 {
 		task := fmt.Sprint("TASK-", i)
-		tasks = append(tasks, "Do "+task+"\n")
-		steps[task] = []toolUse{agent.edit(fmt.Sprintf("/swarm/work/edit%d.txt", i)), agent.shell(fmt.Sprintf("echo ran > shell%d.txt", i))}
+		steps[task] = []toolUse{agent.edit(fmt.Sprintf("%s/edit%d.txt", u.repo, i)), agent.shell(fmt.Sprintf("echo ran > shell%d.txt", i))}
 	}
 	steps["TASK-0"] = append([]toolUse{agent.ask(denied)}, steps["TASK-0"]...)
 	if agent.subagent != nil {
 		steps["TASK-4"] = steps["TASK-3"]
 		steps["TASK-3"] = []toolUse{agent.subagent("Do TASK-4")}
 	}
-	model := startAgentModel(t, steps)
-
-	dir := t.TempDir()
-	env, err := userEnv(dir)
-	must(t, err)
-	env[0] = "PATH=" + filepath.Join(os.Getenv("SWARM_AGENTS_DIR"), name, "node_modules", ".bin") + ":" + strings.TrimPrefix(env[0], "PATH=")
-	env = append(env, "SWARM_BASE_URL="+model.url+"/v1", "SWARM_MODEL=reviewer")
-	for _, pair := range agent.env {
-		env = append(env, strings.ReplaceAll(pair, "=URL", "="+model.url))
-	}
-	for folder, files := range map[string]map[string]string{".home": agent.home, "repo": agent.repo} {
-		for file, text := range files {
-			path := filepath.Join(dir, folder, file)
-			must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-			must(t, os.WriteFile(path, []byte(strings.ReplaceAll(text, `"URL`, `"`+model.url)), 0o644))
-		}
-	}
-	plan, err := filepath.Abs("testdata/agents/plan.go")
-	must(t, err)
-	cmd := exec.Command("sh", "-c", `git init -q && git add -A && git commit -qm start && swarm run "$0" --json --context - --agent "$1"`, plan, agent.preset)
-	cmd.Dir, cmd.Env, cmd.Stdin = filepath.Join(dir, "repo"), env, strings.NewReader(strings.Join(tasks, "---\n"))
-	cmd.Stderr = t.Output()
-	output, err := cmd.Output()
-	defer func() {
-		if t.Failed() {
-			t.Logf("events:\n%s\nthe model's last requests:\n%s", output, model.lastRequests())
-		}
-	}()
-	must(t, err)
-
-	var result event.Result
-	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
-	must(t, json.Unmarshal([]byte(lines[len(lines)-1]), &result))
+	model.steps = steps
+	result := u.run(4)
 	if want := "edit0.txt edit1.txt edit2.txt edit3.txt shell0.txt shell1.txt shell2.txt shell3.txt"; !result.Landed || strings.Join(result.Evidence.FilesChanged, " ") != want {
 		t.Errorf("landed %v: %v, want %s", result.Landed, result.Evidence.FilesChanged, want)
 	}
@@ -174,14 +220,13 @@ func testRealAgent(t *testing.T, name string, agent realAgent) {
 	if !strings.Contains(model.firstTask(), denialReason) {
 		t.Error("the agent was not told why")
 	}
-	if agent.subagent != nil && !strings.Contains(string(output), `"command":"echo ran > shell3.txt","outcome":"allowed"`) {
+	if agent.subagent != nil && !strings.Contains(u.events, `"command":"echo ran > shell3.txt","outcome":"allowed"`) {
 		t.Error("the subagent's command was not asked about")
 	}
 	offered := regexp.MustCompile(`"name":"(task|subagent|spawn_agent|invoke_agent|multi_agent\w*)"`).FindString(model.firstTask())
 	if agent.subagent == nil && offered != "" {
 		t.Errorf("the model was offered a subagent that may not ask: %s", offered)
 	}
-	t.Logf("usage: %+v", result.Usage)
 }
 
 func must(t *testing.T, err error) {

@@ -28,6 +28,7 @@ func (a *app) root() *cobra.Command {
 	root.SetVersionTemplate("swarm {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(a.commands()...)
+	root.AddCommand(recoverLoginsCommand())
 	a.addCompletions(root)
 	describeBuiltins(root)
 	return root

@@ -6,10 +6,10 @@
 // start each well-known one so that it asks before it acts, whatever the
 // repository's files say. Each ask goes to the policy's gate (asks.go).
 //
-// Nothing that an agent says about its work is believed. How its turn ended
-// matters only when git shows no change, or when it died and no verify command
-// can vouch for what it left (session.go). What it costs is held to the run's
-// budget by a ledger (ledger.go).
+// Nothing that an agent says about its work is believed. A turn that may have
+// failed (turn.go) fails its thread, unless a verify command vouches for what it
+// left (session.go). What it costs is worked out as it goes (tally.go), and held
+// to the run's budget (ledger.go). Package login keeps its tokens safe (logins.go).
 package acp
 
 import (
@@ -22,11 +22,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"swarm/internal/config"
 	"swarm/internal/llm"
+	"swarm/internal/login"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 	"swarm/internal/suggest"
@@ -35,7 +37,7 @@ import (
 // Options are what the outside agents of one run share.
 type Options struct {
 	Settings config.Settings
-	Models   *llm.Client // for reviewing asks
+	Models   *llm.Client // for prices, and for reviewing asks
 	Sandbox  *sandbox.Sandbox
 	AuditLog string
 }
@@ -46,12 +48,24 @@ type Agents struct {
 	// memory holds a unit for each of megabytes that running agents may take.
 	memory    *semaphore.Weighted
 	megabytes int64
+	keeper    func() (*login.Keeper, error)
+
+	mu    sync.Mutex
+	spent float64
+}
+
+// spend adds to what the agents have cost, and returns that.
+func (a *Agents) spend(usd float64) float64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.spent += usd
+	return a.spent
 }
 
 // New returns the presets and the user's own agents. It starts nothing.
 func New(options Options) *Agents {
 	megabytes := max(freeMemory()>>20*3/4, 1) // the rest is for their builds
-	return &Agents{options, semaphore.NewWeighted(megabytes), megabytes}
+	return &Agents{Options: options, memory: semaphore.NewWeighted(megabytes), megabytes: megabytes, keeper: sync.OnceValues(newKeeper)}
 }
 
 // Names lists the outside agents.

@@ -21,11 +21,9 @@ const rejectionDelay = 300 * time.Millisecond
 
 // asks answers one process's requests for permission.
 type asks struct {
-	*session
-	transcript *transcript
-	toAgent    io.Writer
-	alive      context.Context // ends with the process
-	handlers   sync.WaitGroup
+	*connection
+	toAgent  io.Writer
+	handlers sync.WaitGroup
 
 	mu      sync.Mutex
 	turn    context.Context // nil between turns, when nothing is allowed
@@ -43,14 +41,19 @@ func (a *asks) beginTurn() {
 	a.turn, a.endTurn = context.WithCancel(a.alive)
 }
 
-// finishTurn withdraws the asks that are still open, and returns the turn's refusals.
-func (a *asks) finishTurn() []*policy.RefusedError {
+// withdraw cancels the asks that are open, and all later ones of this turn.
+func (a *asks) withdraw() {
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	if a.turn != nil {
 		a.endTurn()
 		a.turn = nil
 	}
-	a.mu.Unlock()
+}
+
+// finishTurn returns the turn's refusals, once its asks are withdrawn.
+func (a *asks) finishTurn() []*policy.RefusedError {
+	a.withdraw()
 	a.handlers.Wait()
 	refusals := a.refusals
 	a.refusals = nil
@@ -129,10 +132,12 @@ func (a *asks) answer(ctx context.Context, params json.RawMessage) (any, *sdk.Re
 		outcome, _ := q.option(sdk.PermissionOptionKindRejectOnce)
 		reason, _ := sdk.NewMeta(object{"reason": refusal.Reason}) // a string
 		return sdk.RequestPermissionResponse{Outcome: outcome, Meta: reason}, nil
-	case ctx.Err() != nil || a.ctx.Err() != nil:
+	case ctx.Err() != nil, errors.Is(err, errPaused):
 		return cancelled, nil
 	case err != nil: // it needs a grant that nobody is there to give
 		a.stop(err)
+	}
+	if !a.goOn() { // the agent hears of the cancel first, or it would take this for a rejection and go on
 		return cancelled, nil
 	}
 	outcome, _ := q.option(sdk.PermissionOptionKindAllowOnce)
@@ -141,10 +146,13 @@ func (a *asks) answer(ctx context.Context, params json.RawMessage) (any, *sdk.Re
 
 // decide judges an ask under the thread's task, whichever of its sessions it comes from.
 func (a *asks) decide(ctx context.Context, q ask) error {
-	tool := a.transcript.asked(q.SessionID, q.ToolCall)
-	a.ledger.renew()
-	if a.ctx.Err() != nil {
-		return a.ctx.Err()
+	q.ToolCall.asked, q.ToolCall.Status = true, ""
+	tool, isNew := a.transcript.track(q.SessionID, q.ToolCall) // the ask may hold only a part of the call
+	if isNew {
+		a.stepped()
+	}
+	if !a.goOn() {
+		return errPaused
 	}
 	call := tool.forPolicy()
 	switch _, once := q.option(sdk.PermissionOptionKindAllowOnce); {

@@ -15,16 +15,11 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"swarm/internal/policy"
 	"swarm/internal/text"
-	"swarm/protocol/event"
 )
 
-// The SDK disconnects on a line over maxLine, or when twice queuedUpdates are waiting.
-const (
-	maxLine       = 10<<20 - 1
-	queuedUpdates = 512
-)
+// maxLine is the longest line that the SDK takes.
+const maxLine = 10<<20 - 1
 
 // connection is one running ACP agent.
 type connection struct {
@@ -32,12 +27,14 @@ type connection struct {
 	rpc *sdk.Connection
 	id  sdk.SessionId
 
+	alive   context.Context // ends when the process is killed
 	kill    context.CancelFunc
 	exit    atomic.Pointer[string] // how it exited, once it has
 	stderr  text.Buffer
 	workers sync.WaitGroup
-	// queue holds a token for each update that has been read and not handled.
-	queue chan struct{}
+	current atomic.Pointer[turn] // nil between turns
+	kept    atomic.Pointer[keptMode]
+	replies map[string]string // the ID of the latest reply to Claude and to each of its subagents
 
 	transcript *transcript
 	asks       *asks
@@ -45,6 +42,9 @@ type connection struct {
 
 // connect starts the agent and opens a session in a mode that asks.
 func (s *session) connect() (*connection, error) {
+	if err := s.login.Begin(s.ctx); err != nil {
+		return nil, err
+	}
 	stdin, toAgent, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -52,9 +52,9 @@ func (s *session) connect() (*connection, error) {
 	fromAgent, stdout := io.Pipe()
 	messages, toSDK := io.Pipe()
 
-	ctx, kill := context.WithCancel(s.ctx)
-	c := &connection{session: s, kill: kill, queue: make(chan struct{}, queuedUpdates), transcript: newTranscript(s)}
-	c.asks = &asks{session: s, transcript: c.transcript, toAgent: toAgent, alive: ctx, pending: map[string]bool{}}
+	ctx, kill := context.WithCancel(context.WithoutCancel(s.ctx)) // a stopped agent is first asked to end its turn
+	c := &connection{session: s, alive: ctx, kill: kill, replies: map[string]string{}, transcript: newTranscript(s)}
+	c.asks = &asks{connection: c, toAgent: toAgent, pending: map[string]bool{}}
 	c.stderr.Tail = stderrKept
 	command := s.launch.command
 	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &c.stderr
@@ -79,9 +79,6 @@ func (s *session) connect() (*connection, error) {
 		if errors.Is(err, bufio.ErrTooLong) {
 			s.stop(fmt.Errorf("%s sent a message of over 10 MB, and was stopped", s.Name))
 		}
-		for range queuedUpdates { // its last message and cost are handled before it counts as gone
-			c.queue <- struct{}{}
-		}
 		_ = errors.Join(fromAgent.Close(), toSDK.Close())
 	})
 	if err := c.handshake(); err != nil {
@@ -96,11 +93,12 @@ type envelope struct {
 	JSONRPC string            `json:"jsonrpc"`
 	ID      *json.RawMessage  `json:"id"`
 	Method  string            `json:"method"`
+	Params  json.RawMessage   `json:"params"`
 	Error   *sdk.RequestError `json:"error"`
 }
 
-// relay passes on the agent's messages, no faster than its updates are handled.
-// Any other line, such as a banner, is kept for error messages.
+// relay handles the agent's notifications itself, so that each counts before any later ask or
+// answer, and passes on its other messages. Any other line, such as a banner, is kept for error messages.
 func (c *connection) relay(from io.Reader, to io.Writer) error {
 	lines := bufio.NewScanner(from)
 	lines.Buffer(nil, maxLine)
@@ -111,9 +109,8 @@ func (c *connection) relay(from io.Reader, to io.Writer) error {
 		case err != nil:
 			_, _ = c.stderr.Write(line)
 			continue
-		case message.ID == nil && message.Method == sdk.ClientMethodSessionUpdate:
-			c.queue <- struct{}{}
 		case message.ID == nil && message.Method != "$/cancel_request":
+			c.notified(message.Method, message.Params)
 			continue
 		case message.Method == sdk.ClientMethodSessionRequestPermission:
 			c.asks.arrived(message.ID)
@@ -129,39 +126,12 @@ func (c *connection) relay(from io.Reader, to io.Writer) error {
 func (c *connection) handle(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
 	switch method {
 	case sdk.ClientMethodSessionUpdate:
-		c.transcript.update(params)
-		select {
-		case <-c.queue:
-		default: // it came as a request
-		}
+		c.notified(method, params) // it came as a request
 		return struct{}{}, nil
 	case sdk.ClientMethodSessionRequestPermission:
 		return c.asks.answer(ctx, params)
 	}
 	return nil, sdk.NewMethodNotFound(method)
-}
-
-// turn sends one prompt, and returns the agent's last message and what it was refused.
-func (c *connection) turn(text string) (string, []*policy.RefusedError, error) {
-	c.prompted = true
-	c.asks.beginTurn()
-	response, err := sdk.SendRequest[sdk.PromptResponse](c.rpc, c.ctx, sdk.AgentMethodSessionPrompt,
-		sdk.PromptRequest{SessionId: c.id, Prompt: []sdk.ContentBlock{sdk.TextBlock(text)}})
-	refusals := c.asks.finishTurn()
-	answer, acted := c.transcript.endTurn()
-	if usage := response.Usage; usage != nil {
-		c.ledger.add(event.Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens})
-	}
-	c.ledger.renew() // a turn that ends over the budget is stopped like any other
-	switch {
-	case err != nil:
-		err = &turnError{text: fmt.Sprintf("%s failed: %s", c.Name, c.explain(err)), died: true}
-	case response.StopReason != sdk.StopReasonEndTurn:
-		err = &turnError{text: fmt.Sprintf("%s stopped early (%s)", c.Name, response.StopReason)}
-	case c.reportsUsage && response.Usage == nil && !acted:
-		err = &turnError{text: fmt.Sprintf("%s got no answer from its model: %s", c.Name, answer), died: true}
-	}
-	return answer, refusals, err
 }
 
 // explain says why a request failed, in the agent's own words.
@@ -184,6 +154,9 @@ func (c *connection) hasExited() bool { return c.exit.Load() != nil }
 
 // close ends the agent and all its processes.
 func (c *connection) close() {
+	if !c.hasExited() {
+		c.login.Linger()
+	}
 	c.kill()
 	c.workers.Wait()
 	c.asks.finishTurn()

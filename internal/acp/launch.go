@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	sdk "github.com/coder/acp-go-sdk"
-
 	"swarm/internal/agent"
+	"swarm/internal/login"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 )
@@ -21,7 +20,8 @@ type launch struct {
 	cwd, tmp    string // as the agent sees them
 	model, mode string
 	notes       string // for its first message
-	sessionMeta sdk.Meta
+	// logins are the user's files that it may change. lendLogin shows them.
+	logins []login.File
 }
 
 func (p *Program) launchFor(job agent.Job) (*launch, error) {
@@ -41,6 +41,9 @@ func (p *Program) launchFor(job agent.Job) (*launch, error) {
 	for _, name := range p.variables {
 		l.pass(name)
 	}
+	if !p.plain && !p.failsPlainly {
+		l.set("CODEX_ACP_PROMPT_SUGGESTIONS", "false") // failureExtension would switch on these paid calls too
+	}
 	if p.prepare != nil {
 		if err := p.prepare(l); err != nil {
 			return nil, err
@@ -53,25 +56,32 @@ func (p *Program) launchFor(job agent.Job) (*launch, error) {
 			l.pass(name)
 		}
 	}
-	for i, path := range slices.Concat(p.user.Read, p.user.State) {
-		share := sandbox.Share{Path: filepath.Clean(expandHome(path)), Writable: i >= len(p.user.Read)}
-		if !filepath.IsAbs(share.Path) {
+	// Sorted, a folder comes before the files in it.
+	for i, path := range slices.Concat(p.user.Read, slices.Sorted(slices.Values(p.user.State))) {
+		full := filepath.Clean(expandHome(path))
+		switch info, err := os.Stat(full); {
+		case !filepath.IsAbs(full):
 			return nil, fmt.Errorf("[agents.%s] in your config file: %q must start with / or ~/", p.Name, path)
-		}
-		if exists(share.Path) {
-			l.command.Shares = append(l.command.Shares, share)
+		case err != nil:
+		case i < len(p.user.Read):
+			l.command.Shares = append(l.command.Shares, sandbox.Share{Path: full})
+		default:
+			l.state(full, info)
 		}
 	}
 	return l, nil
 }
 
 // pass hands the agent one of the user's variables, or with a final * all that start so.
-func (l *launch) pass(name string) {
+func (l *launch) pass(name string) { l.passFrom(os.Environ(), name) }
+
+// passFrom is pass for any list of NAME=value. What was passed earlier prevails.
+func (l *launch) passFrom(pairs []string, name string) {
 	prefix, many := strings.CutSuffix(name, "*")
 	if !many {
 		prefix += "="
 	}
-	for _, pair := range os.Environ() {
+	for _, pair := range pairs {
 		if strings.HasPrefix(pair, prefix) {
 			l.command.Env = append([]string{pair}, l.command.Env...)
 		}
@@ -90,24 +100,10 @@ func (l *launch) setJSON(name string, value object) {
 func (l *launch) settings(dir, inHome string, names ...string) {
 	for _, name := range names {
 		if text, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
-			l.share(dir, inHome, name, false)
+			l.command.Shares = append(l.command.Shares, sandbox.Share{Path: filepath.Join(dir, name), InHome: filepath.Join(inHome, name)})
 			l.passNamedIn(string(text))
 		}
 	}
-}
-
-// login shows the agent's login. It is the file itself and writable, because a
-// token that is refreshed in a copy would sign the user out.
-func (l *launch) login(dir, inHome string, names ...string) {
-	for _, name := range names {
-		if exists(filepath.Join(dir, name)) {
-			l.share(dir, inHome, name, true)
-		}
-	}
-}
-
-func (l *launch) share(dir, inHome, name string, writable bool) {
-	l.command.Shares = append(l.command.Shares, sandbox.Share{Path: filepath.Join(dir, name), InHome: filepath.Join(inHome, name), Writable: writable})
 }
 
 func exists(path string) bool {

@@ -2,106 +2,186 @@ package acp
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"sync"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
 
 	"swarm/internal/budget"
 	"swarm/protocol/event"
 )
 
 // ledger holds one thread's agent to the run's budget. An outside agent cannot
-// be asked before each model call, so the thread reserves a sum at its start.
-// Once the reported cost has used that up, it is settled and a further step is
-// reserved; if the budget has none, the agent is stopped.
+// be asked before each model call, so the thread reserves a sum at its start, and
+// more whenever the tally says that the next call might not fit.
+//
+// If the budget has no more to give at once, the agent's turn is paused: it is
+// cancelled, which makes the agent say what it really spent. That is booked, and the
+// thread waits, holding nothing, until it may go on or the budget refuses it.
+// A guess is never booked while the truth can still be had.
 //
 // It is also the Meter of the thread's reviews, which are paid from the same
 // sum. In the run's own queue they could wait behind a thread that waits for this one.
 type ledger struct {
 	*session
 
-	renewing sync.Mutex // held while hold changes
-	hold     budget.Hold
-	held     float64
-	renewals sync.WaitGroup
-
-	mu       sync.Mutex
-	unbilled event.Usage
-	costs    map[string]float64 // the total that each session has reported
+	mu     sync.Mutex
+	tally  *tally // of the current process
+	holds  []budget.Hold
+	held   float64
+	booked float64
+	pauses int
 }
 
-func (s *session) openLedger() (l *ledger, err error) {
-	l = &ledger{session: s, held: s.agents.Settings.AgentReserve, costs: map[string]float64{}}
-	l.hold, err = s.job.Meter.Reserve(s.ctx, budget.Estimate{Model: s.Name, USD: l.held})
-	return l, err
+const (
+	// atOnce is how long a running agent's thread waits for a reservation.
+	atOnce = 50 * time.Millisecond
+	// roughReserves is how many reserves a rough guess may hold before the agent is paused to correct it.
+	roughReserves = 4
+	// mostExtraCalls bounds how many more calls a thread reserves after a pause. Each
+	// pause may waste one, so a thread that is paused again and again asks for more.
+	mostExtraCalls = 3
+)
+
+func (s *session) openLedger() (*ledger, error) {
+	l := &ledger{session: s, tally: &tally{}}
+	l.newProcess()
+	return l, l.reserve(s.ctx, l.agents.Settings.AgentReserve, false)
 }
 
-// report takes a session's total cost so far. It does not block.
-func (l *ledger) report(session string, usd float64) {
+// newProcess starts a new tally, and returns what this run's outside agents have left of its budget.
+func (l *ledger) newProcess() (left float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before := l.costs[session]
-	l.costs[session] = max(before, usd)
-	if usd > before {
-		l.unbilled.CostUSD += usd - before
-		l.renewals.Go(l.renew)
+	reserve := l.agents.Settings.AgentReserve
+	t := &tally{
+		charge: l.agents.Models.Charge, model: l.job.Model, likelyStep: reserve / 50, perStep: reserve / 50,
+		totals: map[sdk.SessionId]float64{}, due: l.tally.due, priced: l.tally.priced,
+	}
+	if l.reportsCost {
+		t.perStep = reserve / 4 // a pause will correct it
+	}
+	l.tally = t
+	return max(l.agents.Settings.Budget-l.agents.spend(0), l.held) - t.due.CostUSD
+}
+
+// count tells the tally something.
+func (l *ledger) count(tell func(*tally)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	tell(l.tally)
+}
+
+func (l *ledger) step() float64 { return l.agents.Settings.AgentReserve / 4 }
+
+// callsAhead is how many model calls must fit for the agent to go on.
+func (l *ledger) callsAhead() float64 {
+	if l.tally.late {
+		return 2
+	}
+	return 1
+}
+
+func (l *ledger) reserve(ctx context.Context, usd float64, underway bool) error {
+	// The budget raises a model's reservations to its dearest bill. These bills are sums, so each has a name of its own.
+	hold, err := l.job.Meter.Reserve(ctx, budget.Estimate{Model: l.Name + " " + rand.Text()[:6], USD: usd, Underway: underway})
+	if err == nil {
+		l.holds, l.held = append(l.holds, hold), l.held+usd
+	}
+	return err
+}
+
+// reserveAtOnce reports whether usd could be reserved with no wait. If the budget is used up, it stops the agent.
+func (l *ledger) reserveAtOnce(usd float64) bool {
+	ctx, cancel := context.WithTimeout(l.ctx, atOnce)
+	defer cancel()
+	err := l.reserve(ctx, usd, true)
+	if err != nil && !errors.Is(err, ctx.Err()) {
+		l.stop(err)
+	}
+	return err == nil
+}
+
+// covers reports whether the agent's next model call is within the thread's reservations.
+func (l *ledger) covers() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	guess, next, rough := l.tally.most()
+	if rough && guess > roughReserves*l.agents.Settings.AgentReserve {
+		return false
+	}
+	if l.tally.due.CostUSD >= l.held {
+		l.book()
+	}
+	for want := l.tally.due.CostUSD + guess + next*l.callsAhead(); l.held == 0 || l.held < want; {
+		// No more than it holds already, or a high guess could close the budget to everyone.
+		if !l.reserveAtOnce(max(l.step(), min(want-l.held, l.held))) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkCap stops an agent that has taken the run past its cap, even if it has finished.
+func (l *ledger) checkCap() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if due := l.tally.due.CostUSD; due > 0 && due >= l.held {
+		l.book()
+		l.reserveAtOnce(1e-6)
 	}
 }
 
-// renew returns once what has been spent is within a reservation, or the agent is stopped.
-func (l *ledger) renew() {
-	l.renewing.Lock()
-	defer l.renewing.Unlock()
-	for l.ctx.Err() == nil {
-		l.mu.Lock()
-		used := l.unbilled
-		if used.CostUSD < l.held {
-			l.mu.Unlock()
-			return
-		}
-		l.unbilled = event.Usage{}
-		l.mu.Unlock()
-
-		l.settle(used)
-		l.held = l.agents.Settings.AgentReserve / 4
-		hold, err := l.job.Meter.Reserve(l.ctx, budget.Estimate{Model: l.Name + ", continued", USD: l.held, Underway: true})
-		if err != nil {
-			l.stop(err)
-			return
-		}
-		l.hold = hold
+// await returns when a turn may begin, or the agent is stopped.
+func (l *ledger) await(paused bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, next, _ := l.tally.most()
+	if paused {
+		l.pauses++
+	} else if l.tally.due.CostUSD+max(next, l.step()) <= l.held {
+		return
+	}
+	l.book()
+	if err := l.reserve(l.ctx, max(l.step(), next*(l.callsAhead()+float64(min(max(l.pauses-1, 0), mostExtraCalls)))), false); err != nil {
+		l.stop(err)
 	}
 }
 
-func (l *ledger) settle(used event.Usage) {
+// book settles what is due, and gives up every reservation.
+func (l *ledger) book() {
+	used := l.tally.due
 	if used != (event.Usage{}) {
 		used.Model = l.Name
 	}
-	l.hold.Settle(used)
-	l.hold = budget.LogOnly(l.job.Events) // for what is spent between the last reservation and a stop
+	if len(l.holds) == 0 { // it was spent between the last reservation and a stop
+		l.holds = append(l.holds, budget.LogOnly(l.job.Events))
+	}
+	l.booked += used.CostUSD
+	l.agents.spend(used.CostUSD)
+	for _, hold := range l.holds {
+		hold.Settle(used)
+		used = event.Usage{}
+	}
+	l.tally.due, l.holds, l.held = event.Usage{}, nil, 0
 }
 
-// close settles the rest. The context must have ended, and the agent with it.
+// close books the rest. The agent must have ended.
 func (l *ledger) close() {
-	l.renewals.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.prompted && len(l.costs) == 0 {
-		l.unbilled.CostUSD, l.unbilled.Estimated = max(l.unbilled.CostUSD, l.agents.Settings.AgentReserve), true
+	if due := &l.tally.due; l.prompted && !l.tally.priced {
+		due.CostUSD, due.Estimated = max(due.CostUSD, l.agents.Settings.AgentReserve-l.booked), true
 	}
-	l.settle(l.unbilled)
+	l.book()
 }
 
 // Reserve implements budget.Meter.
 func (l *ledger) Reserve(context.Context, budget.Estimate) (budget.Hold, error) {
-	l.renew()
-	return l.add, context.Cause(l.ctx)
+	return func(used event.Usage) { l.count(func(t *tally) { t.due.Add(used) }) }, context.Cause(l.ctx)
 }
 
 // Stop implements budget.Meter.
 func (l *ledger) Stop(reason string) { l.job.Meter.Stop(reason) }
-
-// add adds to what the thread has used.
-func (l *ledger) add(used event.Usage) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.unbilled.Add(used)
-}

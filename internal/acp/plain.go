@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,14 +26,24 @@ func (s *session) runPlain(prompt string) (string, error) {
 	}
 	stdout, stderr := text.Buffer{Head: maxMessage}, text.Buffer{Tail: stderrKept}
 	c.Stdout, c.Stderr = &stdout, &stderr
+	if err := s.login.Begin(s.ctx); err != nil {
+		return "", err
+	}
 	s.prompted = true
-	code, err := s.agents.Sandbox.Run(s.ctx, c)
+	s.login.Prompted()
+	alive, kill := context.WithCancel(context.WithoutCancel(s.ctx))
+	defer kill()
+	defer context.AfterFunc(s.ctx, func() {
+		s.login.Linger()
+		kill()
+	})()
+	code, err := s.agents.Sandbox.Run(alive, c)
 	answer := stdout.Start()
 	if answer != "" {
 		s.job.Events.Emit(&event.Text{Text: answer})
 	}
 	if err == nil && code != 0 {
-		err = &turnError{text: fmt.Sprintf("%s exited with status %d%s", s.Name, code, stderrSuffix(&stderr)), died: code > 128}
+		err = &turnError{text: fmt.Sprintf("%s exited with status %d%s", s.Name, code, stderrSuffix(&stderr)), died: true}
 	}
 	return answer, err
 }

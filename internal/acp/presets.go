@@ -3,8 +3,10 @@ package acp
 import (
 	"cmp"
 	"crypto/rand"
+	_ "embed"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,17 +25,25 @@ type preset struct {
 	subagentsAsk bool
 	// reportsUsage says that a turn with no usage never reached a model.
 	reportsUsage bool
+	// reportsCost says that it gives its cost when a turn ends.
+	reportsCost bool
+	// failsPlainly says that it answers a failed turn with an error, and needs no extension for that.
+	failsPlainly bool
+	// hidesFailure says that it ends a turn as usual when its model's reply is unusable.
+	hidesFailure bool
 	megabytes    int64
 	// variables are the names, or with a final * the prefixes, that hold its login and settings.
 	variables []string
 	// prepare adds its files, and the settings that make it ask.
 	prepare func(*launch) error
+	// sessionMeta goes with session/new. It may limit the session to so many dollars.
+	sessionMeta func(usd float64) object
 }
 
 func presets() map[string]preset {
 	return map[string]preset{
 		"opencode": {
-			argv: []string{"opencode", "acp"}, install: "npm install -g opencode-ai", megabytes: 1100, prepare: prepareOpenCode,
+			argv: []string{"opencode", "acp"}, install: "npm install -g opencode-ai", reportsCost: true, megabytes: 1100, prepare: prepareOpenCode,
 			variables: []string{
 				"OPENCODE_API_KEY", "OPENCODE_DISABLE_*", "npm_config_offline", "ANTHROPIC_API_KEY", "OPENAI_API_KEY",
 				"OPENROUTER_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY",
@@ -41,7 +51,7 @@ func presets() map[string]preset {
 		},
 		"claude": {
 			argv: []string{"claude-agent-acp"}, install: "npm install -g @agentclientprotocol/claude-agent-acp (it needs Node 22)",
-			mode: "default", subagentsAsk: true, megabytes: 400, prepare: prepareClaude,
+			mode: "default", subagentsAsk: true, failsPlainly: true, megabytes: 400, prepare: prepareClaude, sessionMeta: claudeSession,
 			variables: []string{"ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_DISABLE_*"},
 		},
 		"codex": {
@@ -51,14 +61,17 @@ func presets() map[string]preset {
 		},
 		"gemini": {
 			argv: []string{"gemini", "--acp"}, install: "npm install -g @google/gemini-cli",
-			mode: "default", megabytes: 500, prepare: prepareGemini,
-			variables: []string{"GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*"},
+			mode: "default", hidesFailure: true, megabytes: 500, prepare: prepareGemini,
+			variables: geminiVariables(),
 		},
 	}
 }
 
 // object is a piece of another program's JSON settings.
 type object = map[string]any
+
+//go:embed opencode-cost.js
+var openCodePlugin string
 
 func prepareOpenCode(l *launch) error {
 	configDir := l.folder("XDG_CONFIG_HOME", ".config")
@@ -80,6 +93,12 @@ func prepareOpenCode(l *launch) error {
 	if l.model != "" {
 		settings["model"] = l.model
 	}
+	plugin, err := l.addFile("opencode-cost.js", openCodePlugin)
+	if err != nil {
+		return err
+	}
+	plugins, _ := settings["plugin"].([]any)
+	settings["plugin"] = append(plugins, (&url.URL{Scheme: "file", Path: plugin}).String())
 	l.setJSON("OPENCODE_CONFIG_CONTENT", settings)
 	l.set("OPENCODE_DISABLE_PROJECT_CONFIG", "1")
 	// It also serves its asks over HTTP, where any local program could answer them.
@@ -96,13 +115,20 @@ func prepareClaude(l *launch) error {
 	if l.model != "" {
 		l.set("ANTHROPIC_MODEL", l.modelName())
 	}
-	return l.sessionMeta.Set("claudeCode", object{"options": object{
+	return nil
+}
+
+func claudeSession(usd float64) object {
+	options := object{
+		"maxBudgetUsd":    usd,
 		"settingSources":  []string{"user"}, // not the repository's
 		"strictMcpConfig": true,
 		"disallowedTools": []string{"EnterPlanMode", "ExitPlanMode", "EnterWorktree"},
 		// A rule to ask beats a rule to allow in the user's settings.
 		"settings": object{"permissions": object{"ask": []string{"Bash", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"}}},
-	}})
+	}
+	// Its own messages hold the tokens of each model call.
+	return object{"claudeCode": object{"options": options, "emitRawSDKMessages": []object{{"type": "assistant"}, {"type": "stream_event"}}}}
 }
 
 func prepareCodex(l *launch) error {
@@ -140,16 +166,24 @@ decision = "deny"
 priority = 900
 `
 
+func geminiVariables() []string {
+	return []string{"GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*"}
+}
+
 func prepareGemini(l *launch) error {
-	rules := filepath.Join(l.command.Scratch, "gemini.toml")
-	if err := os.WriteFile(rules, []byte(geminiPolicy), 0o600); err != nil {
+	rules, err := l.addFile("gemini.toml", geminiPolicy)
+	if err != nil {
 		return err
 	}
-	l.command.Shares = append(l.command.Shares, sandbox.Share{Path: rules})
 	l.command.Argv = append(l.command.Argv, "--admin-policy", rules)
 	dir := filepath.Join(l.folder("GEMINI_CLI_HOME", ""), ".gemini")
 	l.settings(dir, ".gemini", "settings.json", "GEMINI.md")
 	l.login(dir, ".gemini", "oauth_creds.json", "google_accounts.json")
+	// In an untrusted folder it would not read these, and they may hold other programs' secrets too.
+	saved := append(readDotEnv(filepath.Join(dir, ".env")), readDotEnv(filepath.Join(filepath.Dir(dir), ".env"))...)
+	for _, name := range geminiVariables() {
+		l.passFrom(saved, name)
+	}
 	l.set("GEMINI_CLI_TRUST_WORKSPACE", "false") // so that it ignores the repository's .gemini
 	l.set("GEMINI_CLI_NO_RELAUNCH", "true")
 	l.set("NO_BROWSER", "true")
@@ -157,6 +191,27 @@ func prepareGemini(l *launch) error {
 		l.set("GEMINI_MODEL", l.modelName())
 	}
 	return nil
+}
+
+// readDotEnv returns the NAME=value of each line in a .env file, if there is one.
+func readDotEnv(path string) (pairs []string) {
+	text, _ := os.ReadFile(path)
+	line := regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^#\s]*))`)
+	for _, m := range line.FindAllStringSubmatch(string(text), -1) {
+		pairs = append(pairs, m[1]+"="+m[2]+m[3]+m[4])
+	}
+	return pairs
+}
+
+// addFile shows the agent a file of swarm's own, read-only, and returns its path.
+// It has a folder to itself, because OpenCode loads no plugin from a folder that it cannot list.
+func (l *launch) addFile(name, text string) (string, error) {
+	dir, err := os.MkdirTemp(l.command.Scratch, "agent")
+	if err != nil {
+		return "", err
+	}
+	l.command.Shares = append(l.command.Shares, sandbox.Share{Path: dir})
+	return filepath.Join(dir, name), os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600)
 }
 
 // folder returns the folder that variable names, or else its usual place in the user's home.

@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"swarm/internal/agent"
+	"swarm/internal/login"
 	"swarm/internal/policy"
 	"swarm/internal/review"
 	"swarm/protocol/event"
@@ -37,6 +39,7 @@ type session struct {
 	job      agent.Job
 	launch   *launch
 	ledger   *ledger
+	login    *login.Loan
 	gate     *policy.Gate
 	conn     *connection // nil until the first prompt, and for a plain program
 	steps    int         // tool calls so far
@@ -58,6 +61,11 @@ func (p *Program) Start(ctx context.Context, job agent.Job) (agent.Session, erro
 		s.stop(err)
 		return nil, err
 	}
+	if s.login, err = s.lendLogin(); err != nil {
+		s.stop(err)
+		s.ledger.close()
+		return nil, err
+	}
 	s.gate = job.Gate.WithAuto(policy.Auto{
 		Task: job.Task, AuditLog: p.agents.AuditLog, Outside: true,
 		Reviewer: review.Model{Client: p.agents.Models, Settings: p.agents.Settings, Meter: s.ledger},
@@ -68,32 +76,55 @@ func (p *Program) Start(ctx context.Context, job agent.Job) (agent.Session, erro
 // turnError is a turn that the agent did not end normally.
 type turnError struct {
 	text string
-	// died says that the turn never ended, so its work may be half done.
-	died bool
+	// died says that the agent could not go on, as opposed to would not. unprompted says that it never had its task.
+	died, unprompted bool
 }
 
 func (e *turnError) Error() string { return e.text }
 
+// loginRetries is how often an agent starts again because its login was refreshed under it.
+const loginRetries = 2
+
 func (s *session) Prompt(ctx context.Context, text string) (answer string, err error) {
 	defer context.AfterFunc(ctx, func() { s.stop(ctx.Err()) })()
-	if s.plain {
-		answer, err = s.runPlain(s.firstMessage(text))
-	} else {
-		answer, err = s.converse(text)
+	var failure *turnError
+	for retries := 0; ; retries++ {
+		answer, err = s.attempt(text)
+		if s.ctx.Err() != nil {
+			return answer, context.Cause(s.ctx)
+		}
+		if err == nil {
+			s.login.Worked()
+			return answer, nil
+		}
+		s.login.Yield()
+		if !errors.As(err, &failure) {
+			return answer, err
+		}
+		if !failure.died || retries == loginRetries || !s.login.Replaced(s.ctx) {
+			break
+		}
+		s.job.Events.Emit(&event.Notice{Text: failure.text + "\nIts login has been refreshed meanwhile, so it starts again."})
+		s.disconnect()
+		s.Resumed = s.Resumed || !failure.unprompted
 	}
-	if s.ctx.Err() != nil {
-		return answer, context.Cause(s.ctx)
-	}
-	failure, ok := errors.AsType[*turnError](err)
-	if !ok || failure.died && !s.Verified || s.job.Place.ReadOnly {
+	// Its work may be half done, so only a verify command can vouch for it.
+	if !s.Verified || failure.unprompted || s.job.Place.ReadOnly {
 		return answer, err
 	}
 	commit, gitErr := s.job.Env.Checkpoint(ctx)
 	if gitErr != nil || commit == s.Base {
 		return answer, errors.Join(err, gitErr)
 	}
-	s.job.Events.Emit(&event.Notice{Text: failure.text + "\nIt had changed files, which count as its work."})
+	s.job.Events.Emit(&event.Notice{Text: failure.text + "\nIt had changed files, so the task's verify command decides."})
 	return answer, nil
+}
+
+func (s *session) attempt(text string) (string, error) {
+	if s.plain {
+		return s.runPlain(s.firstMessage(text))
+	}
+	return s.converse(text)
 }
 
 // firstMessage is the first message to a new process, followed by more if there is any.
@@ -108,23 +139,26 @@ func (s *session) firstMessage(more string) string {
 	return strings.TrimSpace(notes + "\n" + s.job.Brief() + "\n\n" + more)
 }
 
-// converse prompts until a turn ends with no refusal that the agent has not been told about.
+// converse prompts until a turn ends unpaused, and with no refusal that the agent has not been told about.
 func (s *session) converse(text string) (answer string, err error) {
-	if s.conn != nil && s.conn.hasExited() {
-		s.conn.close()
-		s.conn = nil
-	}
-	if s.conn == nil {
-		if s.conn, err = s.connect(); err != nil {
-			return "", err
+	task, reported := text, map[string]bool{}
+	for paused := false; ; {
+		if s.ledger.await(paused); s.ctx.Err() != nil {
+			return answer, nil
 		}
-		text = s.firstMessage(text)
-	}
-	reported := map[string]bool{}
-	for {
-		last, refusals, err := s.conn.turn(text)
-		if last != "" {
-			answer = last
+		if s.conn == nil || s.conn.alive.Err() != nil || s.conn.hasExited() {
+			s.disconnect()
+			if s.conn, err = s.connect(); err != nil {
+				return answer, err
+			}
+			s.Resumed = s.Resumed || paused
+			text = s.firstMessage(task)
+		}
+		last, refusals, err := s.conn.prompt(text)
+		answer = cmp.Or(last, answer)
+		if paused = errors.Is(err, errPaused); paused {
+			text = afterPause
+			continue
 		}
 		if len(refusals) == 0 || s.conn.hasExited() || s.ctx.Err() != nil {
 			return answer, err
@@ -149,11 +183,22 @@ const maxRefusals = 20
 const afterRefusal = "Do not try it again. Go on with the task in a safer way, and repeat any other step that was cancelled along with it. " +
 	"If the task is finished or cannot be, give your final message again."
 
-func (s *session) Close() error {
-	s.stop(context.Canceled)
+const afterPause = "You were paused while your spending was checked. Go on with the task, and repeat any step that was cancelled. " +
+	"If the task is finished, give your final message again."
+
+func (s *session) disconnect() {
 	if s.conn != nil {
 		s.conn.close()
+		s.conn = nil
 	}
+}
+
+func (s *session) Close() error {
+	s.stop(context.Canceled)
+	s.disconnect()
 	s.ledger.close()
+	if err := s.login.Close(); err != nil { // the thread's work is none the worse for it
+		s.job.Events.Emit(&event.Notice{Text: err.Error()})
+	}
 	return nil
 }

@@ -123,7 +123,11 @@ func (c *toolCall) forPolicy() policy.Call {
 	if len(in.texts("command", "cmd")) > 0 {
 		call.Command, call.Dir = in.command(), cmp.Or(in.texts("cwd", "workdir", "dir_path")...)
 	}
-	switch c.Kind {
+	kind := c.Kind
+	if call.Dir != "" && (kind == sdk.ToolKindRead || kind == sdk.ToolKindSearch) { // Codex names a command for what it seems to do
+		kind = sdk.ToolKindExecute
+	}
+	switch kind {
 	case sdk.ToolKindExecute, "":
 		if call.Command == "" && c.Kind != "" {
 			call.Command = c.Title

@@ -25,6 +25,7 @@ type terms struct {
 	ReviewModel     string                  `json:"review_model"`
 	MaxSteps        int                     `json:"max_steps"`
 	MaxOutputTokens int64                   `json:"max_output_tokens"`
+	Budget          float64                 `json:"budget"` // for an agent that takes a limit of its own
 	AgentReserve    float64                 `json:"agent_reserve"`
 	Prices          map[string]config.Price `json:"prices"`
 }
@@ -34,7 +35,7 @@ func termsOf(s config.Settings, grants policy.Grants) *terms {
 		Grants: grants, Agents: namedAgents(s), NoSandbox: s.NoSandbox, Auto: s.Auto,
 		RepairModel: s.RepairModel, Effort: s.Effort,
 		Verify: s.Verify, Setup: s.Setup, SetupTimeoutMS: s.VerifyTimeout.Milliseconds(), ReviewModel: cmp.Or(s.ReviewModel, s.SubModel),
-		MaxSteps: s.MaxSteps, MaxOutputTokens: s.MaxOutputTokens, AgentReserve: s.AgentReserve, Prices: s.Prices,
+		MaxSteps: s.MaxSteps, MaxOutputTokens: s.MaxOutputTokens, Budget: s.Budget, AgentReserve: s.AgentReserve, Prices: s.Prices,
 	}
 }
 
@@ -58,6 +59,7 @@ func (t terms) within(s config.Settings, own policy.Grants) (config.Settings, po
 	s.RepairModel, s.Effort = t.RepairModel, t.Effort
 	s.Verify, s.Setup, s.VerifyTimeout.Duration = t.Verify, t.Setup, time.Duration(t.SetupTimeoutMS)*time.Millisecond
 	s.MaxSteps, s.MaxOutputTokens, s.AgentReserve = t.MaxSteps, t.MaxOutputTokens, t.AgentReserve
+	s.Budget = cmp.Or(t.Budget, s.Budget)
 	s.Prices = maps.Collect(maps.All(s.Prices)) // a copy, and never nil
 	maps.Copy(s.Prices, t.Prices)
 	return s, grants

@@ -12,13 +12,18 @@
 //	always          offer no "once" from now on
 //	session ID      go on as a subagent's session
 //	cost USD        report the session's total cost
+//	calls N SIZE    make N model calls of SIZE tokens, a tenth of them cached, each with a tool call that does not ask
 //	mode ID         report a change of mode
 //	flood N         send N chunks of thought
 //	fs              call the client's file system, which it does not offer
 //	prompt          repeat the prompt
 //	stop REASON     end the turn so; a rejection ends it as "cancelled"
 //	error TEXT      fail the prompt
-//	crash, hang
+//	fail TEXT       fail as codex-acp does: in words, unless the client takes typed failures
+//	crash, hang     a cancel ends the hang
+//
+// With the argument "options" it offers its modes as a config option, with "stuck" it
+// also ignores the choice, and with "deaf" it ignores a cancel.
 package main
 
 import (
@@ -43,6 +48,7 @@ type message struct {
 		ModeID string                  `json:"modeId"`
 		Value  string                  `json:"value"`
 		Prompt []struct{ Text string } `json:"prompt"`
+		Client json.RawMessage         `json:"clientCapabilities"`
 	} `json:"params"`
 	Result struct {
 		Outcome struct{ Outcome, OptionID string }
@@ -60,6 +66,9 @@ type agent struct {
 	session, mode string
 	alwaysOnly    bool
 	rejected      bool
+	typedFailures bool
+	cancelled     chan struct{}
+	tokens        int
 }
 
 func main() {
@@ -90,10 +99,15 @@ func (a *agent) receive(m message) {
 			fmt.Fprintln(os.Stderr, "cannot find module")
 			os.Exit(3)
 		}
+		a.typedFailures = strings.Contains(string(m.Params.Client), `"sessionFailure"`)
 		reply(object{"protocolVersion": 1})
 	case "session/new":
 		if slices.Contains(os.Args, "signed-out") {
 			send(object{"id": m.ID, "error": object{"code": -32000, "message": "Authentication required"}})
+			return
+		}
+		if slices.Contains(os.Args, "options") {
+			reply(merged(a.options(), "sessionId", "main"))
 			return
 		}
 		reply(object{"sessionId": "main", "modes": object{"currentModeId": a.mode,
@@ -105,8 +119,38 @@ func (a *agent) receive(m message) {
 		}
 		a.mode = m.Params.ModeID
 		reply(object{})
+	case "session/set_config_option":
+		if !slices.Contains(os.Args, "stuck") {
+			a.mode = m.Params.Value
+		}
+		reply(a.options())
+	case "session/cancel":
+		if !slices.Contains(os.Args, "deaf") {
+			a.say("heard the cancel")
+			close(a.cancelled)
+		}
 	case "session/prompt":
+		a.cancelled = make(chan struct{})
 		go func() { send(merged(a.turn(m.Params.Prompt[0].Text), "id", m.ID)) }()
+	}
+}
+
+func (a *agent) options() object {
+	choice := func(id, category, value string, choices ...object) object {
+		return object{"id": id, "name": id, "type": "select", "category": category, "currentValue": value, "options": choices}
+	}
+	return object{"configOptions": []object{
+		choice("llm", "model", "priced", object{"value": "priced", "name": "p"}),
+		choice("approval", "mode", a.mode, object{"value": "auto", "name": "a"}, object{"value": "default", "name": "d"}),
+	}}
+}
+
+func (a *agent) isCancelled() bool {
+	select {
+	case <-a.cancelled:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -167,7 +211,7 @@ func (a *agent) turn(prompt string) object {
 	if a.turns++; a.turns == 1 {
 		a.script = strings.Split(prompt, "\n")
 	}
-	a.rejected = false
+	a.rejected, a.tokens = false, 0
 	stop := "end_turn"
 	for _, line := range a.script {
 		when, step, _ := strings.Cut(line, "> ")
@@ -179,17 +223,27 @@ func (a *agent) turn(prompt string) object {
 			stop = arg
 		case "error":
 			return object{"error": object{"code": -32603, "message": arg}}
+		case "fail":
+			if a.typedFailures {
+				failure := object{"severity": "error", "category": "service", "title": arg}
+				return object{"result": object{"stopReason": stop, "_meta": object{"jetbrains": object{"air": object{"sessionFailure": failure}}}}}
+			}
+			a.say("%s", arg)
 		case "prompt":
 			a.say("in mode %s, told: %s", a.mode, prompt)
 		default:
 			a.step(verb, arg)
 		}
-		if a.rejected {
+		if a.rejected || a.isCancelled() {
 			stop = "cancelled"
 			break
 		}
 	}
-	return object{"result": object{"stopReason": stop, "usage": object{"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}}}
+	usage := object{"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}
+	if a.tokens > 0 {
+		usage = object{"inputTokens": a.tokens / 10 * 9, "cachedReadTokens": a.tokens / 10, "outputTokens": 0, "totalTokens": a.tokens}
+	}
+	return object{"result": object{"stopReason": stop, "usage": usage}}
 }
 
 func (a *agent) step(verb, arg string) {
@@ -219,7 +273,20 @@ func (a *agent) step(verb, arg string) {
 		a.session = arg
 	case "cost":
 		a.update(a.session, "usage_update", object{"used": 1, "size": 2, "cost": object{"amount": number, "currency": "USD"}})
+	case "calls":
+		var n, size int
+		_, _ = fmt.Sscan(arg, &n, &size)
+		for i := 0; i < n && !a.isCancelled(); i++ {
+			a.tokens += size
+			a.update(a.session, "usage_update", object{"used": size, "size": size})
+			a.update(a.session, "tool_call", object{"toolCallId": fmt.Sprint(a.turns, "-", i), "title": "looking", "status": "completed"})
+			<-a.request("sync", "_wait", object{}) // answered in order, so swarm has seen the above
+		}
 	case "mode":
+		if a.mode = arg; slices.Contains(os.Args, "options") {
+			a.update(a.session, "config_option_update", a.options())
+			return
+		}
 		a.update(a.session, "current_mode_update", object{"currentModeId": arg})
 	case "flood":
 		for range int(number) {
@@ -232,6 +299,9 @@ func (a *agent) step(verb, arg string) {
 		os.Exit(9)
 	case "hang":
 		a.update(a.session, "tool_call", object{"toolCallId": "hang", "title": "hanging", "status": "in_progress"})
-		time.Sleep(time.Hour)
+		select {
+		case <-a.cancelled:
+		case <-time.After(time.Hour):
+		}
 	}
 }
