@@ -31,6 +31,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(recoverLoginsCommand())
 	a.addCompletions(root)
 	describeBuiltins(root)
+	groupHelp(root)
 	return root
 }
 
