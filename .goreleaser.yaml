@@ -1,6 +1,10 @@
 version: 2
 project_name: swarm
 
+before:
+  hooks:
+    - packaging/completions dist-completions
+
 builds:
   - main: ./cmd/swarm
     binary: swarm
@@ -14,7 +18,38 @@ builds:
 archives:
   - formats: [tar.gz]
     name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
-    files: [LICENSE, README.md, docs/*, examples/**/*]
+    files:
+      - LICENSE
+      - README.md
+      - CHANGELOG.md
+      - CONTRIBUTING.md
+      - docs/*
+      - examples/**/*
+      - { src: dist-completions/*, dst: completions, strip_parent: true }
+
+nfpms:
+  - formats: [deb, rpm]
+    maintainer: The swarm authors
+    license: MIT
+    section: devel
+    description: Runs coding threads in parallel git worktrees, and lands only what passes
+    overrides:
+      deb:
+        dependencies: ["git (>= 1:2.38)", bash]
+      rpm:
+        dependencies: ["git-core >= 2.38", bash]
+    contents:
+      - { src: dist-completions/swarm.bash, dst: /usr/share/bash-completion/completions/swarm }
+      - { src: dist-completions/swarm.fish, dst: /usr/share/fish/vendor_completions.d/swarm.fish }
+      - { src: dist-completions/swarm.zsh, dst: /usr/share/zsh/vendor-completions/_swarm, packager: deb }
+      - { src: dist-completions/swarm.zsh, dst: /usr/share/zsh/site-functions/_swarm, packager: rpm }
+      - { src: packaging/apparmor, dst: /usr/share/swarm/apparmor }
+      - { src: LICENSE, dst: /usr/share/doc/swarm/copyright }
+      - { src: README.md, dst: /usr/share/doc/swarm/README.md }
+      - { src: docs, dst: /usr/share/doc/swarm/docs, type: tree }
+    scripts:
+      postinstall: packaging/postinstall
+      preremove: packaging/preremove
 
 checksum:
   name_template: checksums.txt

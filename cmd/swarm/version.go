@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 
@@ -10,14 +11,18 @@ import (
 // release is set by the linker in a release build.
 var release string
 
+// version names the release, if there is one, and the commit.
 func version() string {
-	if release != "" {
-		return release
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return cmp.Or(release, "(devel)")
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" && release != "" {
+			return fmt.Sprintf("%s+%.12s", release, setting.Value)
+		}
 	}
-	return "(devel)"
+	return cmp.Or(release, info.Main.Version, "(devel)") // Go's own version ends in the commit
 }
 
 func versionCommand(a *app) *cobra.Command {
