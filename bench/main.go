@@ -35,6 +35,7 @@ func rows() []row {
 		{"scale", scale},
 		{"queries", slowQueries},
 		{"many-queries", manyQueries},
+		{"dollars", dollars},
 		{"startup", startup},
 		{"context", largeContext},
 		{"words", words},

@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"swarm/internal/llm/llmtest"
@@ -14,6 +16,11 @@ func (l *lab) ask(n, jobs int, delay time.Duration) (took time.Duration, connect
 	defer server.Close()
 	cmd := l.swarm(l.dir, l.freshHome(), "run", l.plan("queries"), "--model", "bench", "--llm-jobs", fmt.Sprint(jobs), "--", fmt.Sprint(n))
 	cmd.Env = append(cmd.Env, "SWARM_BASE_URL="+server.URL, "SWARM_API_KEY=none")
+	// With no price, most of the first wave would wait for a reply to show that the server is free.
+	config := l.path(".config/swarm/config.toml")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(config), 0o700), os.WriteFile(config, []byte("[prices.bench]\ninput = 0\noutput = 0\n"), 0o600)); err != nil {
+		return 0, 0, err
+	}
 	quiesce()
 	done, err := timed(cmd)
 	if err != nil {
