@@ -1,9 +1,8 @@
 package llm
 
 import (
+	"context"
 	"crypto/rand"
-	"fmt"
-	"math/bits"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,8 +17,14 @@ const (
 	goOnNote = "Go on. If you have finished, give your final answer."
 )
 
+// mostInSilence is more output tokens than a reply that says nothing takes.
+const mostInSilence = 16
+
 // accept checks that a reply is whole, and makes it fit to be sent back.
-func (c *call) accept(got *answer, used event.Usage) *Error {
+func (c *call) accept(ctx context.Context, got *answer, used event.Usage) *Error {
+	if failure := c.ollamaCutInput(ctx, got.usage.Prompt); failure != nil {
+		return failure
+	}
 	m := &got.message
 	m.separateReasoning(c.req.Messages)
 	m.Role, m.Vendor.Model = RoleAssistant, c.Name
@@ -53,10 +58,6 @@ func (c *call) judge(got answer, used event.Usage) *Error {
 		return &Error{Kind: KindUnfinished, Message: "the reply broke off before its end"}
 	case got.badCall != "":
 		return &Error{Kind: KindBadCall, Message: got.badCall}
-	case c.provider.name == "ollama" && !used.Estimated && inputWasCut(c.req.inputTokens(), used.InputTokens):
-		return &Error{Kind: KindTooLarge, Message: fmt.Sprintf(
-			"Ollama read only %d tokens of about %d, the limit of its context. Start it with a larger OLLAMA_CONTEXT_LENGTH",
-			used.InputTokens, c.req.inputTokens())}
 	case len(m.ToolCalls) > 0 || got.truncated:
 		return nil
 	case holdsCall(m.Content, c.req.Tools):
@@ -69,6 +70,9 @@ func (c *call) judge(got answer, used event.Usage) *Error {
 		return nil
 	case holdsCall(m.Thinking, c.req.Tools):
 		return &Error{Kind: KindBadCall, Message: "the model's tool calls come inside its reasoning"}
+	// Ollama drops a call that it cannot parse, and says nothing. Only the count of tokens shows that there was one.
+	case len(c.req.Tools) > 0 && c.family == unknownFamily && m.Thinking == "" && used.OutputTokens-used.ReasoningTokens > mostInSilence:
+		return &Error{Kind: KindBadCall, Message: "the model wrote something that the server dropped, most likely a tool call that it could not parse"}
 	case got.stopped && got.finished && c.afterTools:
 		if c.failures[KindUnfinished] > 0 && c.reminded && m.Thinking == "" {
 			return nil // it has been asked, and has nothing to add
@@ -85,13 +89,6 @@ func (c *call) remind(note string, reply ...Message) {
 		reply = []Message{{Role: RoleAssistant}} // some servers take no user's message straight after a tool's
 	}
 	c.req.Messages, c.reminded = slices.Concat(c.req.Messages, reply, []Message{User(note)}), true
-}
-
-// inputWasCut tells from the token count that a server dropped input without
-// saying so: it read far less than was sent, or just filled a usual context size.
-func inputWasCut(sent, read int64) bool {
-	nextPowerOfTwo := int64(1) << bits.Len64(uint64(read-1))
-	return read > 2000 && (sent > 2*read || sent > read+read/8 && nextPowerOfTwo-read < 8)
 }
 
 // holdsCall reports whether text holds a tool call that the server failed to parse, in any of the forms that

@@ -19,6 +19,7 @@ func TestReasoningInTagsIsNeverTheAnswer(t *testing.T) {
 		{said: " <think>a</think><think>b</think>real", want: "real"},
 		{said: "No opener.\n" + draft + "</think>\nreal", want: "real"},
 		{said: "No opener.</think>real", want: "real"},
+		{said: "No opener. </think>\n\nreal", want: "real"},
 		{said: "<think>I end with `</think>`, so.\n</think>real", want: "real"},
 		{said: "<think>\n```go\nbroken off\n</think>\n" + draft, want: draft},
 		{said: "first\n<think>\n" + draft + "</think>\nreal", want: "first\nreal"},
@@ -28,6 +29,8 @@ func TestReasoningInTagsIsNeverTheAnswer(t *testing.T) {
 		{asked: "Strip </think>.", said: "<think>a</think>real", want: "real"},
 		// These are about the tags, and stay as they are.
 		{said: "Use `<think>` and `</think>`."},
+		{said: "It ends at </think>"},
+		{said: `x := "</think>"`},
 		{said: "It ends at </think>, as you see."},
 		{said: "```\n<think>\na\n</think>\n```"},
 		{said: `{"tag":"</think>"}`},
@@ -87,6 +90,7 @@ func TestARejectedCallIsTriedAgain(t *testing.T) {
 		{Status: 500, Text: "error parsing tool call: raw='{'"},
 		{Finish: "function_call_filter: MALFORMED_FUNCTION_CALL", Text: "I will."},
 		{Raw: sse(`{"choices":[{"finish_reason":"error","native_finish_reason":"MALFORMED_FUNCTION_CALL"}]}`, done)},
+		{Usage: llmtest.Usage{Input: 600, Output: 27}}, // as Ollama drops one
 		{Thinking: "<tool_call>ls</tool_call>"},
 	} {
 		c, s := serve(t, "m", replies(rejection, rejection, lsCall))

@@ -42,7 +42,7 @@ type Block struct {
 }
 
 func (messages) Encode(r outgoing) (path string, body any) {
-	out := anthropic.MessageNewParams{Model: anthropic.Model(r.modelID), MaxTokens: r.maxOutput}
+	out := anthropic.MessageNewParams{Model: r.modelID, MaxTokens: r.maxOutput}
 	extra := map[string]any{}
 	if !r.quirks.has(noStreaming) {
 		extra["stream"] = true

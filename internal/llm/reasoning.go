@@ -47,18 +47,18 @@ func (m *Message) separateReasoning(request []Message) {
 	}
 }
 
-// indexOfTag finds a tag that begins a line and is outside any code block. One that closes may also stand
-// later in its line, if it is not quoted there.
+// indexOfTag finds a tag that begins a line and is outside any code block. One that closes
+// may also follow reasoning in its line, unless it is quoted or stands there as a word in a sentence.
 func indexOfTag(text, tag string, closes bool) int {
 	at, fenced := 0, false
 	for line := range strings.Lines(text) {
-		before, _, found := strings.Cut(line, tag)
-		starts := strings.TrimSpace(before) == ""
-		unquoted := strings.Count(before, "`")%2 == 0 && !strings.HasSuffix(before, " ") && !strings.HasSuffix(before, `"`) && !strings.HasSuffix(before, "'")
+		before, after, found := strings.Cut(line, tag)
+		quoted := strings.Count(before, "`")%2 == 1 || strings.HasSuffix(before, `"`) && strings.HasPrefix(after, `"`)
+		inSentence := strings.HasSuffix(before, " ") && (strings.TrimSpace(after) != "" || strings.TrimSpace(text[at+len(line):]) == "")
 		if strings.HasPrefix(strings.TrimSpace(line), "```") {
-			fenced, unquoted = !fenced, true
+			fenced, quoted = !fenced, false
 		}
-		if found && !fenced && (starts || closes && unquoted) {
+		if found && !fenced && (strings.TrimSpace(before) == "" || closes && !quoted && !inSentence) {
 			return at + len(before)
 		}
 		at += len(line)

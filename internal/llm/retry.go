@@ -110,7 +110,7 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 		used = c.bill(c.req, got)
 	}
 	if err == nil {
-		failure = c.accept(&got, used)
+		failure = c.accept(ctx, &got, used)
 	}
 	if failure != nil {
 		c.react(failure) // before the deferred calls let others go

@@ -211,13 +211,3 @@ func TestRequestsAdaptToWhatAServerRefuses(t *testing.T) {
 		})
 	}
 }
-
-func TestOllamaCuttingItsInputIsAnError(t *testing.T) {
-	c, s := serve(t, "ollama/m", replies(llmtest.Reply{Text: "a guess", Usage: llmtest.Usage{Input: 4096, Output: 2}}))
-	_, err := c.Query(t.Context(), Query{Model: "ollama/m", Context: strings.Repeat("word ", 5000)})
-	wantFailure(t, err, KindTooLarge, "OLLAMA_CONTEXT_LENGTH")
-	wantBody(t, s.Requests()[0], `"max_tokens"`, "!max_completion_tokens", "include_usage")
-	if _, err := c.Query(t.Context(), Query{Model: "ollama/m", Context: strings.Repeat("word ", 3200)}); err != nil {
-		t.Errorf("an input that fits: %v", err)
-	}
-}

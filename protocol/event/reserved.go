@@ -35,7 +35,9 @@ func WriteOff(events []Event) (closing []Event) {
 		}
 	}
 	for _, call := range slices.Sorted(maps.Keys(open)) {
-		closing = append(closing, open[call])
+		e := open[call]
+		e.Time = events[len(events)-1].Time // when the process was last heard of
+		closing = append(closing, e)
 	}
 	return closing
 }
