@@ -46,7 +46,17 @@ func supervise(cmd *exec.Cmd, started chan<- error, drain func()) *Death {
 		return &Death{Cause: Crash, Detail: fmt.Sprint("starting the plan's process: ", err)}
 	}
 
-	death := watchStderr(stderr)
+	pulses, silent := make(chan struct{}, 1), make(chan bool, 1)
+	go func() {
+		stopped := awaitSilence(pulses)
+		if silent <- stopped; stopped {
+			_ = cmd.Process.Kill() // it may have exited already
+		}
+	}()
+	death := watchStderr(stderr, pulses)
+	if <-silent {
+		death = flooded()
+	}
 	if death != nil {
 		_ = cmd.Process.Kill() // it may have exited already
 	}

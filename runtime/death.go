@@ -46,9 +46,14 @@ func outOfMemory() *Death {
 // watchStderr reads what a plan's process writes to stderr until that shows why
 // it is dying. Go would go on to print every stack, which can take long; the
 // caller kills it instead. The result is nil if nothing was written.
-func watchStderr(stderr io.Reader) *Death {
+func watchStderr(stderr io.Reader, pulses chan<- struct{}) *Death {
+	defer close(pulses)
 	var first string
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+		select {
+		case pulses <- struct{}{}:
+		default: // one is waiting already
+		}
 		if death := diagnose(lines.Text()); death != nil {
 			return death
 		}

@@ -3,6 +3,7 @@ package runtime
 import (
 	"cmp"
 	"fmt"
+	"os"
 	goruntime "runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -28,8 +29,9 @@ const (
 
 // limits is what the watchdog holds a plan to.
 type limits struct {
-	memory atomic.Int64
-	cpu    atomic.Int64 // what the code in hand has used, as a time.Duration
+	memory  atomic.Int64
+	context atomic.Int64 // the size of the context
+	cpu     atomic.Int64 // what the code in hand has used, as a time.Duration
 
 	// ballast is never touched, so it takes no memory. It keeps the collector from
 	// running every few megabytes while the heap is small.
@@ -78,12 +80,16 @@ func readMetrics(names ...string) []int64 {
 	return values
 }
 
+func memoryInUse() int64 {
+	bytes := readMetrics("/memory/classes/total:bytes", "/memory/classes/heap/released:bytes", "/memory/classes/heap/free:bytes")
+	return bytes[0] - bytes[1] - bytes[2]
+}
+
 func (l *limits) checkMemory() {
 	if goruntime.NumGoroutine() > maxGoroutines {
 		die(&Death{Cause: Memory, Detail: "the plan has over 100,000 goroutines; limit them with errgroup's SetLimit"})
 	}
-	bytes := readMetrics("/memory/classes/total:bytes", "/memory/classes/heap/released:bytes", "/memory/classes/heap/free:bytes")
-	if bytes[0]-bytes[1]-bytes[2] > l.memory.Load() {
+	if memoryInUse() > l.memory.Load() {
 		die(outOfMemory())
 	}
 }
@@ -91,12 +97,24 @@ func (l *limits) checkMemory() {
 // watch ends a plan that passes a limit or can never go on.
 func (s *server) watch() {
 	var watched *machine.Run
+	var follow trend
 	stuckFor, cpu := 0, confine.CPUTime()
+	var pulsed load
 	for range time.Tick(watchPeriod) {
+		now := currentLoad()
+		if now.at.Sub(pulsed.at) >= pulsePeriod && (pulsed.at.IsZero() || !now.floods(pulsed)) {
+			pulsed = now
+			fmt.Fprintln(os.Stderr)
+		}
 		if run := s.running.Load(); run != watched {
-			watched, stuckFor = run, 0
+			watched, stuckFor, follow = run, 0, trend{}
 		}
 		s.limits.checkMemory()
+		if watched == nil || s.calls.Len() > 0 {
+			follow = trend{}
+		} else if death := follow.observe(now, s.limits.memory.Load(), s.limits.context.Load()); death != nil {
+			die(death)
+		}
 		limit := cmp.Or(time.Duration(s.hello.Load().CPULimitMS)*time.Millisecond, defaultCPULimit)
 		before := cpu
 		if cpu = confine.CPUTime(); s.limits.charge(cpu-before) > limit {

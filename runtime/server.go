@@ -161,6 +161,7 @@ func (s *server) has(feature protocol.Feature) bool {
 
 func (s *server) setContext(content string, mapped bool) {
 	s.context.Store(&content)
+	s.limits.context.Store(int64(len(content)))
 	if !mapped {
 		s.limits.allowFor(len(content))
 	}

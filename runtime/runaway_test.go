@@ -1,0 +1,42 @@
+package runtime
+
+import (
+	"testing"
+	"time"
+)
+
+func TestTrendEndsOnlyARunaway(t *testing.T) {
+	const mb = 1 << 20
+	for name, c := range map[string]struct {
+		at      func(second int64) load
+		context int64
+		want    Cause
+	}{
+		"grows":               {func(s int64) load { return load{memory: s * 20 * mb} }, 0, Memory},
+		"creeps near the cap": {func(s int64) load { return load{memory: 1800 * mb, live: (1700 + s) * mb} }, 0, Memory},
+		"grows, then holds":   {func(s int64) load { return load{memory: min(s, 10) * 100 * mb} }, 0, ""},
+		"makes garbage":       {func(s int64) load { return load{memory: s % 4 * 300 * mb} }, 0, ""},
+		"indexes its context": {func(s int64) load { return load{memory: s * 20 * mb} }, 400 * mb, ""},
+	} {
+		var follow trend
+		var got Cause
+		for second := int64(0); second <= 25 && got == ""; second++ {
+			now := c.at(second)
+			now.at = time.Unix(second, 0)
+			if death := follow.observe(now, maxMemory, c.context); death != nil {
+				got = death.Cause
+			}
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAFloodIsManyGoroutinesThatDoNotEnd(t *testing.T) {
+	for now, want := range map[load]bool{{runnable: 5000, ended: 3}: true, {runnable: 5000, ended: 60}: false, {runnable: 500}: false} {
+		if now.floods(load{}) != want {
+			t.Errorf("%+v: want %v", now, want)
+		}
+	}
+}
