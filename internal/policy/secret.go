@@ -53,10 +53,24 @@ var dependencyFolders = []string{"node_modules", "site-packages"}
 // whose certificates and sample keys are nobody's secret.
 func IsDependencies(name string) bool { return slices.Contains(dependencyFolders, name) }
 
-// IsSecretVariable reports whether an environment variable's name says that it holds a credential.
+// HoldsSecret reports whether an environment variable's name says that its value is a credential.
+func HoldsSecret(variable string) bool {
+	words := strings.Split(strings.ToUpper(variable), "_")
+	if words[0] == "GIT" && slices.Contains(words, "CONFIG") { // GIT_CONFIG_KEY_0 is a setting's name
+		return false
+	}
+	if slices.Contains([]string{"FILE", "PATH", "DIR"}, words[len(words)-1]) {
+		return false
+	}
+	return strings.HasSuffix(variable, "_HEADERS") || strings.HasSuffix(variable, "_PWD") || slices.ContainsFunc(words, func(word string) bool {
+		return word == "PAT" || word == "PASS" || slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"},
+			func(ending string) bool { return strings.HasSuffix(word, ending) })
+	})
+}
+
+// IsSecretVariable reports whether an environment variable's name says that it holds a credential, or leads to one.
 func IsSecretVariable(name string) bool {
-	name = strings.ToUpper(name)
-	return slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH_", "SWARM_CLUSTER"}, func(word string) bool {
-		return strings.Contains(name, word)
+	return HoldsSecret(name) || slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH_", "SWARM_CLUSTER"}, func(word string) bool {
+		return strings.Contains(strings.ToUpper(name), word)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"swarm/internal/policy"
 	"swarm/protocol"
 )
 
@@ -31,10 +32,48 @@ type Redactor struct {
 type shape struct {
 	hints   []string // text without any of these cannot match, which is far quicker to see
 	pattern func() *regexp.Regexp
+	keep    func(before, value string) bool // if set, picks out the matches that are no secret
 }
 
 func newShape(pattern string, hints ...string) shape {
-	return shape{hints, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
+	return shape{hints: hints, pattern: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
+}
+
+// settingPattern matches a name that says secret, and a value up to the end of its word.
+const settingPattern = `((?i:passw(?:or)?d|passphrase|_pass|(?:\b|_)pwd|secret|token|(?:api|access|secret|private)_?key)\\?["']?(?:[ \t]*=[ \t]*|:[ \t]+|:\\?["'])(?:\\?["'])?)[^\s"'\\,;<>&]{6,}()`
+
+// isCode tells a value that is a type, a variable or an expression from one that is a secret.
+func isCode(before, value string) bool {
+	if strings.ContainsAny(value[:1], "$%{[(*/~=") || strings.ContainsAny(value, "([{") || strings.Contains(value, Mask) {
+		return true
+	}
+	isPassword := strings.Contains(strings.ToLower(before), "pass") || strings.Contains(strings.ToLower(before), "pwd")
+	// Tokens and keys are long and random, and "token" is a common word in programs.
+	if !isPassword {
+		return len(value) < 16 || !strings.ContainsAny(value, "0123456789") || strings.Contains(value, ".")
+	}
+	if quoted := strings.ContainsAny(before[len(before)-1:], `"'`); quoted {
+		return false
+	}
+	word := strings.ToLower(strings.TrimRight(value, ")]}:.?|"))
+	return strings.Contains(word, "pass") && !strings.ContainsAny(word, "0123456789") ||
+		strings.Contains(word, ".") && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz_.") == "" ||
+		slices.Contains([]string{"string", "secretstr", "optional", "required", "undefined", "boolean", "unknown", "invalid", "missing", "false"}, word)
+}
+
+// mask replaces the shape's matches in s.
+func (sh shape) mask(s string) string {
+	pattern := sh.pattern()
+	if sh.keep == nil {
+		return pattern.ReplaceAllString(s, "${1}"+Mask+"${2}")
+	}
+	return pattern.ReplaceAllStringFunc(s, func(match string) string {
+		before := pattern.FindStringSubmatch(match)[1]
+		if sh.keep(before, match[len(before):]) {
+			return match
+		}
+		return before + Mask
+	})
 }
 
 func knownShapes() []shape {
@@ -53,6 +92,12 @@ func knownShapes() []shape {
 		newShape(`(://)[\w.~+=-]{16,}(@)`, "://"),
 		newShape(`((?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)=(?:\\?["'])?)[\w.~+/=@!#%^*-]{8,}`, "KEY=", "TOKEN=", "SECRET=", "PASSWORD="),
 		newShape(`([?&](?:\w+_)?(?:key|apikey|token|secret|password)=)[\w.~+/=%-]{12,}`, "key=", "token=", "secret=", "password="),
+		// A password in settings or a connection string, with quotes or without.
+		{
+			hints:   []string{"assw", "ASSW", "assphrase", "ASSPHRASE", "pwd", "Pwd", "PWD=", "_pass", "_PASS", "ecret", "SECRET", "oken", "TOKEN", "_key", "_KEY", "apikey"},
+			pattern: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(settingPattern) }),
+			keep:    isCode,
+		},
 		// A quoted value, as in JSON, YAML or source code.
 		newShape(`((?i:api[_-]?key|token|secret|password)\\?["']? *:?[:=] *\\?["'])[\w.~+/=@!#%^*-]{16,}(\\?["'])`,
 			"api_key", "api-key", "apikey", "apiKey", "APIKey", "API_KEY", "oken", "TOKEN", "ecret", "SECRET", "assword", "PASSWORD"),
@@ -68,9 +113,10 @@ func New(environ []string) *Redactor {
 		if name == "HOME" && filepath.IsAbs(value) && filepath.Clean(value) != "/" {
 			r.home = filepath.Clean(value)
 		}
-		if len(value) >= shortestSecret && namesSecret(name) {
+		if len(value) >= shortestSecret && policy.HoldsSecret(name) {
 			quoted, _ := protocol.Marshal(value) // any string can be encoded
 			r.secrets = append(r.secrets, value, string(quoted[1:len(quoted)-1]))
+			r.secrets = append(r.secrets, headerValues(name, value)...)
 		}
 	}
 	slices.SortFunc(r.secrets, func(a, b string) int { return len(b) - len(a) })
@@ -78,18 +124,14 @@ func New(environ []string) *Redactor {
 	return r
 }
 
-func namesSecret(variable string) bool {
-	words := strings.Split(strings.ToUpper(variable), "_")
-	if words[0] == "GIT" && slices.Contains(words, "CONFIG") { // GIT_CONFIG_KEY_0 is a setting's name
-		return false
+// headerValues returns the values in a variable that holds lines of "Name: value".
+func headerValues(variable, lines string) (values []string) {
+	for line := range strings.Lines(lines) {
+		if _, value, _ := strings.Cut(line, ":"); strings.HasSuffix(variable, "_HEADERS") && len(strings.TrimSpace(value)) >= shortestSecret {
+			values = append(values, strings.TrimSpace(value))
+		}
 	}
-	if slices.Contains([]string{"FILE", "PATH", "DIR"}, words[len(words)-1]) {
-		return false
-	}
-	return slices.ContainsFunc(words, func(word string) bool {
-		return word == "PAT" || word == "PASS" || slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"},
-			func(ending string) bool { return strings.HasSuffix(word, ending) })
-	})
+	return values
 }
 
 // String masks the secrets in s, and writes the home folder as "~".
@@ -99,7 +141,7 @@ func (r *Redactor) String(s string) string {
 	}
 	for _, sh := range r.shapes {
 		if slices.ContainsFunc(sh.hints, func(hint string) bool { return strings.Contains(s, hint) }) {
-			s = sh.pattern().ReplaceAllString(s, "${1}"+Mask+"${2}")
+			s = sh.mask(s)
 		}
 	}
 	return r.shortenHome(s)

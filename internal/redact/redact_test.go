@@ -7,25 +7,31 @@ import (
 
 func TestString(t *testing.T) {
 	r := New([]string{
-		"HOME=/root/", "OPENAI_API_KEY=plain-value-1", "db_password=p\"ss w0rd", "SHORT_TOKEN=yes",
+		"HOME=/root/", "OPENAI_API_KEY=plain-value-1", "db_password=p\"ss w0rd", "SHORT_TOKEN=yes", "SWARM_CUSTOM_HEADERS=A: b\nX-Gateway: gateway-value",
 		"GIT_CONFIG_KEY_0=user.email", "KEYBOARD=international", "TOKEN_FILE=/etc/token.txt",
 	})
 	tail := strings.Repeat("aB3", 12)
 	for in, want := range map[string]string{
-		"key plain-value-1.":                          "key [redacted].",
-		`p"ss w0rd and {"a":"p\"ss w0rd"}`:            `[redacted] and {"a":"[redacted]"}`,
-		"sk-ant-" + tail + ` and\nghp_` + tail:        `[redacted] and\n[redacted]`,
-		"AKIA" + strings.Repeat("A", 16):              "[redacted]",
-		"Authorization: Bearer " + tail:               "Authorization: Bearer [redacted]",
-		"https://me:hunter2@example.com/x":            "https://me:[redacted]@example.com/x",
-		"nats://" + tail + "@host and ssh://git@host": "nats://[redacted]@host and ssh://git@host",
-		`STRIPE_SECRET="abcd1234efgh" make`:           `STRIPE_SECRET="[redacted]" make`,
-		`{"token": "` + tail + `"}`:                   `{"token": "[redacted]"}`,
-		`{\"apiKey\":\"` + tail + `\"}`:               `{\"apiKey\":\"[redacted]\"}`,
-		"client_secret = '" + tail + "'":              "client_secret = '[redacted]'",
-		"/v1?a=1&access_token=" + tail + "&b=2":       "/v1?a=1&access_token=[redacted]&b=2",
-		"a\n-----BEGIN RSA PRIVATE KEY-----\nMII\n":   "a\n[redacted]",
-		"/root/a:/root in /rootfs, /srv/root":         "~/a:~ in /rootfs, /srv/root",
+		"password: hunter2!\nnext: line":                "password: [redacted]\nnext: line",
+		"host=db password=correcthorse user=me":         "host=db password=[redacted] user=me",
+		`Server=db;Pwd=hunter22;\ndb_pass = hunter22\n`: `Server=db;Pwd=[redacted];\ndb_pass = [redacted]\n`,
+		`{"passphrase":"hunter2"} --password=hunter2`:   `{"passphrase":"[redacted]"} --password=[redacted]`,
+		"api_key: " + tail:                              "api_key: [redacted]",
+		"sent gateway-value":                            "sent [redacted]",
+		"key plain-value-1.":                            "key [redacted].",
+		`p"ss w0rd and {"a":"p\"ss w0rd"}`:              `[redacted] and {"a":"[redacted]"}`,
+		"sk-ant-" + tail + ` and\nghp_` + tail:          `[redacted] and\n[redacted]`,
+		"AKIA" + strings.Repeat("A", 16):                "[redacted]",
+		"Authorization: Bearer " + tail:                 "Authorization: Bearer [redacted]",
+		"https://me:hunter2@example.com/x":              "https://me:[redacted]@example.com/x",
+		"nats://" + tail + "@host and ssh://git@host":   "nats://[redacted]@host and ssh://git@host",
+		`STRIPE_SECRET="abcd1234efgh" make`:             `STRIPE_SECRET="[redacted]" make`,
+		`{"token": "` + tail + `"}`:                     `{"token": "[redacted]"}`,
+		`{\"apiKey\":\"` + tail + `\"}`:                 `{\"apiKey\":\"[redacted]\"}`,
+		"client_secret = '" + tail + "'":                "client_secret = '[redacted]'",
+		"/v1?a=1&access_token=" + tail + "&b=2":         "/v1?a=1&access_token=[redacted]&b=2",
+		"a\n-----BEGIN RSA PRIVATE KEY-----\nMII\n":     "a\n[redacted]",
+		"/root/a:/root in /rootfs, /srv/root":           "~/a:~ in /rootfs, /srv/root",
 	} {
 		if got := r.String(in); got != want {
 			t.Errorf("String(%q) = %q, want %q", in, got, want)
@@ -34,6 +40,7 @@ func TestString(t *testing.T) {
 	for _, harmless := range []string{
 		"yes user.email international /etc/token.txt", "task-list-of-things-to-do-today", "http://localhost:8080/a@b",
 		`token := lexer.NextSignificantToken()`, `"token": "an identifier or a number"`, "/list?key=name",
+		"password: string;", "login(password=password)", "password = os.Getenv(name)", "password: ${DB_PASSWORD}", "password = self.secret", "PWD=/srv/app", "token: identifier",
 		"TOKEN=$GITHUB_TOKEN", "swarm/k3f9/t/t1-fix-it 0123456789abcdef0123456789abcdef01234567",
 	} {
 		if got := r.String(harmless); got != harmless {
