@@ -28,17 +28,19 @@ var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/d
 // probe builds each boundary for real, strongest first. Ubuntu, for one, lets a
 // user namespace be made and then denies everything in it.
 func probe() (boundary, error) {
-	noNamespaces := try(&view{boundary: boundary{level: Namespaces}})
+	abi := landlockABI()
+	b := boundary{level: Namespaces, abi: abi}
+	noNamespaces := try(&view{boundary: b})
 	if noNamespaces == nil {
-		return boundary{level: Namespaces}, nil
+		return b, nil
 	}
-	if b := (boundary{level: Landlock, broker: true}); landlockABI() >= abiNetwork && try(&view{boundary: b}) == nil {
+	if b.level, b.broker = Landlock, true; abi >= abiNetwork && try(&view{boundary: b}) == nil {
 		return b, nil
 	}
 	noLandlock := errors.New("it needs Linux 6.2 or later, with Landlock enabled")
-	if landlockABI() >= minLandlockABI {
-		if noLandlock = try(&view{boundary: boundary{level: Landlock}}); noLandlock == nil {
-			return boundary{level: Landlock}, nil
+	if b.broker = false; abi >= minLandlockABI {
+		if noLandlock = try(&view{boundary: b}); noLandlock == nil {
+			return b, nil
 		}
 	}
 	return boundary{}, fmt.Errorf(`no command was run, because this machine offers no sandbox.
@@ -68,9 +70,8 @@ func confinement(v *view) *helper.Spec {
 	if v.level == Off {
 		return &helper.Spec{}
 	}
-	abi := landlockABI()
-	spec := &helper.Spec{Landlock: ruleset(v, abi), Seccomp: seccompFilter(v, abi)}
-	if spec.Broker = v.broker && !v.network; spec.Broker {
+	spec := &helper.Spec{Landlock: ruleset(v, v.abi), Seccomp: seccompFilter(v), Broker: v.broker}
+	if v.broker && !v.network {
 		spec.Landlock.HandledNet = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
 	if v.level == Namespaces {
@@ -107,6 +108,11 @@ func mounts(v *view) []helper.Mount {
 	}
 	for _, l := range v.layers {
 		list = append(list, l.mount())
+	}
+	for i, m := range list {
+		if m.Kind == helper.Memory {
+			list[i].Source = "size=15%" // all four together stay below the cap on memory
+		}
 	}
 	// What holds a target is mounted before it.
 	slices.SortStableFunc(list, func(a, b helper.Mount) int { return cmp.Compare(len(a.Target), len(b.Target)) })
@@ -169,11 +175,10 @@ const (
 	landlockAll         = ^uint64(0)
 	landlockResolveUnix = 1 << 16
 
-	abiRefer       = 2
-	abiTruncate    = 3
-	abiNetwork     = 4
-	abiScopes      = 6
-	abiResolveUnix = 9
+	abiRefer    = 2
+	abiTruncate = 3
+	abiNetwork  = 4
+	abiScopes   = 6
 )
 
 func ruleset(v *view, abi int) helper.Ruleset {
@@ -204,6 +209,7 @@ func ruleset(v *view, abi int) helper.Ruleset {
 	} else {
 		allow(landlockRead, "/proc")
 		allow(landlockAll, devices...)
+		allow(landlockAll, "/dev/ptmx")
 	}
 	allow(unix.LANDLOCK_ACCESS_FS_READ_DIR, v.listed...)
 	for _, l := range v.layers {

@@ -118,9 +118,10 @@ func TestBoundaryStopsConnections(t *testing.T) {
 		return fmt.Sprintf("./probe dial %s %s", network, listener.Addr())
 	}
 	tcp, unix := listen("tcp", "127.0.0.1:0"), listen("unix", f.base+"/socket")
-	f.fails(f.thread, tcp)
 	f.fails(f.thread, unix)
 	if f.level != Seatbelt {
+		f.fails(f.thread, tcp)
+		f.fails(f.thread, "ln -s "+f.base+"/socket link && ./probe dial unix link")
 		f.fails(f.thread, listen("unix", "@"+f.base))
 	}
 	if f.hasLoopback() {

@@ -63,6 +63,9 @@ func (v *view) environment() []string {
 	if v.relocates() {
 		v.relocate(env)
 	}
+	if v.site != "" {
+		env[siteVariable], env["PYTHONPATH"] = ":"+v.site, strings.TrimSuffix(v.site+":"+env["PYTHONPATH"], ":")
+	}
 	env["PWD"], env["GIT_TERMINAL_PROMPT"] = v.cwd(), "0"
 	for i, setting := range v.gitSettings {
 		n := strconv.Itoa(i)

@@ -51,7 +51,7 @@ func TestOtherMachines(t *testing.T) {
 	if runtime.GOOS != "linux" || os.Getenv(machineVariable) != "" {
 		t.Skip("only Linux has features to take away, and only once")
 	}
-	for _, machine := range []string{"no-namespaces", "no-landlock", "no-namespaces,no-landlock", "ordinary", "ordinary,no-namespaces"} {
+	for _, machine := range []string{"no-namespaces", "no-landlock", "no-namespaces,no-landlock", "ordinary", "ordinary,no-namespaces,abi-4"} {
 		t.Run(machine, func(t *testing.T) {
 			t.Parallel()
 			dir, err := os.MkdirTemp("", "machine")
@@ -127,6 +127,10 @@ func newFixture(t testing.TB, realHome bool, files map[string]string) *fixture {
 		t.Setenv("XDG_CONFIG_HOME", "")
 	}
 	f.box = New(Options{CacheDir: base + "/cache"})
+	if b, err := f.box.boundary(); strings.Contains(os.Getenv(machineVariable), "abi-4") && b.abi > 4 {
+		b.abi = 4 // as on Ubuntu 24.04
+		f.box.boundary = func() (boundary, error) { return b, err }
+	}
 	t.Cleanup(func() { must(t, f.box.Close()) })
 	if f.level, err = f.box.Level(t.Context()); err != nil {
 		t.Skip(err)
@@ -157,7 +161,7 @@ func (f *fixture) userTree() Command {
 func (f *fixture) hasLoopback() bool {
 	b, _ := f.box.boundary()
 	f.Logf("the boundary is %+v", b)
-	return b.level == Namespaces || b.broker
+	return b.level != Landlock || b.broker
 }
 
 func (f *fixture) write(path, content string) {

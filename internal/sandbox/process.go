@@ -23,6 +23,10 @@ type Process struct {
 	helper  *exec.Cmd
 	socket  *net.UnixConn
 	release func() error
+	stderr  io.Writer
+
+	ended  chan struct{}
+	passed chan string // takes the limit that the command passed, or "", if it is held to any
 }
 
 // launch starts the helper and sends it spec. Of c it uses only the streams.
@@ -52,14 +56,31 @@ func launch(ctx context.Context, spec *helper.Spec, c Command, release func() er
 	}
 	_ = theirs.Close()
 	_, _ = ours.Write(spec.Encode()) // if the helper died, Wait says so
-	return &Process{ctx: ctx, helper: cmd, socket: ours, release: release}, nil
+	return &Process{ctx: ctx, helper: cmd, socket: ours, release: release, stderr: c.Stderr, ended: make(chan struct{})}, nil
+}
+
+// holdTo ends the command if it passes a limit.
+func (p *Process) holdTo(l limits) {
+	p.passed = make(chan string, 1)
+	go func() {
+		limit := l.watch(p.helper.Process.Pid, p.ended)
+		if p.passed <- limit; limit != "" {
+			_ = p.socket.CloseWrite() // it may have ended by itself
+		}
+	}()
 }
 
 // Wait waits until all the command's processes have ended. It returns what
 // [Sandbox.Run] does.
 func (p *Process) Wait() (int, error) {
 	data, _ := io.ReadAll(p.socket) // a reset is a missing report
+	close(p.ended)
 	err := p.helper.Wait()
+	if p.passed != nil {
+		if limit := <-p.passed; limit != "" && p.stderr != nil {
+			fmt.Fprintln(p.stderr, "\nswarm: the sandbox ended the command:", limit)
+		}
+	}
 	_ = p.socket.Close()
 	released := p.release()
 

@@ -20,28 +20,39 @@ import (
 // siteVariable holds the folder of the hook that redirects Python's imports, with a colon before it.
 const siteVariable = "SWARM_PYTHON_SITE"
 
-//go:embed sitecustomize.py
-var siteHook string
+var (
+	//go:embed python/imports.py
+	importsHook string
+	//go:embed python/locks.py
+	locksHook string
+	//go:embed python/site.py
+	siteHook string
+)
 
 // relocates reports whether the command's tree stands in for the checkout, at another path.
 func (v *view) relocates() bool {
 	return v.project.Checkout != "" && !v.command.UserTree && v.root != v.project.Checkout
 }
 
-// addRelocation makes the hook for Python, whose editable installs name the checkout.
-func (v *view) addRelocation() error {
-	if !v.relocates() {
+// addPythonHook makes the module that redirects Python's imports, whose editable
+// installs name the checkout, and under Landlock gives multiprocessing its locks.
+func (v *view) addPythonHook() error {
+	var hook string
+	if v.relocates() {
+		paths, _ := json.Marshal([]string{v.project.Checkout, v.root}) // strings can be encoded
+		hook = "CHECKOUT, WORKTREE = " + string(paths) + "\n" + importsHook
+	}
+	if v.level == Landlock {
+		hook += locksHook
+	}
+	if hook == "" {
 		return nil
 	}
-	paths, _ := json.Marshal([]string{v.project.Checkout, v.root}) // strings can be encoded
 	site := filepath.Join(v.scratch, "site")
-	v.site = v.add(site, "/swarm/site", false)
-	if hook := filepath.Join(site, "sitecustomize.py"); !exists(hook) {
-		if err := seed(site, map[string]string{"sitecustomize.py": "CHECKOUT, WORKTREE = " + string(paths) + "\n" + siteHook}); err != nil {
-			return err
-		}
+	if v.site = v.add(site, "/swarm/site", false); exists(filepath.Join(site, "sitecustomize.py")) {
+		return nil
 	}
-	return nil
+	return seed(site, map[string]string{"sitecustomize.py": hook + siteHook})
 }
 
 // relocate points the variables that name the checkout at the worktree.
@@ -55,8 +66,6 @@ func (v *view) relocate(env map[string]string) {
 		}
 		env[name] = strings.Join(paths, ":")
 	}
-	env[siteVariable] = ":" + v.site
-	env["PYTHONPATH"] = strings.TrimSuffix(v.site+":"+env["PYTHONPATH"], ":")
 	if chosen := v.host.rustupOverride(v.project.Checkout); chosen != "" && env["RUSTUP_TOOLCHAIN"] == "" {
 		env["RUSTUP_TOOLCHAIN"] = chosen
 	}

@@ -52,9 +52,13 @@ func (l Level) InPlace() bool { return l != Landlock }
 // boundary is what a machine offers.
 type boundary struct {
 	level Level
-	// broker says that under Landlock the helper can give a command loopback.
+	// broker says that under Landlock the helper can give a command loopback, Unix sockets and terminals.
 	broker bool
+	abi    int // the version of Landlock
 }
+
+// abiResolveUnix is the first version of Landlock that can keep a command from a Unix socket.
+const abiResolveUnix = 9
 
 // Cache says whose downloads and build caches a command sees.
 type Cache string
@@ -147,6 +151,8 @@ type Sandbox struct {
 	host      func() *host
 	boundary  func() (boundary, error)
 	project   Project
+	limits    limits // if set, in place of the machine's
+	temps     tempFolders
 	done      sync.Map // for once
 	histories sync.Map // by their repositories' git folders
 }
@@ -187,7 +193,7 @@ func (s *Sandbox) Close() (err error) {
 	for _, h := range s.histories.Range {
 		err = errors.Join(err, h.(*history).remove())
 	}
-	return err
+	return errors.Join(err, s.temps.remove(func(string) bool { return true }))
 }
 
 // Level returns the boundary in force. If the machine offers none, the error
@@ -213,7 +219,7 @@ func (s *Sandbox) TempDir(c Command) string {
 	case Off:
 		return os.TempDir()
 	default:
-		return filepath.Join(c.Scratch, "tmp")
+		return s.shortTemp(c.Scratch)
 	}
 }
 
@@ -244,9 +250,16 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	process, err := launch(ctx, instructions(v), c, v.release)
+	spec := instructions(v)
+	if b.level != Off {
+		spec.FileSize, spec.Tasks = maxFileSize(v.command.Dir), maxTasks
+	}
+	process, err := launch(ctx, spec, c, v.release)
 	if err != nil {
 		return nil, errors.Join(err, v.release())
+	}
+	if b.level != Off {
+		process.holdTo(cmp.Or(s.limits, machineLimits()))
 	}
 	return process, nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,11 +23,11 @@ func TestSeatbeltProfile(t *testing.T) {
 		return argv[slices.Index(argv, "-p")+1]
 	}
 	text := profile()
-	if strings.Contains(text, "allow default") || strings.Contains(text, "remote ip") ||
-		!strings.HasSuffix(text, `(deny file-read-data file-write* (subpath (param "P3")))`+"\n") {
+	if strings.Contains(text, "allow default") || strings.Contains(text, "(remote ip)") || strings.Count(text, "deny file-write-unlink") != 2 ||
+		!regexp.MustCompile(`\(deny file-read-data file-write\* \(subpath \(param "P\d+"\)\)\)\n$`).MatchString(text) {
 		t.Errorf("got\n%s", text)
 	}
-	if v.network = true; !strings.Contains(profile(), "remote ip") {
+	if v.network = true; !strings.Contains(profile(), "(remote ip)") {
 		t.Error("the network grant opens nothing")
 	}
 }

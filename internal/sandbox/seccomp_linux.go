@@ -40,7 +40,7 @@ const (
 
 // seccompFilter returns the filter as the kernel takes it. It is a list of what
 // is denied, so it first rules out the other ways to number system calls.
-func seccompFilter(v *view, abi int) string {
+func seccompFilter(v *view) string {
 	var f filter
 	f.load(seccompArch)
 	f.emit(unix.BPF_JMP|unix.BPF_JEQ, 1, 0, auditArch())
@@ -63,7 +63,7 @@ func seccompFilter(v *view, abi int) string {
 	if v.level != Namespaces {
 		f.answerIf(refuse(unix.EPERM), sharedMemoryCalls...)
 	}
-	if v.level == Namespaces || abi >= abiResolveUnix {
+	if v.level == Namespaces || v.abi >= abiResolveUnix {
 		families = append(families, unix.AF_UNIX)
 	} else {
 		// Nothing else keeps a command from the host's Unix sockets, and a
@@ -75,17 +75,30 @@ func seccompFilter(v *view, abi int) string {
 			f.answer(refuse(unix.EACCES))
 		})
 	}
+	if v.broker {
+		f.when(unix.SYS_IOCTL, func(f *filter) {
+			f.load(seccompArg1)
+			f.answerIf(unix.SECCOMP_RET_USER_NOTIF, unix.TIOCGPTPEER)
+			f.answer(unix.SECCOMP_RET_ALLOW)
+		})
+	}
 	brokered := v.broker && !v.network
 	if brokered {
 		f.brokerLoopback()
 	}
 	f.when(unix.SYS_SOCKET, func(f *filter) {
 		f.load(seccompArg0)
-		f.answerIf(unix.SECCOMP_RET_ALLOW, families...)
 		if brokered {
-			f.when(unix.AF_INET, (*filter).allowTCP)
-			f.when(unix.AF_INET6, (*filter).allowTCP)
+			f.when(unix.AF_INET, (*filter).brokerTCP)
+			f.when(unix.AF_INET6, (*filter).brokerTCP)
+			f.when(unix.AF_UNIX, func(f *filter) { f.brokerUnix(v.abi >= abiResolveUnix) })
 		}
+		f.answerIf(unix.SECCOMP_RET_ALLOW, families...)
+		f.when(unix.AF_NETLINK, func(f *filter) { // to list the interfaces; changing one takes a capability
+			f.load(seccompArg2)
+			f.answerIf(unix.SECCOMP_RET_ALLOW, unix.NETLINK_ROUTE)
+			f.answer(refuse(unix.EACCES))
+		})
 		f.answer(refuse(unix.EACCES))
 	})
 	f.answer(unix.SECCOMP_RET_ALLOW)
@@ -118,13 +131,24 @@ func (f *filter) brokerLoopback() {
 	f.denyFlag(unix.SYS_SENDMMSG, seccompArg3, unix.MSG_FASTOPEN)
 }
 
-// allowTCP answers a call of socket. Landlock governs no other protocol.
-func (f *filter) allowTCP() {
+// brokerUnix answers a call of socket. A datagram needs no connection, so only Landlock can judge where it goes.
+func (f *filter) brokerUnix(datagrams bool) {
+	f.load(seccompArg1)
+	f.emit(unix.BPF_ALU|unix.BPF_AND, 0, 0, socketType)
+	f.answerIf(unix.SECCOMP_RET_USER_NOTIF, unix.SOCK_STREAM, unix.SOCK_SEQPACKET)
+	if datagrams {
+		f.answerIf(unix.SECCOMP_RET_ALLOW, unix.SOCK_DGRAM)
+	}
+	f.answer(refuse(unix.EACCES))
+}
+
+// brokerTCP answers a call of socket. Landlock governs no other protocol.
+func (f *filter) brokerTCP() {
 	f.load(seccompArg1)
 	f.emit(unix.BPF_ALU|unix.BPF_AND, 0, 0, socketType)
 	f.when(unix.SOCK_STREAM, func(f *filter) {
 		f.load(seccompArg2)
-		f.answerIf(unix.SECCOMP_RET_ALLOW, 0, unix.IPPROTO_TCP)
+		f.answerIf(unix.SECCOMP_RET_USER_NOTIF, 0, unix.IPPROTO_TCP)
 		f.answer(refuse(unix.EPROTONOSUPPORT))
 	})
 	f.answer(refuse(unix.EACCES))

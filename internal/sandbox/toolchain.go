@@ -26,7 +26,7 @@ var systemPaths = []string{
 	"etc/localtime", "etc/os-release", "etc/mime.types", "etc/fonts", "etc/terminfo", "etc/timezone", "etc/debian_version",
 	"etc/ssl/certs", "etc/ssl/cert.pem", "etc/ssl/openssl.cnf", "etc/ca-certificates", "etc/crypto-policies",
 	"etc/pki/ca-trust", "etc/pki/java", "etc/pki/tls/certs", "etc/pki/tls/cert.pem", "etc/pki/tls/openssl.cnf",
-	"etc/java*", "etc/maven/m2.conf", "etc/maven/logging", "etc/python3*", "etc/perl", "etc/php", "etc/R", "etc/texmf",
+	"etc/java*", "etc/maven/m2.conf", "etc/maven/toolchains.xml", "etc/maven/logging", "etc/python3*", "etc/perl", "etc/php", "etc/R", "etc/texmf",
 	"sys/devices/system/cpu", "sys/fs/cgroup", "sys/kernel/mm/transparent_hugepage",
 }
 
@@ -49,6 +49,7 @@ type host struct {
 	shares        []Share  // read-only, for every command
 	secrets       []string // the secret-like files in them
 	inHome        []Share  // those that tools look for in the home folder
+	environments  []Share  // Python's, in the checkout
 	settings      map[string]string
 	toolVariables map[string]bool
 	versionFiles  []string // above the checkout, the nearest first
@@ -110,6 +111,10 @@ func (h *host) findShares(project Project) {
 	}
 	for _, dir := range filepath.SplitList(h.env["PATH"]) {
 		shares = append(shares, h.pathDir(dir)...)
+	}
+	for _, marker := range existing(cmp.Or(project.Checkout, os.DevNull), "*/pyvenv.cfg") {
+		h.environments = append(h.environments, Share{Path: filepath.Dir(marker.Path)})
+		shares = append(shares, h.program(filepath.Join(marker.Path, "../bin/python"))...)
 	}
 	if conda := h.env["CONDA_EXE"]; conda != "" { // a shell knows conda as a function
 		shares = append(shares, h.toolchain(filepath.Dir(conda))...)

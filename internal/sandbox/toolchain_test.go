@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -78,4 +79,62 @@ func TestToolchainRust(t *testing.T) {
 		"src/lib.rs": "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n",
 	})
 	f.ok(f.thread, "cargo test", "1 passed")
+}
+
+// Each of these works by hand, and takes more than Landlock alone gives.
+func TestBoundaryGivesWhatTestSuitesUse(t *testing.T) {
+	const python = "/usr/bin/python3"
+	needs(t, python, "--version")
+	f := newFixture(t, false, map[string]string{"use.py": `
+import multiprocessing, os, socket, tempfile
+if __name__ == "__main__":
+    for method in "fork", "spawn":
+        with multiprocessing.get_context(method).Pool(2) as pool:
+            assert pool.map(abs, [-1, -2]) == [1, 2]
+    with multiprocessing.Manager() as manager:
+        assert manager.list([1])[0] == 1
+    for name in tempfile.mkdtemp() + "/" + "s" * 40, "relative", "\0swarm-test-%d" % os.getpid():
+        server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+        if name[0] == "\0" and os.uname().sysname != "Linux":
+            continue
+        server.bind(name), server.listen(), client.connect(name), client.close()
+        assert server.accept()[0].recv(1) == b""
+    with socket.socket() as finder:
+        finder.bind(("127.0.0.1", 0))
+        free = finder.getsockname()
+    for _ in range(2):
+        with socket.socket() as server:
+            server.bind(free), server.listen(), server.listen(5)
+    ours, theirs = os.openpty()
+    os.write(ours, b"typed\n")
+    assert os.isatty(theirs) and os.read(theirs, 9) == b"typed\n"
+    assert socket.if_nameindex()
+`})
+	if !f.hasLoopback() {
+		t.Skip("this kernel is too old for the broker")
+	}
+	f.thread.Scratch = t.TempDir()
+	f.ok(f.thread, python+" use.py")
+}
+
+func TestBoundaryHidesSecretsInToolchains(t *testing.T) {
+	f := newFixture(t, false, map[string]string{"README": ""})
+	brew := f.base + "/brew"
+	for _, name := range []string{"home/bin/.env", "home/bin/keys/id_rsa", "sdk/lib/secrets.yaml", "data/.env", "brew/var/db", "brew/.git/config"} {
+		f.write(f.base+"/"+name, token)
+	}
+	for _, name := range []string{"home/bin/own", "sdk/bin/kit", "brew/bin/brew", "brew/Cellar/x", "brew/lib/libx", "brew/include/x.h", "data/set"} {
+		f.write(f.base+"/"+name, "#!/bin/sh\necho ran-${0##*/}\n")
+	}
+	t.Setenv("PATH", f.home+"/bin:"+f.base+"/sdk/bin:"+brew+"/bin:"+os.Getenv("PATH"))
+	f.box = f.box.For(Project{Read: []string{f.base + "/data"}})
+	f.ok(f.thread, "own && kit && brew && cat "+brew+"/lib/libx "+brew+"/include/x.h "+f.base+"/data/set", "ran-own", "ran-kit", "ran-brew")
+	f.hides(f.thread, "cd "+f.base+"; cat home/bin/.env home/bin/keys/id_rsa sdk/lib/secrets.yaml data/.env brew/var/db brew/.git/config")
+}
+
+func TestBoundaryPicksTheUsersVersions(t *testing.T) {
+	f := newFixture(t, false, nil)
+	f.write(f.home+"/.python-version", "3.7")
+	f.box = f.box.For(Project{Checkout: f.repo})
+	f.ok(f.thread, "cat ../.python-version", "3.7")
 }

@@ -161,7 +161,7 @@ func tools() []tool {
 		},
 		installs:  []string{".local/share/uv/python", ".local/share/uv/tools", ".config/uv/.python-version"},
 		settings:  []string{".config/uv/uv.toml", "/etc/uv/uv.toml"},
-		stores:    []store{{path: ".cache/uv", whole: "archive-v*/*"}},
+		stores:    []store{{path: ".cache/uv"}},
 		variables: []string{"UV_*"},
 		always:    []string{"UV_LINK_MODE=copy"},
 		offline:   []string{"UV_OFFLINE=1"},

@@ -72,9 +72,9 @@ func newView(ctx context.Context, s *Sandbox, b boundary, c Command) (*view, err
 		v.cleanups = append(v.cleanups, func() error { return filetree.RemoveAll(v.scratch) })
 	}
 	addGit := func() error { return v.addGit(ctx) }
-	steps := []func() error{v.addFolders, v.addTrees, addGit, v.addStores, v.addSettings, v.addShares, v.addRelocation, v.addVersionFiles}
+	steps := []func() error{v.addFolders, v.addTrees, addGit, v.addStores, v.addSettings, v.addShares, v.addPythonHook, v.addVersionFiles}
 	if v.level == Off {
-		steps = []func() error{v.addRelocation, v.addVersionFiles}
+		steps = []func() error{v.addPythonHook, v.addVersionFiles}
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -90,7 +90,11 @@ func (v *view) addFolders() (err error) {
 	// Under Namespaces, empty ones are mounted there.
 	v.home, v.tmp = v.host.home, "/tmp"
 	if v.level != Namespaces || c.Scratch != "" {
-		if v.tmp, err = v.addFolder(filepath.Join(v.scratch, "tmp"), v.tmp); err != nil {
+		tmp := filepath.Join(v.scratch, "tmp")
+		if v.level != Namespaces && c.Scratch != "" {
+			tmp = v.box.shortTemp(c.Scratch)
+		}
+		if v.tmp, err = v.addFolder(tmp, v.tmp); err != nil {
 			return err
 		}
 	}
@@ -163,6 +167,9 @@ func (v *view) addShares() error {
 	shares := v.host.shares
 	for _, program := range v.command.Programs {
 		shares = outermost(slices.Concat(shares, v.host.program(program)))
+	}
+	if v.relocates() { // in the copy that swarm exec makes, their scripts still name them
+		shares = slices.Concat(shares, v.host.environments)
 	}
 	trees := slices.Clone(v.entries)
 	for _, share := range shares {

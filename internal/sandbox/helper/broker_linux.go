@@ -6,22 +6,21 @@ import (
 	"unsafe"
 )
 
-// Without a network namespace, a test suite still needs to listen on loopback
-// and connect to itself, and must reach nothing else. Landlock denies the command
-// every TCP bind and connect. Seccomp hands those calls, and listen, to the broker,
-// which makes the harmless ones itself: on its own copy of the socket and of the
-// address, so that the command cannot change them after they were checked.
+// Without a network namespace, a test suite still needs to listen on loopback or
+// a Unix socket and connect to itself, and must reach nothing else. Landlock denies
+// the command every TCP bind and connect. Seccomp hands those calls, and listen, to the
+// broker, which makes the harmless ones itself: on its own copy of the socket and of
+// the address, so that the command cannot change them after they were checked.
 
 const (
-	sysPidfdOpen  = 434
-	sysPidfdGetfd = 438
-
 	seccompSetModeFilter = 1
 	seccompNewListener   = 8
 	seccompWaitKillable  = 32 // or a signal would restart a call that the broker has made
 	seccompReceive       = 0xc0502100
 	seccompSend          = 0xc0182101
 	seccompStillValid    = 0x40082102
+	seccompAddFile       = 0x40182103
+	seccompAddAndSend    = 2
 	seccompContinue      = 1
 )
 
@@ -33,7 +32,7 @@ type notification struct {
 	call        int32
 	_           uint32
 	_           uint64
-	fd, pointer uint64 // for listen, pointer is the backlog
+	fd, pointer uint64 // with length, the call's first three arguments
 	length      uint64
 	_           [3]uint64
 }
@@ -48,21 +47,27 @@ type response struct {
 
 type broker struct {
 	listener uintptr
-	// ports holds, in a channel for a lock, the addresses that the command has listened on.
-	ports chan []syscall.SockaddrInet6
+	held     heldSockets
+	// endpoints holds, in a channel for a lock, what the command has listened on.
+	endpoints chan map[endpoint]bool
+	writable  []string
+	// guarded says that Landlock judges a connection to a Unix socket.
+	guarded bool
 }
 
-// checkBroker fails where the helper may not take a copy of another process's socket, as in Docker.
-func checkBroker() error {
-	fd, err := takeFile(syscall.Getpid(), socket)
-	if err == nil {
-		err = syscall.Close(fd)
-	}
-	return err
+// endpoint is a TCP address, or the name of a Unix socket.
+type endpoint struct {
+	address [16]byte
+	port    int
+	name    string
 }
 
 // startBroker applies the filter to the calling thread, and answers what it hands over.
-func startBroker(program *syscall.SockFprog) error {
+func startBroker(program *syscall.SockFprog, rules Ruleset) error {
+	const resolveUnix = 1 << 16
+	b := broker{held: make(heldSockets, 1), endpoints: make(chan map[endpoint]bool, 1), writable: writableFolders(rules.Rules), guarded: rules.Handled&resolveUnix != 0}
+	b.held <- map[uint64]heldSocket{}
+	b.endpoints <- map[endpoint]bool{}
 	sysSeccomp := uintptr(277)
 	if runtime.GOARCH == "amd64" {
 		sysSeccomp = 317
@@ -71,8 +76,7 @@ func startBroker(program *syscall.SockFprog) error {
 	if errno != 0 {
 		return errno
 	}
-	b := broker{listener, make(chan []syscall.SockaddrInet6, 1)}
-	b.ports <- nil
+	b.listener = listener
 	go func() {
 		for {
 			var n notification
@@ -93,50 +97,92 @@ func (b broker) ioctl(request uintptr, argument unsafe.Pointer) syscall.Errno {
 	return errno
 }
 
+// give answers a call with a copy of fd, and returns the number that the command knows it by.
+func (b broker) give(n notification, fd int, closeOnExec bool) (uint32, error) {
+	request := struct {
+		id                         uint64
+		flags, source, _, newFlags uint32
+	}{id: n.id, flags: seccompAddAndSend, source: uint32(fd)}
+	if closeOnExec {
+		request.newFlags = syscall.O_CLOEXEC
+	}
+	theirs, _, errno := syscall.Syscall(syscall.SYS_IOCTL, b.listener, seccompAddFile, uintptr(unsafe.Pointer(&request)))
+	return uint32(theirs), asError(errno)
+}
+
+const (
+	errAnswered = failure("the call has its answer")
+	// errContinue leaves the call to the kernel. The command may have changed its
+	// arguments by then, so it is only for what Landlock judges whatever they are.
+	errContinue = failure("the kernel is to make the call")
+)
+
 func (b broker) answer(n notification) {
 	r := response{id: n.id}
-	err := b.perform(n)
-	errno, isErrno := err.(syscall.Errno) //nolint:errorlint // never wrapped
-	if isErrno {
-		r.errno = -int32(errno)
-	} else if err != nil {
-		r.flags = seccompContinue // not TCP; should it have become so meanwhile, Landlock denies it
+	switch err := b.perform(n).(type) { //nolint:errorlint // never wrapped
+	case syscall.Errno:
+		r.errno = -int32(err)
+	case failure:
+		if r.flags = seccompContinue; err == errAnswered {
+			return
+		}
 	}
 	_ = b.ioctl(seccompSend, unsafe.Pointer(&r)) // the caller may be gone
 }
 
-const errNotTCP = failure("not a TCP socket")
-
 func (b broker) perform(n notification) error {
-	fd, err := takeFile(statusField(n.thread, "\nTgid:\t"), int(int32(n.fd)))
-	if err != nil {
-		return err
+	switch n.call {
+	case syscall.SYS_SOCKET:
+		return b.makeSocket(n)
+	case syscall.SYS_IOCTL:
+		return b.openTerminal(n)
+	}
+	fd, inode := b.held.borrow(n)
+	switch {
+	case fd >= 0:
+	case inode == 0:
+		return syscall.ENOTSOCK
+	case n.call == syscall.SYS_LISTEN:
+		return nil // it listens already
+	case n.call == syscall.SYS_BIND || b.guarded:
+		return errContinue
+	default:
+		return syscall.EISCONN
 	}
 	defer syscall.Close(fd) //nolint:errcheck // a copy
+	err := b.use(n, fd)
+	if n.call != syscall.SYS_BIND && (err == nil || err == syscall.EINPROGRESS) { //nolint:errorlint // a bare Errno
+		b.held.release(inode)
+	}
+	return err
+}
+
+// use makes a call of bind, listen or connect on the broker's copy of the socket.
+func (b broker) use(n notification, fd int) error {
 	family, _ := syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_DOMAIN)
-	isTCP := family == syscall.AF_INET || family == syscall.AF_INET6
-	var address syscall.SockaddrInet6
-	if n.call != syscall.SYS_LISTEN {
-		if !isTCP {
-			return errNotTCP
-		}
-		if address, err = readAddress(n, family); err != nil {
-			return err
-		}
+	switch {
+	case n.call == syscall.SYS_LISTEN:
+		return b.listen(fd, family, int(int32(n.pointer)))
+	case family == syscall.AF_UNIX && n.call == syscall.SYS_BIND:
+		return errContinue
+	case family == syscall.AF_UNIX:
+		return b.connectUnix(n, fd)
+	}
+	address, err := readAddress(n, family)
+	if err != nil {
+		return err
 	}
 	// The thread's id was still its own while it was used.
 	if errno := b.ioctl(seccompStillValid, unsafe.Pointer(&n.id)); errno != 0 {
 		return errno
 	}
-	switch {
-	case n.call == syscall.SYS_BIND:
-		return bindLoopback(fd, family, address)
-	case n.call == syscall.SYS_CONNECT:
+	if n.call == syscall.SYS_CONNECT {
 		return b.connect(fd, family, address)
-	case isTCP:
-		return b.listen(fd, family, int(int32(n.pointer)))
 	}
-	return syscall.Listen(fd, int(int32(n.pointer)))
+	held := <-b.held
+	dropClosed(held) // one of them may hold the port
+	b.held <- held
+	return bindLoopback(fd, family, address)
 }
 
 // Addresses are handled in IPv6's form.
@@ -176,19 +222,33 @@ func bindLoopback(fd, family int, address syscall.SockaddrInet6) error {
 }
 
 func (b broker) listen(fd, family, backlog int) error {
-	if localAddress(fd).Port == 0 {
-		if err := bindLoopback(fd, family, syscall.SockaddrInet6{}); err != nil {
-			return err
+	var own endpoint
+	if family == syscall.AF_UNIX {
+		name, _ := syscall.Getsockname(fd)
+		if unix, ok := name.(*syscall.SockaddrUnix); ok {
+			own.name = unix.Name
+		}
+	} else {
+		if localAddress(fd).Port == 0 {
+			if err := bindLoopback(fd, family, syscall.SockaddrInet6{}); err != nil {
+				return err
+			}
+		}
+		if own.address, own.port = localAddress(fd).Addr, localAddress(fd).Port; own.address != loopback4 && own.address != loopback6 {
+			return syscall.EACCES
 		}
 	}
-	if address := localAddress(fd).Addr; address != loopback4 && address != loopback6 {
-		return syscall.EACCES
-	}
+	endpoints := <-b.endpoints
+	defer func() { b.endpoints <- endpoints }()
 	err := syscall.Listen(fd, backlog)
-	if err == nil {
-		b.ports <- append(<-b.ports, localAddress(fd))
-	}
+	endpoints[own] = endpoints[own] || err == nil
 	return err
+}
+
+func (b broker) listensOn(e endpoint) bool {
+	endpoints := <-b.endpoints
+	defer func() { b.endpoints <- endpoints }()
+	return endpoints[e]
 }
 
 func (b broker) connect(fd, family int, address syscall.SockaddrInet6) error {
@@ -196,14 +256,10 @@ func (b broker) connect(fd, family int, address syscall.SockaddrInet6) error {
 	if err != nil {
 		return err
 	}
-	ports := <-b.ports
-	b.ports <- ports
-	for _, own := range ports {
-		if own.Addr == address.Addr && own.Port == address.Port {
-			return syscall.Connect(fd, inFamily(family, address))
-		}
+	if !b.listensOn(endpoint{address: address.Addr, port: address.Port}) {
+		return syscall.ECONNREFUSED
 	}
-	return syscall.ECONNREFUSED
+	return syscall.Connect(fd, inFamily(family, address))
 }
 
 func inFamily(family int, address syscall.SockaddrInet6) syscall.Sockaddr {
@@ -224,15 +280,19 @@ func localAddress(fd int) (address syscall.SockaddrInet6) {
 	return address
 }
 
-// readAddress copies a call's address from the memory of its thread.
-func readAddress(n notification, family int) (address syscall.SockaddrInet6, err error) {
+// readMemory copies a call's address from the memory of its thread.
+func readMemory(n notification, raw []byte) (int, error) {
 	memory, err := syscall.Open("/proc/"+decimal(n.thread)+"/mem", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return address, err
+		return 0, err
 	}
 	defer syscall.Close(memory) //nolint:errcheck // only read
+	return syscall.Pread(memory, raw[:min(uint32(n.length), uint32(len(raw)))], int64(n.pointer))
+}
+
+func readAddress(n notification, family int) (address syscall.SockaddrInet6, err error) {
 	var raw [syscall.SizeofSockaddrInet6]byte
-	if _, err := syscall.Pread(memory, raw[:min(uint32(n.length), uint32(len(raw)))], int64(n.pointer)); err != nil {
+	if _, err := readMemory(n, raw[:]); err != nil {
 		return address, syscall.EFAULT
 	}
 	if int(raw[0]) != family {
@@ -244,15 +304,4 @@ func readAddress(n notification, family int) (address syscall.SockaddrInet6, err
 		copy(address.Addr[12:], raw[4:8])
 	}
 	return address, nil
-}
-
-// takeFile returns a copy of a process's file descriptor.
-func takeFile(pid, fd int) (int, error) {
-	process, _, errno := syscall.Syscall(sysPidfdOpen, uintptr(pid), 0, 0)
-	if errno != 0 {
-		return -1, errno
-	}
-	defer syscall.Close(int(process)) //nolint:errcheck // only a handle
-	taken, _, errno := syscall.Syscall(sysPidfdGetfd, process, uintptr(fd), 0)
-	return int(taken), asError(errno)
 }

@@ -15,6 +15,8 @@ const (
 	sysLandlockAddRule = 445
 	sysLandlockEnforce = 446
 
+	rlimitTasks = 6 // RLIMIT_NPROC
+
 	prSetChildSubreaper = 36
 	prSetNoNewPrivs     = 38
 	seccompModeFilter   = 2
@@ -45,11 +47,6 @@ func prepare(spec *Spec) error {
 			return failed("bringing up loopback", err)
 		}
 	}
-	if spec.Broker {
-		if err := checkBroker(); err != nil {
-			return failed("brokering loopback", err)
-		}
-	}
 	if err := prctl(prSetChildSubreaper, 1); err != nil {
 		return failed("becoming a subreaper", err)
 	}
@@ -77,7 +74,7 @@ func confine(spec *Spec) error {
 	filter := []byte(spec.Seccomp)
 	program := syscall.SockFprog{Len: uint16(len(filter) / 8), Filter: (*syscall.SockFilter)(unsafe.Pointer(&filter[0]))}
 	if spec.Broker {
-		return failed("brokering loopback", startBroker(&program))
+		return failed("brokering loopback", startBroker(&program, spec.Landlock))
 	}
 	_, _, errno := syscall.Syscall(syscall.SYS_PRCTL, syscall.PR_SET_SECCOMP, seccompModeFilter, uintptr(unsafe.Pointer(&program)))
 	return failed("applying seccomp", asError(errno))

@@ -31,7 +31,10 @@ func supervise() (uint64, error) {
 	if err := prepare(spec); err != nil {
 		return 0, err
 	}
+	lower(syscall.RLIMIT_FSIZE, spec.FileSize, true)
+	restore := lower(rlimitTasks, spec.Tasks, false)
 	pid, err := start(spec)
+	restore() // the helper must be able to start threads whatever the command does
 	if err != nil || pid == 0 {
 		return 0, err
 	}
@@ -55,6 +58,20 @@ func supervise() (uint64, error) {
 			return uint64(status.ExitStatus()), nil
 		}
 	}
+}
+
+// lower brings a limit down to value, if that is set.
+func lower(resource int, value uint64, forGood bool) (restore func()) {
+	var before syscall.Rlimit
+	if value == 0 || syscall.Getrlimit(resource, &before) != nil {
+		return func() {}
+	}
+	after := syscall.Rlimit{Cur: min(before.Cur, value), Max: before.Max}
+	if forGood {
+		after.Max = min(before.Max, value)
+	}
+	_ = syscall.Setrlimit(resource, &after) // lowering is always allowed
+	return func() { _ = syscall.Setrlimit(resource, &before) }
 }
 
 // start confines one thread and forks the command from it. The thread then

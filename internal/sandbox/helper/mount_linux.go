@@ -114,7 +114,7 @@ func attach(m Mount, tree int) error {
 		return nil
 	case Memory:
 		makeDir(m.Target)
-		return syscall.Mount("tmpfs", m.Target, "tmpfs", syscall.MS_NOSUID|syscall.MS_NODEV, "mode=700")
+		return syscall.Mount("tmpfs", m.Target, "tmpfs", syscall.MS_NOSUID|syscall.MS_NODEV, "mode=700,"+m.Source)
 	case Terminals:
 		makeDir(m.Target)
 		return syscall.Mount("devpts", m.Target, "devpts", syscall.MS_NOSUID|syscall.MS_NOEXEC, "ptmxmode=666")

@@ -6,6 +6,8 @@ import "syscall"
 
 // Outside Linux the boundary is part of the command line, and the helper only supervises.
 
+const rlimitTasks = 7 // RLIMIT_NPROC
+
 func prepare(*Spec) error { return nil }
 
 func confine(*Spec) error { return nil }

@@ -45,12 +45,17 @@ func killChildren() {
 	}
 }
 
-// statusField returns the number after label in a process's status, or 0.
+// statusField returns the number after label in a process's status.
 // The process's name comes earlier, but with its line breaks escaped.
 func statusField(pid uint32, label string) int {
-	fd, err := syscall.Open("/proc/"+decimal(pid)+"/status", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	return procField("/proc/"+decimal(pid)+"/status", label)
+}
+
+// procField returns the number after label near the start of a file, or -1.
+func procField(path, label string) int {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return 0
+		return -1
 	}
 	defer syscall.Close(fd) //nolint:errcheck // only read
 	var status [512]byte
@@ -60,7 +65,7 @@ func statusField(pid uint32, label string) int {
 			return leadingNumber(status[end:n])
 		}
 	}
-	return 0
+	return -1
 }
 
 func decimal(n uint32) string {

@@ -23,14 +23,16 @@ type Spec struct {
 	Mounts []Mount
 	// Loopback brings up the loopback interface of a new network namespace.
 	Loopback bool
-	// Broker says that Seccomp hands bind, listen and connect to the helper,
-	// which gives the command a loopback of its own making.
+	// Broker says that Seccomp hands calls to the helper, which gives
+	// the command sockets and terminals of its own making.
 	Broker bool
 	// Landlock is applied unless it handles and scopes nothing.
 	Landlock Ruleset
 	// Seccomp is an array of struct sock_filter. With one, the command also
 	// loses all capabilities and can gain no privilege.
 	Seccomp string
+	// FileSize and Tasks, if set, cap the size of a file and the user's threads.
+	FileSize, Tasks uint64
 
 	Argv []string // Argv[0] is an absolute path; empty to build the sandbox and run nothing
 	Env  []string
@@ -45,7 +47,7 @@ const (
 	ReadOnly     MountKind = iota // the host's Source
 	Writable                      // the host's Source
 	Device                        // the host's device Source
-	Memory                        // an empty, writable folder
+	Memory                        // an empty, writable folder, with the options in Source
 	Symlink                       // a link to Source
 	Proc                          // the process list
 	WritableProc                  // the same, through which a user namespace can be set up
@@ -104,6 +106,8 @@ func (s *Spec) fields(c *codec) {
 		c.number(&r.Access)
 	})
 	c.text(&s.Seccomp)
+	c.number(&s.FileSize)
+	c.number(&s.Tasks)
 	list(c, &s.Argv, c.text)
 	list(c, &s.Env, c.text)
 	c.text(&s.Dir)

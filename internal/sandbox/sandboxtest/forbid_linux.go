@@ -11,10 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ForbidNamespaces makes starting a process in a new user namespace fail, as it does in most containers.
+// ForbidNamespaces makes starting a process in a new user namespace fail, as it does in
+// most containers, and with it taking another process's file, as it does in Docker.
 func ForbidNamespaces() error {
 	return install([]unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 0},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_PIDFD_GETFD, Jt: 3},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_CLONE, Jf: 3},
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 16},
 		{Code: unix.BPF_JMP | unix.BPF_JSET, K: unix.CLONE_NEWUSER, Jf: 1},

@@ -1,6 +1,5 @@
-# swarm puts this module on PYTHONPATH, below a line that sets CHECKOUT and WORKTREE.
 # An import that would come from the user's checkout comes from the worktree.
-import os
+# swarm puts a line before this one that sets CHECKOUT and WORKTREE.
 import sys
 
 
@@ -30,13 +29,6 @@ class Finder:
         return None
 
 
-sys.path[:] = [moved(path) for path in sys.path if path != os.path.dirname(__file__)]
+sys.path[:] = [moved(path) for path in sys.path]
 if sys.version_info[0] > 2:
     sys.meta_path.insert(0, Finder)
-
-# Python's own sitecustomize, if it has one, still runs.
-this = sys.modules.pop(__name__)
-try:
-    import sitecustomize
-except ImportError:
-    sys.modules[__name__] = this
