@@ -15,7 +15,7 @@ import (
 
 // overrides are what a command's flags give an attempt.
 func (a *app) overrides(cmd *cobra.Command) orchestrator.Overrides {
-	o := orchestrator.Overrides{Flags: config.Given(cmd.Flags())}
+	o := orchestrator.Overrides{Flags: config.Here(config.Given(cmd.Flags()))}
 	if a.context != "" {
 		o.Context = &input.Source{Path: a.input(a.context), Stdin: a.stdin}
 	}
@@ -27,6 +27,7 @@ func (a *app) overrides(cmd *cobra.Command) orchestrator.Overrides {
 
 // start makes a new run here, and drives it.
 func (a *app) start(ctx context.Context, r orchestrator.Request) error {
+	r.Flags = append(r.Flags, config.Nearest()...)
 	return a.drive(ctx, func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
 		return e.Start(ctx, r)
 	})

@@ -22,7 +22,7 @@ no tool can add a grant or raise a cap. --budget covers all of its runs together
   swarm mcp -C ~/src/shop --verify "go test ./..." --no-land`,
 		Args: wantArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.serveMCP(cmd.Context(), config.Given(cmd.Flags()))
+			return a.serveMCP(cmd.Context(), append(config.Here(config.Given(cmd.Flags())), config.Nearest()...))
 		},
 	}
 	addSettingFlags(cmd)

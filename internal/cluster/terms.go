@@ -19,6 +19,7 @@ type terms struct {
 
 	Verify          string                  `json:"verify,omitzero"` // for agents to know; a job that runs it has it as its command
 	Setup           string                  `json:"setup"`
+	Env             map[string]string       `json:"env,omitzero"`
 	SetupTimeoutMS  int64                   `json:"setup_timeout_ms"`
 	RepairModel     string                  `json:"repair_model,omitzero"`
 	Effort          string                  `json:"effort,omitzero"`
@@ -34,7 +35,7 @@ func termsOf(s config.Settings, grants policy.Grants) *terms {
 	return &terms{
 		Grants: grants, Agents: namedAgents(s), NoSandbox: s.NoSandbox, Auto: s.Auto,
 		RepairModel: s.RepairModel, Effort: s.Effort,
-		Verify: s.Verify, Setup: s.Setup, SetupTimeoutMS: s.VerifyTimeout.Milliseconds(), ReviewModel: cmp.Or(s.ReviewModel, s.SubModel),
+		Env: s.Env, Verify: s.Verify, Setup: s.Setup, SetupTimeoutMS: s.VerifyTimeout.Milliseconds(), ReviewModel: cmp.Or(s.ReviewModel, s.SubModel),
 		MaxSteps: s.MaxSteps, MaxOutputTokens: s.MaxOutputTokens, Budget: s.Budget, AgentReserve: s.AgentReserve, Prices: s.Prices,
 	}
 }
@@ -55,6 +56,8 @@ func (t terms) within(s config.Settings, own policy.Grants) (config.Settings, po
 	maps.DeleteFunc(s.Agents, func(name string, _ config.Agent) bool { return !grants.Has(policy.Agent(name)) })
 	s.NoSandbox = s.NoSandbox && t.NoSandbox
 
+	s.Env = maps.Collect(maps.All(s.Env))
+	maps.Copy(s.Env, t.Env)
 	s.Auto, s.ReviewModel = t.Auto, cmp.Or(t.ReviewModel, s.ReviewModel)
 	s.RepairModel, s.Effort = t.RepairModel, t.Effort
 	s.Verify, s.Setup, s.VerifyTimeout.Duration = t.Verify, t.Setup, time.Duration(t.SetupTimeoutMS)*time.Millisecond

@@ -22,9 +22,6 @@ import (
 
 const maxFileSize = 1 << 20
 
-// openInRepo follows no link out of the repository.
-func openInRepo(path string) (*os.File, error) { return os.OpenInRoot(filepath.Split(path)) }
-
 func readFile[T Settings | repoFile](open func(string) (*os.File, error), path string, into *T) error {
 	f, err := open(path)
 	if errors.Is(err, fs.ErrNotExist) {

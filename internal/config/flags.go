@@ -35,6 +35,7 @@ func (s *Settings) flagSet() *pflag.FlagSet {
 	f.BoolVar(&s.NoLand, "no-land", s.NoLand, "leave the result on its branch")
 	f.BoolVar(&s.Squash, "squash", s.Squash, "land the result as one commit")
 	f.BoolVar(&s.Dirty, "dirty", s.Dirty, "start from your uncommitted changes, and land as uncommitted edits")
+	f.String(folderFlag, "", "") // Load has read it, and no command takes it
 	return f
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // RepoFile is the name of a repository's settings, at its root.
@@ -34,12 +35,16 @@ func Load(src Sources) (Settings, error) {
 	}
 	s.UserAgent = s.Agent
 
-	if src.RepoRoot != "" {
-		repo := repoFile{Project: s.Project, Limits: s.Limits} // what the file leaves out stays as it is
-		if err := readFile(openInRepo, filepath.Join(src.RepoRoot, RepoFile), &repo); err != nil {
+	folders := []string{"."}
+	for _, flag := range src.Flags {
+		if folder, ok := strings.CutPrefix(flag, "--"+folderFlag+"="); ok {
+			folders = []string{".", folder}
+		}
+	}
+	for _, folder := range folders {
+		if err := s.readRepoFile(src.RepoRoot, folder); err != nil {
 			return Settings{}, err
 		}
-		s.applyRepo(repo)
 	}
 
 	s.Model = cmp.Or(src.Getenv("SWARM_MODEL"), s.Model)
@@ -55,6 +60,29 @@ func Load(src Sources) (Settings, error) {
 	}
 	s.SubModel, s.ThreadModel = cmp.Or(s.SubModel, s.Model), cmp.Or(s.ThreadModel, s.Model)
 	return s, s.validate()
+}
+
+// readRepoFile applies the RepoFile in a folder of the repository, where its commands then run.
+func (s *Settings) readRepoFile(root, folder string) error {
+	if root == "" {
+		return nil
+	}
+	open := func(string) (*os.File, error) { return os.OpenInRoot(root, filepath.Join(folder, RepoFile)) } // follows no link out of it
+	repo := repoFile{Project: s.Project, Limits: s.Limits}                                                 // what the file leaves out stays as it is
+	const unset = "\x00"
+	repo.Verify, repo.Setup = unset, unset
+	if err := readFile(open, filepath.Join(root, folder, RepoFile), &repo); err != nil {
+		return err
+	}
+	place := func(command, otherwise string) string {
+		if command == unset {
+			return otherwise
+		}
+		return inFolder(folder, command)
+	}
+	repo.Verify, repo.Setup = place(repo.Verify, s.Verify), place(repo.Setup, s.Setup)
+	s.applyRepo(repo)
+	return nil
 }
 
 func (s *Settings) applyRepo(repo repoFile) {

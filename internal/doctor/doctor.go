@@ -1,5 +1,5 @@
 // Package doctor looks at what swarm needs from the machine, and says how to
-// mend what is missing. It uses no network, and never shows a key.
+// mend what is missing. It uses no network without a grant, and never shows a key.
 package doctor
 
 import (
@@ -11,7 +11,6 @@ import (
 
 	"swarm/internal/config"
 	"swarm/internal/policy"
-	"swarm/internal/sandbox"
 	"swarm/worktree"
 )
 
@@ -35,19 +34,25 @@ type Finding struct {
 }
 
 // Examine checks everything, as seen from the working directory. flags are as config.Given returns them.
-func Examine(ctx context.Context, flags []string) []Finding {
+// Unless run is set, it only names the verify command.
+func Examine(ctx context.Context, flags []string, run bool) []Finding {
 	findings := []Finding{checkGit(ctx)}
+	var repo *worktree.Repo
 	root := ""
 	if findings[0].Verdict == OK {
-		var repo Finding
-		root, repo = checkRepository(ctx)
-		findings = append(findings, repo)
+		var found Finding
+		if repo, found = checkRepository(ctx); repo != nil {
+			defer repo.Close() //nolint:errcheck // only read
+			root = repo.Root
+		}
+		findings = append(findings, found)
 	}
 	dirs, folders := checkFolders()
 	settings, loaded := checkSettings(dirs, root, flags)
-	findings = append(findings, folders, loaded, checkSandbox(ctx, settings))
+	boundary := checkSandbox(ctx, settings)
+	findings = append(findings, folders, loaded, boundary)
 	if root != "" {
-		findings = append(findings, checkVerify(settings))
+		findings = append(findings, CheckVerify(ctx, repo, flags, run && folders.Verdict != Broken && boundary.Verdict != Broken))
 	}
 	findings = append(findings, checkModels(settings)...)
 	return append(findings, checkAgents(settings)...)
@@ -61,15 +66,15 @@ func checkGit(ctx context.Context) Finding {
 	return Finding{"git", OK, version, ""}
 }
 
-func checkRepository(ctx context.Context) (root string, _ Finding) {
+func checkRepository(ctx context.Context) (*worktree.Repo, Finding) {
 	repo, err := worktree.Open(ctx, ".")
 	switch {
 	case errors.Is(err, worktree.ErrNoRepository):
-		return "", Finding{"repository", Absent, "this folder is not in one, and threads need one", "run swarm in a checkout, or: git init"}
+		return nil, Finding{"repository", Absent, "this folder is not in one, and threads need one", "run swarm in a checkout, or: git init"}
 	case err != nil:
-		return "", Finding{"repository", Broken, err.Error(), "see what git status says here"}
+		return nil, Finding{"repository", Broken, err.Error(), "see what git status says here"}
 	}
-	return repo.Root, Finding{"repository", OK, repo.Root, ""}
+	return repo, Finding{"repository", OK, repo.Root, ""}
 }
 
 func checkFolders() (config.Dirs, Finding) {
@@ -107,25 +112,4 @@ func checkSettings(dirs config.Dirs, root string, flags []string) (config.Settin
 		return settings, Finding{"settings", Weak, strings.Join(settings.Notices, "\n"), "move the setting to " + dirs.Config}
 	}
 	return settings, Finding{"settings", OK, "your own go in " + dirs.Config, ""}
-}
-
-func checkSandbox(ctx context.Context, settings config.Settings) Finding {
-	level, err := sandbox.New(sandbox.Options{Off: settings.NoSandbox}).Level(ctx)
-	switch {
-	case err != nil:
-		return Finding{"sandbox", Broken, "none", err.Error()}
-	case level == sandbox.Off:
-		return Finding{"sandbox", Weak, "off: commands run with all of your own access", "remove no_sandbox from your config file"}
-	case level == sandbox.Landlock:
-		return Finding{"sandbox", Weak, "landlock: Landlock and seccomp alone, because user namespaces are forbidden",
-			"for the full sandbox: sysctl user.max_user_namespaces=15000, and on Ubuntu kernel.apparmor_restrict_unprivileged_userns=0"}
-	}
-	return Finding{"sandbox", OK, string(level), ""}
-}
-
-func checkVerify(settings config.Settings) Finding {
-	if !settings.Verifies() {
-		return Finding{"verify", Absent, "no command is set, so work lands untested", "swarm init, or set verify in " + config.RepoFile}
-	}
-	return Finding{"verify", OK, settings.Verify, ""}
 }

@@ -2,11 +2,15 @@ package starter
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io/fs"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"swarm/internal/deps"
 )
 
 // detectVerify returns the command that runs the project's tests with no network, or "".
@@ -21,22 +25,61 @@ func detectVerify(repo fs.FS) string {
 	case hasTestScript(repo):
 		return packageManager(repo) + " test"
 	case exists(repo, "pytest.ini", "conftest.py", "tests/conftest.py") || holds(repo, "pytest", "pyproject.toml", "setup.cfg", "tox.ini", "requirements*.txt"):
-		return "python3 -m pytest"
+		return python(repo) + " -m pytest"
+	case exists(repo, "pom.xml") && exists(repo, "mvnw"):
+		return "./mvnw --batch-mode --offline test"
 	case exists(repo, "pom.xml"):
-		return "mvn --offline test"
+		return "mvn --batch-mode --offline test"
 	case exists(repo, "gradlew"):
 		return "./gradlew --offline test"
 	case holds(repo, `(?m)^test *:($|[^=])`, "Makefile", "makefile", "GNUmakefile"):
 		return "make test"
 	// unittest passes over tests that are written for pytest, and would succeed with none run.
 	case holds(repo, "unittest", "test*.py") || exists(repo, "tests/__init__.py") && holds(repo, "unittest", "tests/test*.py"):
-		return "python3 -m unittest"
+		return python(repo) + " -m unittest"
 	case holds(repo, "unittest", "tests/test*.py"):
-		return "python3 -m unittest discover -s tests"
+		return python(repo) + " -m unittest discover -s tests"
 	case exists(repo, "test_*.py", "tests/test_*.py"):
-		return "python3 -m pytest"
+		return python(repo) + " -m pytest"
 	}
 	return ""
+}
+
+// python returns the command that starts the project's own interpreter.
+func python(repo fs.FS) string {
+	switch {
+	case exists(repo, "uv.lock"):
+		return "uv run python"
+	case exists(repo, ".venv/pyvenv.cfg"):
+		return ".venv/bin/python"
+	case exists(repo, "venv/pyvenv.cfg"):
+		return "venv/bin/python"
+	case exists(repo, "poetry.lock"):
+		return "poetry run python"
+	}
+	return "python3"
+}
+
+// setupSetting returns the line that sets setup. It is a comment unless the
+// project has dependency folders to install and the checkout lacks them.
+func setupSetting(repo fs.FS) string {
+	command, needed := cmp.Or(deps.InstallCommand(repo, "."), "npm ci"), false
+	switch {
+	case exists(repo, "go.mod", "go.work"):
+		command = "go mod download"
+	case exists(repo, "Cargo.toml"):
+		command = "cargo fetch"
+	case hasTestScript(repo):
+		needed = deps.InstallCommand(repo, ".") != "" && !exists(repo, "node_modules", ".pnp.cjs")
+	case exists(repo, "uv.lock"):
+		command, needed = "uv sync --locked", !exists(repo, ".venv")
+	case exists(repo, "pom.xml"):
+		command = "mvn --batch-mode dependency:go-offline"
+	}
+	if needed {
+		return "setup = " + strconv.Quote(command)
+	}
+	return "# setup = " + strconv.Quote(command)
 }
 
 func hasTestScript(repo fs.FS) bool {

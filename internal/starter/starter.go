@@ -58,14 +58,10 @@ func Write(dir, api string) ([]File, error) {
 		setting, purpose = `# verify = "make test"`, "settings; no tests were found, so set verify in it"
 	}
 	files := []File{
-		{Path: config.RepoFile, Purpose: purpose, content: strings.Replace(settingsTemplate, "VERIFY", setting, 1)},
+		{Path: config.RepoFile, Purpose: purpose, content: strings.NewReplacer("VERIFY", setting, "SETUP", setupSetting(root.FS())).Replace(settingsTemplate)},
 		{Path: Folder + "/go.mod", Purpose: "keeps plans out of your own Go build", content: "module swarm\n\ngo 1.23\n"},
 		{Path: Folder + "/swarm.go", Purpose: "the plan API, for your editor", content: api},
 		{Path: Plan, Purpose: "a first plan", content: planSource},
-	}
-	if exists(root.FS(), "package.json") {
-		files = append(files, File{Path: ".worktreeinclude", Purpose: "gives threads and verify your node_modules",
-			content: "# Ignored files that each of swarm's worktrees gets a copy of.\nnode_modules\n"})
 	}
 	for i, f := range files {
 		err := create(root, f)

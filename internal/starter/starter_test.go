@@ -25,6 +25,8 @@ func TestDetectVerify(t *testing.T) {
 		{"python3 -m pytest", []string{"tests/test_a.py", "def test_a(): pass"}},
 		{"python3 -m unittest", []string{"test_a.py", "import unittest"}},
 		{"python3 -m unittest discover -s tests", []string{"tests/test_a.py", "import unittest"}},
+		{"uv run python -m pytest", []string{"conftest.py", "", "uv.lock", ""}},
+		{".venv/bin/python -m pytest", []string{"conftest.py", "", ".venv/pyvenv.cfg", ""}},
 		{"make test", []string{"Makefile", "all:\r\ntest:\r\n\ttrue\r\n"}},
 		{"", []string{"Makefile", "test := 1\n"}},
 	} {
@@ -40,7 +42,7 @@ func TestDetectVerify(t *testing.T) {
 
 func TestEveryCommentedSettingIsAllowedAndTheCapsAreTheDefaults(t *testing.T) {
 	dir := t.TempDir()
-	all := regexp.MustCompile(`(?m)^# (\w+ = )|^VERIFY`).ReplaceAllString(settingsTemplate, "$1")
+	all := regexp.MustCompile(`(?m)^# (\w+ = )|^VERIFY|^SETUP`).ReplaceAllString(settingsTemplate, "$1")
 	if err := os.WriteFile(filepath.Join(dir, config.RepoFile), []byte(all), 0o644); err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"swarm/internal/failure"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 	"swarm/internal/text"
@@ -35,12 +36,40 @@ func asCheck(c sandbox.Command, script string, printed *text.Buffer) sandbox.Com
 	return withScript(c, script, printed, printed)
 }
 
-// asSetup makes c run the setup command, for which alone the install grant opens the network.
-func (l *Local) asSetup(c sandbox.Command, printed *text.Buffer) sandbox.Command {
+// asSetup opens the network for c if the run has the install grant, which it does for setup alone.
+func (l *Local) asSetup(c sandbox.Command) sandbox.Command {
 	if l.Grants.List().Has(policy.Install) {
 		c.Grants = c.Grants.With(policy.Network)
 	}
-	return asCheck(c, l.Settings.Setup, printed)
+	return c
+}
+
+// checkOutput keeps both ends of what a check prints, since its first error may be far from the end.
+func checkOutput() *text.Buffer { return &text.Buffer{Head: outputLimit / 2, Tail: outputLimit / 2} }
+
+func wholeOf(printed *text.Buffer) string {
+	head, dropped, tail := printed.Parts()
+	if dropped > 0 {
+		// Whole lines only: the rest of a cut key would escape redaction.
+		_, tail, _ = strings.Cut(tail, "\n")
+		return head[:strings.LastIndexByte(head, '\n')+1] + "...\n" + tail
+	}
+	return head + tail
+}
+
+// excerptOf returns the lines that hold a check's errors, within both limits.
+func excerptOf(printed *text.Buffer, lines, size int) string {
+	excerpt := &text.Buffer{Tail: size}
+	fmt.Fprint(excerpt, failure.Excerpt(wholeOf(printed), lines))
+	return excerpt.End(size)
+}
+
+// reportOf returns all that a check printed, or if that is long the errors in it.
+func reportOf(printed *text.Buffer) string {
+	if whole := wholeOf(printed); len(whole) <= reportLimit {
+		return strings.TrimSpace(whole)
+	}
+	return excerptOf(printed, 200, reportLimit)
 }
 
 // exitError is a command that ran and failed.
@@ -85,8 +114,12 @@ func (l *Local) runLogged(ctx context.Context, c sandbox.Command, printed *text.
 		return err
 	}
 	end := printed.End(errorLimit)
+	if c.Strict {
+		end = excerptOf(printed, 20, errorLimit)
+	}
 	events.Emit(&event.CommandFinished{Command: c.Script, OK: status == 0 && err == nil, ExitCode: status, Output: end})
 	if status != 0 && err == nil {
+		l.explain(ctx, c, wholeOf(printed))
 		return &exitError{status, end}
 	}
 	return err
@@ -115,9 +148,9 @@ func (r *running) verify(ctx context.Context) (string, error) {
 		}
 		r.saved = &committed
 	}
-	printed := &text.Buffer{Tail: reportLimit}
+	printed := checkOutput()
 	if err := r.runLogged(ctx, asCheck(r.place, r.Task.Verify, printed), printed, r.host.Events); err != nil {
-		return printed.End(reportLimit), fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, err)
+		return reportOf(printed), fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, err)
 	}
 	return "", nil
 }
@@ -126,17 +159,13 @@ func (r *running) verify(ctx context.Context) (string, error) {
 func (l *Local) setup(ctx context.Context, tree pool.Dirs) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
 	defer cancel()
-	printed := &text.Buffer{Tail: errorLimit}
-	place := commandIn(tree)
-	if l.Settings.Verifies() && !l.setupDownloads() {
-		place.Cache = sandbox.VerdictCache // the worktree may serve a verdict
-	}
-	err := l.runLogged(ctx, l.asSetup(place, printed), printed, l.Events)
+	printed := checkOutput()
+	err := l.runLogged(ctx, asCheck(l.asSetup(commandIn(tree)), l.Settings.Setup, printed), printed, l.Events)
 	if err == nil {
 		return nil
 	}
 	advice := ""
-	if !l.setupDownloads() {
+	if !l.mayDownload() {
 		advice = "\nIf it needs to download, add: --allow install"
 	}
 	return fmt.Errorf("the setup command (%s) failed: %w%s", strings.TrimSpace(l.Settings.Setup), err, advice)

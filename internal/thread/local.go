@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -41,9 +39,14 @@ type Options struct {
 // Local runs jobs on this machine.
 type Local struct {
 	Options
-	pool           *pool.Pool
-	heldBack, warm sync.Once
-	outside        *acp.Agents
+	outside *acp.Agents
+	warm    sync.Once
+
+	opening sync.Mutex
+	pools   *pools // nil until a job needs a worktree
+
+	explaining sync.Mutex
+	explained  []string
 }
 
 // NewLocal returns a runner. It makes no worktree until a job needs one. Call Close, if Run was called.
@@ -53,32 +56,24 @@ func NewLocal(o Options) *Local {
 		project.Checkout = o.Repo.Root
 	}
 	o.Sandbox = o.Sandbox.For(project)
-	l := &Local{Options: o, outside: acp.New(acp.Options{Settings: o.Settings, Models: o.Models, Sandbox: o.Sandbox, AuditLog: o.AuditLog})}
-	if o.Repo == nil {
-		return l
-	}
-	options := pool.Options{SecretLike: policy.IsSecret, Secrets: o.Grants.List().Has(policy.Secrets)}
-	if strings.TrimSpace(o.Settings.Setup) != "" {
-		options.Setup, options.SetupKey = l.setup, o.Settings.Setup
-	}
-	l.pool = pool.New(o.Repo, filepath.Join(o.PoolDir, o.Repo.Key), options)
-	return l
+	return &Local{Options: o, outside: acp.New(acp.Options{Settings: o.Settings, Models: o.Models, Sandbox: o.Sandbox, AuditLog: o.AuditLog})}
 }
 
 // Salvage commits the work of threads whose process was killed, to their branches.
 func (l *Local) Salvage(ctx context.Context) error {
-	if l.pool == nil {
+	if l.Repo == nil {
 		return nil
 	}
-	_, err := l.pool.Salvage(ctx)
-	return err
+	left := l.newPool(pool.Options{})
+	_, err := left.Salvage(ctx)
+	return errors.Join(err, left.Close())
 }
 
 // Close gives up the worktrees. Every job must have ended.
 func (l *Local) Close() error {
 	err := errors.Join(filetree.RemoveAll(l.ScratchDir), l.Sandbox.Close())
-	if l.pool != nil {
-		err = errors.Join(err, l.pool.Close())
+	if l.pools != nil {
+		err = errors.Join(err, l.pools.close())
 	}
 	return err
 }
@@ -127,12 +122,19 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 	if _, err := r.Sandbox.Level(ctx); err != nil {
 		return Outcome{}, err
 	}
-	r.heldBack.Do(func() { r.reportHeldBack(ctx) })
+	pools, err := r.openPools(ctx, r.Base)
+	if err != nil {
+		return Outcome{}, err
+	}
+	from := pools.threads
+	if r.Check {
+		from = pools.checks
+	}
 	lease := pool.Lease{Base: r.Base, Checkpoint: checkpoint}
 	if !r.Check && !r.Task.ReadOnly {
 		lease.Branch = r.Branch
 	}
-	if r.tree, err = r.pool.Acquire(ctx, lease); err != nil {
+	if r.tree, err = from.Acquire(ctx, lease); err != nil {
 		return Outcome{}, err
 	}
 	defer r.tree.Release()
@@ -193,14 +195,6 @@ func (r *running) withCommit(out Outcome) Outcome {
 			r.ID, text.List(dropped, 10))})
 	}
 	return out
-}
-
-func (l *Local) reportHeldBack(ctx context.Context) {
-	// If the list cannot be made, Acquire fails in the same way and says so.
-	if names, _ := l.pool.HeldBack(ctx); len(names) > 0 {
-		l.Events.Emit(&event.Notice{Text: fmt.Sprintf(
-			"held back %s: .worktreeinclude lists what may hold secrets, which needs --allow secrets", text.List(names, 10))})
-	}
 }
 
 // outcomeOf is the outcome of work that stopped with err, which may be nil.

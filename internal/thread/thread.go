@@ -77,4 +77,6 @@ type Outcome struct {
 	Truncated bool             `json:"truncated,omitzero"`
 	Error     string           `json:"error,omitzero"`
 	BlockedOn *event.BlockedOn `json:"blocked_on,omitzero"`
+	// SetupFailed says that a Check's Output is setup's, and that verify did not run.
+	SetupFailed bool `json:"setup_failed,omitzero"`
 }

@@ -1,39 +1,77 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
+	"swarm/internal/deps"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 	"swarm/internal/text"
 	"swarm/worktree/pool"
 )
 
-// A run of the verify command gives a verdict. It has a sandbox.VerdictCache, so
-// it finds nothing that a thread downloaded or built, and leaves nothing behind.
+// A run of the verify command gives the verdict that a fresh clone would. Setup
+// runs on its very tree, and copied dependencies count only while the manifests
+// are the user's. It has a sandbox.VerdictCache, so it finds nothing that a
+// thread downloaded or built, and leaves nothing behind.
 
-// check runs the run's verify command, which the orchestrator logs.
+// check runs setup and the run's verify command, which the orchestrator logs.
 func (r *running) check(ctx context.Context) (Outcome, error) {
-	printed := &text.Buffer{Tail: reportLimit}
-	if r.setupDownloads() {
-		// The worktree's own setup passed, but downloaded into the threads' cache.
-		// So only verify can say whether a failure here matters.
-		if _, err := r.shell(ctx, r.asSetup(r.place, &text.Buffer{}), r.host.Events); err != nil {
-			return outcomeOf("", err), onlyFatal(ctx, err)
+	again, err := r.reinstall(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if setup := cmp.Or(strings.TrimSpace(r.Settings.Setup), again.Install); setup != "" {
+		if printed, err := r.judge(ctx, r.asSetup(r.place), again.Prepare+again.Activate+setup); err != nil {
+			out := outcomeOf(printed, r.setupFailure(setup, again.Changed, err))
+			out.SetupFailed = true
+			return out, onlyFatal(ctx, err)
 		}
 	}
-	status, err := r.shell(ctx, asCheck(r.place, r.Task.Command, printed), r.host.Events)
-	if status != 0 && err == nil {
-		err = &exitError{status: status}
-	}
-	return outcomeOf(printed.End(reportLimit), err), onlyFatal(ctx, err)
+	printed, err := r.judge(ctx, r.place, again.Activate+r.Task.Command)
+	return outcomeOf(printed, err), onlyFatal(ctx, err)
 }
 
-// setupDownloads reports whether there is a setup command, and it has the network.
-func (l *Local) setupDownloads() bool {
-	return strings.TrimSpace(l.Settings.Setup) != "" && len(l.Grants.List().Only(policy.Network, policy.Install)) > 0
+// judge runs one of a verdict's commands, and returns what it printed.
+func (r *running) judge(ctx context.Context, c sandbox.Command, script string) (string, error) {
+	printed := checkOutput()
+	c = asCheck(c, script, printed)
+	status, err := r.shell(ctx, c, r.host.Events)
+	if status != 0 && err == nil {
+		err = &exitError{status: status}
+		r.explain(ctx, c, wholeOf(printed))
+	}
+	return reportOf(printed), err
+}
+
+// reinstall drops the copied dependencies that do not fit the tree's manifests.
+func (r *running) reinstall(ctx context.Context) (deps.Reinstall, error) {
+	if r.pools.installed == nil || !r.pools.installed.CanGoStale() {
+		return deps.Reinstall{}, nil
+	}
+	tracked, err := r.Repo.Objects.Files(ctx, r.Base, deps.Globs())
+	if err != nil {
+		return deps.Reinstall{}, err
+	}
+	return r.pools.installed.Reinstall(r.tree.Path, tracked)
+}
+
+// setupFailure words the failure of a verdict's setup. changed are the manifests that made it install from nothing.
+func (r *running) setupFailure(setup string, changed []string, err error) error {
+	if len(changed) == 0 || r.mayDownload() || !errors.As(err, new(*exitError)) {
+		return fmt.Errorf("setup (%s) failed, so verify did not run: %w", setup, err)
+	}
+	return &policy.BlockedError{Grant: policy.Install, Command: setup, Reason: fmt.Sprintf(
+		"%s changed, and the dependencies cannot be installed from your caches. Add: --allow install", text.List(changed, 3))}
+}
+
+// mayDownload reports whether setup has the network.
+func (l *Local) mayDownload() bool {
+	return len(l.Grants.List().Only(policy.Network, policy.Install)) > 0
 }
 
 // warmUp fills the cache that verdicts start with, once, so that each of them
@@ -43,29 +81,32 @@ func (l *Local) warmUp(ctx context.Context, verify string) {
 	if l.Repo.Root == "" || l.Settings.NoSandbox {
 		return
 	}
-	build := l.Sandbox.WarmUp(verify)
-	if build == "" && !l.setupDownloads() {
-		return
+	build, download := l.Sandbox.WarmUp(verify), l.hasSetup() && l.mayDownload()
+	if build != "" || download {
+		l.warm.Do(func() { _ = l.runTrusted(ctx, download, build) })
 	}
-	l.warm.Do(func() { _ = l.runTrusted(ctx, build) })
 }
 
-func (l *Local) runTrusted(ctx context.Context, build string) error {
+func (l *Local) runTrusted(ctx context.Context, setup bool, build string) error {
 	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
 	defer cancel()
 	_, head, err := l.Repo.Refs.Head(ctx)
 	if err != nil || head == "" {
 		return err
 	}
-	tree, err := l.pool.Acquire(ctx, pool.Lease{Base: head})
+	pools, err := l.openPools(ctx, head)
+	if err != nil {
+		return err
+	}
+	tree, err := pools.checks.Acquire(ctx, pool.Lease{Base: head})
 	if err != nil {
 		return err
 	}
 	defer tree.Release()
 	place, unread := commandIn(tree.Dirs), &text.Buffer{}
 	place.Cache = sandbox.TrustedCache
-	if l.setupDownloads() {
-		_, err = l.shell(ctx, l.asSetup(place, unread), l.Events)
+	if setup {
+		_, err = l.shell(ctx, asCheck(l.asSetup(place), l.Settings.Setup, unread), l.Events)
 	}
 	if build != "" {
 		_, buildErr := l.shell(ctx, withScript(place, build, unread, unread), l.Events)
