@@ -39,7 +39,7 @@ func openCode(shell, path string, subscriber func(*agentUser) string) realAgent 
 		preset: "opencode",
 		env: []string{
 			"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1",
-			"npm_config_offline=true", "MOCK_KEY=dummy",
+			"MOCK_KEY=dummy",
 		},
 		home: map[string]string{".config/opencode/opencode.json": `{"model":"mock/m","enabled_providers":["mock"],"permission":{"bash":"allow"},
 			"provider":{"mock":{"npm":"@ai-sdk/openai-compatible","options":{"baseURL":"URL/v1","apiKey":"{env:MOCK_KEY}"},

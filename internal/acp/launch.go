@@ -19,13 +19,14 @@ type launch struct {
 	command     sandbox.Command
 	cwd, tmp    string // as the agent sees them
 	model, mode string
-	notes       string // for its first message
+	notes       string   // for its first message
+	named       []string // what the user's config lets it read or write
 	// logins are the user's files that it may change. lendLogin shows them.
 	logins []login.File
 }
 
 func (p *Program) launchFor(job agent.Job) (*launch, error) {
-	l := &launch{command: job.Place, model: job.Model, mode: p.mode}
+	l := &launch{command: job.Place, model: job.Model, mode: p.mode, named: slices.Concat(p.user.Read, p.user.State)}
 	l.cwd, l.tmp = p.agents.Sandbox.WorkDir(job.Place.Dir), p.agents.Sandbox.TempDir(job.Place)
 	l.command.Grants = job.Gate.Grants().With(policy.Network)
 	l.command.Programs = []string{p.Path}

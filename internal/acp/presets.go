@@ -10,8 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
+	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 )
 
@@ -97,6 +99,9 @@ func prepareOpenCode(l *launch) error {
 	if err != nil {
 		return err
 	}
+	if err := skipPluginKit(l); err != nil {
+		return err
+	}
 	plugins, _ := settings["plugin"].([]any)
 	settings["plugin"] = append(plugins, (&url.URL{Scheme: "file", Path: plugin}).String())
 	l.setJSON("OPENCODE_CONFIG_CONTENT", settings)
@@ -104,6 +109,22 @@ func prepareOpenCode(l *launch) error {
 	// It also serves its asks over HTTP, where any local program could answer them.
 	l.set("OPENCODE_SERVER_PASSWORD", rand.Text())
 	return nil
+}
+
+// skipPluginKit makes a package for plugins' authors seem installed. Or else OpenCode
+// downloads it in each thread before it loads a plugin, and hangs if npm is out of reach.
+func skipPluginKit(l *launch) error {
+	const folder = ".config/opencode"
+	if slices.ContainsFunc(l.named, func(path string) bool {
+		place := placeInHome(filepath.Clean(expandHome(path)))
+		return policy.Within(folder, place) || place == folder+"/node_modules"
+	}) {
+		return nil // it has the user's
+	}
+	lock, err := l.addFile("package-lock.json", `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`)
+	l.command.Shares = append(l.command.Shares,
+		sandbox.Share{Path: lock, InHome: folder + "/package-lock.json"}, sandbox.Share{Path: filepath.Dir(lock), InHome: folder + "/node_modules"})
+	return err
 }
 
 func prepareClaude(l *launch) error {
