@@ -15,30 +15,17 @@ import (
 	"swarm/protocol/event"
 )
 
-// RecoverCommand is the hidden command that calls RecoverLogins.
+// RecoverCommand is the hidden command that calls login.Recover with its argument.
 const RecoverCommand = "recover-logins"
 
-// RecoverLogins brings back the tokens that the agents of a killed process had refreshed.
-func RecoverLogins() error {
-	dir, err := loginsDir()
-	if err != nil {
-		return err
-	}
-	return login.Recover(dir)
-}
-
-func loginsDir() (string, error) {
-	dirs, err := config.FindDirs(os.Getenv)
-	return filepath.Join(dirs.State, "logins"), err
-}
-
 func newKeeper() (*login.Keeper, error) {
-	dir, err := loginsDir()
+	dirs, err := config.FindDirs(os.Getenv)
 	if err != nil {
 		return nil, err
 	}
+	dir := filepath.Join(dirs.State, "logins")
 	self, err := os.Executable()
-	return &login.Keeper{Dir: dir, Guard: []string{self, RecoverCommand}}, err
+	return &login.Keeper{Dir: dir, Guard: []string{self, RecoverCommand, dir}}, err
 }
 
 // login adds a preset's login files.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -13,8 +14,9 @@ import (
 	"swarm/internal/filetree"
 )
 
-// A loan's folder holds these. Only the home is the thread's to see.
+// A loan's folder, and what it holds. Only the home is the thread's to see.
 const (
+	loanPrefix = "loan-"
 	homeName   = "home"
 	recordName = "record.json"
 	lockName   = "lock"
@@ -32,7 +34,7 @@ func (l *Loan) makeHome() error {
 		return err
 	}
 	defer list.Close() //nolint:errcheck // nothing was written
-	dir, err := os.MkdirTemp(l.keeper.Dir, "loan-")
+	dir, err := os.MkdirTemp(l.keeper.Dir, loanPrefix)
 	if err != nil {
 		return err
 	}
@@ -74,7 +76,7 @@ func (l *Loan) startGuard() error {
 // Recover closes the loans in dir whose process is gone.
 func Recover(dir string) error {
 	entries, err := os.ReadDir(dir)
-	if err != nil {
+	if err != nil || !disk.Exists(filepath.Join(dir, listLock)) {
 		return nil // nothing was ever lent
 	}
 	list := flock.New(filepath.Join(dir, listLock))
@@ -83,7 +85,7 @@ func Recover(dir string) error {
 	}
 	defer list.Close() //nolint:errcheck // nothing was written
 	for _, entry := range entries {
-		if entry.IsDir() {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), loanPrefix) {
 			err = errors.Join(err, recoverLoan(dir, filepath.Join(dir, entry.Name())))
 		}
 	}
