@@ -7,8 +7,8 @@
 // repository's files say. Each ask goes to the policy's gate (asks.go).
 //
 // Nothing that an agent says about its work is believed. A turn that may have
-// failed (turn.go) fails its thread, unless a verify command vouches for what it
-// left (session.go). What it costs is worked out as it goes (tally.go), and held
+// failed (turn.go) fails its thread. Only after a crash may a verify command
+// vouch for what it left (session.go). What it costs is worked out as it goes (tally.go), and held
 // to the run's budget (ledger.go). Package login keeps its tokens safe (logins.go).
 package acp
 

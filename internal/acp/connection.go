@@ -27,14 +27,15 @@ type connection struct {
 	rpc *sdk.Connection
 	id  sdk.SessionId
 
-	alive   context.Context // ends when the process is killed
-	kill    context.CancelFunc
-	exit    atomic.Pointer[string] // how it exited, once it has
-	stderr  text.Buffer
-	workers sync.WaitGroup
-	current atomic.Pointer[turn] // nil between turns
-	kept    atomic.Pointer[keptMode]
-	replies map[string]string // the ID of the latest reply to Claude and to each of its subagents
+	alive     context.Context // ends when the process is killed
+	kill      context.CancelFunc
+	exit      atomic.Pointer[string] // how it exited, once it has
+	stderr    text.Buffer
+	workers   sync.WaitGroup
+	sentError atomic.Bool          // its latest answer was an error
+	current   atomic.Pointer[turn] // nil between turns
+	kept      atomic.Pointer[keptMode]
+	replies   map[string]string // the ID of the latest reply to Claude and to each of its subagents
 
 	transcript *transcript
 	asks       *asks
@@ -114,6 +115,8 @@ func (c *connection) relay(from io.Reader, to io.Writer) error {
 			continue
 		case message.Method == sdk.ClientMethodSessionRequestPermission:
 			c.asks.arrived(message.ID)
+		case message.Method == "":
+			c.sentError.Store(message.Error != nil)
 		}
 		if _, err := to.Write(line); err != nil {
 			return err
@@ -138,7 +141,7 @@ func (c *connection) handle(ctx context.Context, method string, params json.RawM
 func (c *connection) explain(err error) string {
 	failure, answered := errors.AsType[*sdk.RequestError](err)
 	switch {
-	case c.hasExited() && (!answered || failure.Code == sdk.NewInternalError(nil).Code):
+	case c.endedBy(err):
 		return *c.exit.Load() + stderrSuffix(&c.stderr)
 	case !answered:
 		return err.Error()
@@ -148,6 +151,12 @@ func (c *connection) explain(err error) string {
 		return fmt.Sprintf("%s %.2000s", failure.Message, failure.Data)
 	}
 	return failure.Message
+}
+
+// endedBy reports whether a request failed because the process ended, and not with an answer of the agent's.
+func (c *connection) endedBy(err error) bool {
+	failure, answered := errors.AsType[*sdk.RequestError](err)
+	return c.hasExited() && (!answered || failure.Code == sdk.NewInternalError(nil).Code && !c.sentError.Load())
 }
 
 func (c *connection) hasExited() bool { return c.exit.Load() != nil }

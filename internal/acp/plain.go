@@ -43,7 +43,7 @@ func (s *session) runPlain(prompt string) (string, error) {
 		s.job.Events.Emit(&event.Text{Text: answer})
 	}
 	if err == nil && code != 0 {
-		err = &turnError{text: fmt.Sprintf("%s exited with status %d%s", s.Name, code, stderrSuffix(&stderr)), died: true}
+		err = &turnError{text: fmt.Sprintf("%s exited with status %d%s", s.Name, code, stderrSuffix(&stderr)), died: true, exited: true}
 	}
 	return answer, err
 }

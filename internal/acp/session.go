@@ -78,6 +78,8 @@ type turnError struct {
 	text string
 	// died says that the agent could not go on, as opposed to would not. unprompted says that it never had its task.
 	died, unprompted bool
+	// exited says that all there is to go by is the end of its process, which may have come after the work.
+	exited bool
 }
 
 func (e *turnError) Error() string { return e.text }
@@ -108,8 +110,8 @@ func (s *session) Prompt(ctx context.Context, text string) (answer string, err e
 		s.disconnect()
 		s.Resumed = s.Resumed || !failure.unprompted
 	}
-	// Its work may be half done, so only a verify command can vouch for it.
-	if !s.Verified || failure.unprompted || s.job.Place.ReadOnly {
+	// A verify command may pass on half of a task, so it cannot vouch for a turn that is known to be unfinished.
+	if !failure.exited || !s.Verified || s.job.Place.ReadOnly {
 		return answer, err
 	}
 	commit, gitErr := s.job.Env.Checkpoint(ctx)

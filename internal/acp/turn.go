@@ -91,7 +91,7 @@ func (c *connection) failure(response sdk.PromptResponse, err error, ending endi
 	}
 	switch typed := typedFailure(response.Meta); {
 	case err != nil:
-		return died("failed: %s", c.explain(err))
+		return &turnError{text: c.Name + " failed: " + c.explain(err), died: true, exited: c.endedBy(err)}
 	case typed != "":
 		return died("failed: %s", typed)
 	case response.StopReason != sdk.StopReasonEndTurn:
