@@ -12,7 +12,8 @@
 // HEAD holds is read from there when needed, and all else is copied first
 // (snapshot.go). Nothing is written to the repository. Folders that a
 // .gitignore names are not watched, but for the files in them that git tracks
-// or that a file tool has written.
+// or that a file tool has written. Where a command announces its writes, it
+// gets only those, and a file in such a folder is copied just in time (writes.go).
 //
 // Where the sandbox cannot guard a folder in place, commands run in a copy of
 // it (mirror.go).
@@ -76,7 +77,13 @@ func (e *Environment) Run(ctx context.Context, call string, c sandbox.Command) (
 		return e.run(ctx, c)
 	}
 	status = -1
-	logErr := e.log.watch(ctx, call, "", func() { status, err = e.run(ctx, c) })
+	announces := e.mirror != nil && len(c.ExtraDirs) == 0 || e.box.AnnouncesWrites()
+	logErr := e.log.watch(ctx, call, "", announces, func(announce announcer) {
+		if announces {
+			c.BeforeWrite = announce
+		}
+		status, err = e.run(ctx, c)
+	})
 	return status, cmp.Or(logErr, err)
 }
 
@@ -89,7 +96,7 @@ func (e *Environment) run(ctx context.Context, c sandbox.Command) (int, error) {
 
 // Write calls write, and logs how it changed the file at path.
 func (e *Environment) Write(ctx context.Context, call, path string, write func()) error {
-	return e.log.watch(ctx, call, path, write)
+	return e.log.watch(ctx, call, path, false, func(announcer) { write() })
 }
 
 // Excludes says what git ignores in a watched folder.

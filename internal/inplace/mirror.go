@@ -48,9 +48,10 @@ func (m *mirror) run(ctx context.Context, box *sandbox.Sandbox, user *os.Root, c
 	if err := m.refresh(ctx, user, own, c.Grants.Has(policy.Secrets)); err != nil {
 		return -1, fmt.Errorf("copying the folder for a command: %w", err)
 	}
-	c.Dir, c.UserTree = m.dir, false
+	announce := c.BeforeWrite
+	c.Dir, c.UserTree, c.BeforeWrite = m.dir, false, nil
 	status, err := box.Run(ctx, c)
-	for _, problem := range m.apply(own, user) {
+	for _, problem := range m.apply(own, user, announce) {
 		fmt.Fprintln(c.Stderr, "swarm:", problem)
 		status = cmp.Or(status, 1)
 	}
@@ -80,10 +81,13 @@ func (m *mirror) refresh(ctx context.Context, user, own *os.Root, secrets bool) 
 }
 
 // apply makes a command's changes in the user's folder, and returns those that it could not.
-func (m *mirror) apply(own, user *os.Root) (problems []error) {
+func (m *mirror) apply(own, user *os.Root, announce announcer) (problems []error) {
 	ownStamps := m.scan(own)
 	for _, name := range changed(m.ownStamps, ownStamps) {
 		err := m.mayApply(own, user, name, ownStamps[name])
+		if err == nil && announce != nil {
+			announce(filepath.Join(user.Name(), name), false)
+		}
 		if err == nil {
 			err = copyEntry(own, user, name, ownStamps[name], ownStamps[name].Inode == m.ownStamps[name].Inode)
 		}

@@ -37,7 +37,7 @@ func TestMirrorAppliesOnlyWhatIsSafe(t *testing.T) {
 	check(write(user, "both", "the user's"))
 	check(own.RemoveAll("dir"), own.Mkdir(".env.local", 0o755),
 		write(own, ".env.local/new", "command"), write(own, ".env", "command"), write(own, "both", "command"), write(own, "plain", "command"))
-	if problems := m.apply(own, user); len(problems) != 4 {
+	if problems := m.apply(own, user, nil); len(problems) != 4 {
 		t.Errorf("%d problems: %v", len(problems), problems)
 	}
 	want(user, map[string]string{".git/new": "", ".env": "secret", "dir/.env": "secret", "both": "the user's", "plain": "command"})

@@ -33,6 +33,8 @@ type snapshot struct {
 	Only    string `json:"only"`    // the one file that the call can change, or ""
 	Changes int    `json:"changes"` // how many had been logged
 	Head    string `json:"head"`
+	// Announced is set if only the changes that the call has claimed are its own. See writes.
+	Announced bool `json:"announced,omitzero"`
 	// Files holds folders too. Skipped are those that were not entered.
 	Files   map[string]file `json:"files"`
 	Skipped map[string]bool `json:"unseen"`
@@ -43,6 +45,7 @@ type file struct {
 	InHead  bool              `json:"in_head,omitzero"`
 	Version event.FileVersion `json:"version,omitzero"` // unless InHead
 	Packed  *extent           `json:"packed,omitzero"`  // where Version is
+	Late    bool              `json:"late,omitzero"`    // it was copied only when a command announced it
 }
 
 // takeSnapshot saves the content of each file that a call could change. only is as for watch.

@@ -34,6 +34,8 @@ func (u *UndoLog) Undo(numbers ...int) ([]string, error) {
 		case now == c.first().Before:
 		case c.first().Before.Lost:
 			refusals = append(refusals, path+" was too large to keep, or could not be read")
+		case c.first().Ignored && len(numbers) == 0 && (now != c.last().After || !c.unbroken()): // it was built again, which must not hold up the rest
+			changes = slices.DeleteFunc(changes, func(other *event.FileChanged) bool { return other.Path == path })
 		case now != c.last().After || !c.unbroken() || c.first().Before.Content != "" && u.obstructed(path, files):
 			refusals = append(refusals, path+" has a later edit"+u.laterChange(c.last()))
 		default:

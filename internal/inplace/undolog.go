@@ -15,6 +15,7 @@ import (
 
 	"swarm/internal/disk"
 	"swarm/internal/filetree"
+	"swarm/internal/text"
 	"swarm/protocol"
 	"swarm/protocol/event"
 	"swarm/worktree"
@@ -79,7 +80,7 @@ func Open(ctx context.Context, o Options) (u *UndoLog, err error) {
 func (u *UndoLog) Close() error {
 	err := errors.Join(u.store.pack.Close(), u.roots.Close())
 	if !disk.Exists(u.snapshotPath) {
-		err = errors.Join(err, os.Remove(u.store.pack.Name()))
+		err = errors.Join(err, os.Remove(u.store.pack.Name()), os.RemoveAll(u.journalPath()))
 	}
 	return err
 }
@@ -88,17 +89,26 @@ func (u *UndoLog) Close() error {
 // its time tells the call's changes from the user's later ones.
 const heartbeat = 100 * time.Millisecond
 
-// watch runs do, and logs what it changed. only is the absolute path of the one
-// file that it can change, or "" for a command, which can change any.
-func (u *UndoLog) watch(ctx context.Context, call, only string, do func()) error {
+// announcer takes the absolute path of a file that is about to be changed or, with all below it, moved.
+type announcer = func(path string, move bool)
+
+// watch runs do, and logs what it changed. only is the absolute path of the one file that it can change,
+// or "" for a command, which can change any. If announces is set, do tells its argument of each change beforehand.
+func (u *UndoLog) watch(ctx context.Context, call, only string, announces bool, do func(announcer)) (err error) {
 	before, err := u.takeSnapshot(ctx, call, only)
 	if err != nil {
 		return err
 	}
+	w := u.newWrites(before)
+	if before.Announced = announces; announces {
+		if w.journal, err = os.OpenFile(u.journalPath(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, w.err, w.journal.Close()) }()
+	}
 	if err := u.writeSnapshot(before); err != nil {
 		return fmt.Errorf("nothing was changed, since it could not be recorded: %w", err)
 	}
-
 	done := make(chan struct{})
 	var beats sync.WaitGroup
 	beats.Go(func() {
@@ -108,14 +118,15 @@ func (u *UndoLog) watch(ctx context.Context, call, only string, do func()) error
 			case <-done:
 				return
 			case <-tick:
+				w.settle()
 			}
 		}
 	})
-	do()
+	do(w.announce)
 	close(done)
 	beats.Wait()
 	// An interrupted command has changed files too.
-	return u.record(context.WithoutCancel(ctx), before, time.Time{})
+	return u.record(context.WithoutCancel(ctx), w, time.Time{})
 }
 
 // writeSnapshot returns once a snapshot, its copies and the log so far are on disk.
@@ -141,16 +152,23 @@ func (u *UndoLog) recover(ctx context.Context) error {
 	if err := cmp.Or(err, protocol.Unmarshal(data, &before)); err != nil {
 		return err
 	}
+	w := u.newWrites(&before)
+	if before.Announced {
+		if err := w.readJournal(); err != nil {
+			return err
+		}
+	}
 	for _, f := range before.Files {
 		if at := f.Packed; at != nil {
 			u.store.packed[f.Version.Content], u.store.end = at, max(u.store.end, at.Offset+at.Size)
 		}
 	}
-	return u.record(ctx, &before, info.ModTime().Add(2*heartbeat))
+	return u.record(ctx, w, info.ModTime().Add(2*heartbeat))
 }
 
-// record logs how the files differ from a snapshot, less those changed after until, if that is set.
-func (u *UndoLog) record(ctx context.Context, before *snapshot, until time.Time) error {
+// record logs how a call has made the files differ from its snapshot, less those changed after until, if that is set.
+func (u *UndoLog) record(ctx context.Context, w *writes, until time.Time) error {
+	before := w.before
 	now, err := u.scan(before.Only, slices.Collect(maps.Keys(before.Files)))
 	if err != nil {
 		return err
@@ -160,17 +178,24 @@ func (u *UndoLog) record(ctx context.Context, before *snapshot, until time.Time)
 		logged[c.Path] = true
 	}
 	var changes []*event.FileChanged
+	var others []string
 	for _, path := range before.differences(now) {
 		stamp := now.Files[path].Stamp
 		if logged[path] || !until.IsZero() && stamp.Changed > until.UnixNano() {
 			continue
 		}
-		c := &event.FileChanged{Change: len(u.Changes) + len(changes) + 1, Call: before.Call, Path: path}
+		if before.Announced && !w.covers(path, stamp) {
+			others = append(others, path)
+			continue
+		}
+		c := &event.FileChanged{Change: len(u.Changes) + len(changes) + 1, Call: before.Call, Path: path, Ignored: before.skips(path) && before.Files[path].Late}
 		c.SameFile = stamp.Mode.IsRegular() && stamp.Inode == before.Files[path].Inode
 		if c.Before, err = u.savedVersion(ctx, before, path); err != nil {
 			return err
 		}
-		if c.After, err = u.save(path, stamp); err != nil {
+		if left, finished := w.left[path]; finished {
+			c.After = left.Version
+		} else if c.After, err = u.save(path, stamp); err != nil {
 			return err
 		}
 		if c.Before == c.After {
@@ -189,6 +214,9 @@ func (u *UndoLog) record(ctx context.Context, before *snapshot, until time.Time)
 		c.Diff = u.store.diff(c.Path, c.Before, c.After)
 		u.Changes = append(u.Changes, c)
 		u.events.Emit(c)
+	}
+	if len(others) > 0 {
+		u.events.Emit(&event.Notice{Text: "changed while a command ran, and not by it: " + text.List(others, 10)})
 	}
 	if err := u.events.Sync(); err != nil {
 		return err

@@ -100,7 +100,7 @@ func TestUndoRestoresWhateverCommandsDid(t *testing.T) {
 		u, err := Open(t.Context(), o)
 		check(t, err)
 		for range rapid.IntRange(1, 3).Draw(t, "commands") {
-			check(t, u.watch(t.Context(), "call", "", func() { scramble(t, dir) }))
+			check(t, u.watch(t.Context(), "call", "", false, func(announcer) { scramble(t, dir) }))
 		}
 		end, reported := picture(t, dir), map[string]bool{}
 		for _, path := range u.FilesChanged() {

@@ -53,7 +53,7 @@ in Docker, --security-opt seccomp=unconfined), or pass --no-sandbox to give comm
 // try builds a view's boundary, and runs nothing in it.
 func try(v *view) error {
 	v.home = "/home/sandbox"
-	process, err := launch(context.Background(), confinement(v), Command{}, func() error { return nil })
+	process, err := launch(context.Background(), confinement(v), v.command, func() error { return nil })
 	if err == nil {
 		_, err = process.Wait()
 	}
@@ -70,7 +70,7 @@ func confinement(v *view) *helper.Spec {
 	if v.level == Off {
 		return &helper.Spec{}
 	}
-	spec := &helper.Spec{Landlock: ruleset(v, v.abi), Seccomp: seccompFilter(v), Broker: v.broker}
+	spec := &helper.Spec{Landlock: ruleset(v, v.abi), Seccomp: seccompFilter(v), Broker: v.broker, Announce: v.command.BeforeWrite != nil}
 	if v.broker && !v.network {
 		spec.Landlock.HandledNet = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 
@@ -19,11 +20,12 @@ const pipeGrace = 10 * time.Second
 
 // Process is a started command.
 type Process struct {
-	ctx     context.Context
-	helper  *exec.Cmd
-	socket  *net.UnixConn
-	release func() error
-	stderr  io.Writer
+	ctx        context.Context
+	helper     *exec.Cmd
+	socket     *net.UnixConn
+	release    func() error
+	announcing sync.WaitGroup
+	stderr     io.Writer
 
 	ended  chan struct{}
 	passed chan string // takes the limit that the command passed, or "", if it is held to any
@@ -46,6 +48,15 @@ func launch(ctx context.Context, spec *helper.Spec, c Command, release func() er
 	cmd.Env = []string{helper.Variable + "=1", "GOMAXPROCS=1"}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, piped(c.Stdout), piped(c.Stderr)
 	cmd.ExtraFiles = []*os.File{theirs}
+	var announcements *net.UnixConn
+	if spec.Announce {
+		var announcer *os.File
+		if announcements, announcer, err = socketPair(); err != nil {
+			return nil, errors.Join(fmt.Errorf("starting the sandbox: %w", err), ours.Close())
+		}
+		defer announcer.Close() //nolint:errcheck // nothing was written
+		cmd.ExtraFiles = append(cmd.ExtraFiles, announcer)
+	}
 	cmd.SysProcAttr = helperAttributes(spec)
 	cmd.WaitDelay = pipeGrace
 	// Killing the helper would orphan the command. At the end of its input it
@@ -56,7 +67,11 @@ func launch(ctx context.Context, spec *helper.Spec, c Command, release func() er
 	}
 	_ = theirs.Close()
 	_, _ = ours.Write(spec.Encode()) // if the helper died, Wait says so
-	return &Process{ctx: ctx, helper: cmd, socket: ours, release: release, stderr: c.Stderr, ended: make(chan struct{})}, nil
+	p := &Process{ctx: ctx, helper: cmd, socket: ours, release: release, stderr: c.Stderr, ended: make(chan struct{})}
+	if spec.Announce {
+		p.announcing.Go(func() { announceWrites(announcements, c.BeforeWrite) })
+	}
+	return p, nil
 }
 
 // holdTo ends the command if it passes a limit.
@@ -76,6 +91,7 @@ func (p *Process) Wait() (int, error) {
 	data, _ := io.ReadAll(p.socket) // a reset is a missing report
 	close(p.ended)
 	err := p.helper.Wait()
+	p.announcing.Wait()
 	if p.passed != nil {
 		if limit := <-p.passed; limit != "" && p.stderr != nil {
 			fmt.Fprintln(p.stderr, "\nswarm: the sandbox ended the command:", limit)

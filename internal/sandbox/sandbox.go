@@ -107,6 +107,9 @@ type Command struct {
 	ReadOnly bool
 	// ExtraDirs are more of the user's folders, treated like a UserTree.
 	ExtraDirs []string
+	// BeforeWrite gets the path of each file that the command is about to change, or to move with all
+	// below it, and the command waits for it. Set it only if Sandbox.AnnouncesWrites.
+	BeforeWrite func(path string, move bool)
 
 	// Scratch is a folder, empty at first, that keeps /tmp and git's private
 	// state from one command of a thread to the next. The caller removes it,

@@ -49,6 +49,9 @@ func seccompFilter(v *view) string {
 	f.emit(unix.BPF_JMP|unix.BPF_JGE, 0, 1, x32Calls)
 	f.answer(refuse(unix.ENOSYS))
 	f.answerIf(refuse(unix.EPERM), deniedCalls...)
+	if v.command.BeforeWrite != nil {
+		f.holdWrites()
+	}
 	if v.nesting() {
 		f.denyCgroupNamespaces()
 	} else {

@@ -29,6 +29,8 @@ type FileChanged struct {
 	Diff   string      `json:"diff"`
 	// SameFile is set if the file was written over and not replaced, so that its hard links changed with it.
 	SameFile bool `json:"same_file,omitzero"`
+	// Ignored is set if a command changed it inside an ignored folder, where it may be a build's output.
+	Ignored bool `json:"ignored,omitzero"`
 	// NewDirs is how many of the folders above the file were made for it.
 	NewDirs int `json:"new_dirs,omitzero"`
 }

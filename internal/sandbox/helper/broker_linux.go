@@ -68,11 +68,7 @@ func startBroker(program *syscall.SockFprog, rules Ruleset) error {
 	b := broker{held: make(heldSockets, 1), endpoints: make(chan map[endpoint]bool, 1), writable: writableFolders(rules.Rules), guarded: rules.Handled&resolveUnix != 0}
 	b.held <- map[uint64]heldSocket{}
 	b.endpoints <- map[endpoint]bool{}
-	sysSeccomp := uintptr(277)
-	if runtime.GOARCH == "amd64" {
-		sysSeccomp = 317
-	}
-	listener, _, errno := syscall.Syscall(sysSeccomp, seccompSetModeFilter, seccompNewListener|seccompWaitKillable, uintptr(unsafe.Pointer(program)))
+	listener, errno := listenTo(program)
 	if errno != 0 {
 		return errno
 	}
@@ -304,4 +300,25 @@ func readAddress(n notification, family int) (address syscall.SockaddrInet6, err
 		copy(address.Addr[12:], raw[4:8])
 	}
 	return address, nil
+}
+
+// listenTo applies a filter to the calling thread, and returns the listener for the calls that it hands over.
+func listenTo(program *syscall.SockFprog) (uintptr, syscall.Errno) {
+	sysSeccomp := uintptr(277)
+	if runtime.GOARCH == "amd64" {
+		sysSeccomp = 317
+	}
+	listener, _, errno := syscall.Syscall(sysSeccomp, seccompSetModeFilter, seccompNewListener|seccompWaitKillable, uintptr(unsafe.Pointer(program)))
+	return listener, errno
+}
+
+// sendListener applies a filter whose calls swarm answers.
+func sendListener(program *syscall.SockFprog) error {
+	const toSwarm = 4
+	listener, errno := listenTo(program)
+	if errno != 0 {
+		return errno
+	}
+	defer syscall.Close(int(listener)) //nolint:errcheck // swarm has a copy
+	return syscall.Sendmsg(toSwarm, []byte{0}, syscall.UnixRights(int(listener)), nil, 0)
 }

@@ -73,6 +73,9 @@ func confine(spec *Spec) error {
 	}
 	filter := []byte(spec.Seccomp)
 	program := syscall.SockFprog{Len: uint16(len(filter) / 8), Filter: (*syscall.SockFilter)(unsafe.Pointer(&filter[0]))}
+	if spec.Announce {
+		return failed("announcing writes", sendListener(&program))
+	}
 	if spec.Broker {
 		return failed("brokering loopback", startBroker(&program, spec.Landlock))
 	}

@@ -26,6 +26,8 @@ type Spec struct {
 	// Broker says that Seccomp hands calls to the helper, which gives
 	// the command sockets and terminals of its own making.
 	Broker bool
+	// Announce says that Seccomp hands calls to swarm, which gets the listener through file descriptor 4.
+	Announce bool
 	// Landlock is applied unless it handles and scopes nothing.
 	Landlock Ruleset
 	// Seccomp is an array of struct sock_filter. With one, the command also
@@ -98,6 +100,7 @@ func (s *Spec) fields(c *codec) {
 	})
 	c.flag(&s.Loopback)
 	c.flag(&s.Broker)
+	c.flag(&s.Announce)
 	c.number(&s.Landlock.Handled)
 	c.number(&s.Landlock.HandledNet)
 	c.number(&s.Landlock.Scoped)
