@@ -30,7 +30,19 @@ var (
 	settingsTemplate string
 	//go:embed plan.go.txt
 	planSource string
+	//go:embed errgroup.go.txt
+	errgroupSource string
 )
+
+// moduleFile has the Go version of the plans' dialect.
+const moduleFile = `module swarm
+
+go 1.26
+
+require golang.org/x/sync v0.0.0
+
+replace golang.org/x/sync => ./.sync
+`
 
 // File is one that Write has seen to.
 type File struct {
@@ -59,8 +71,10 @@ func Write(dir, api string) ([]File, error) {
 	}
 	files := []File{
 		{Path: config.RepoFile, Purpose: purpose, content: strings.NewReplacer("VERIFY", setting, "SETUP", setupSetting(root.FS())).Replace(settingsTemplate)},
-		{Path: Folder + "/go.mod", Purpose: "keeps plans out of your own Go build", content: "module swarm\n\ngo 1.23\n"},
+		{Path: Folder + "/go.mod", Purpose: "keeps plans out of your own Go build", content: moduleFile},
 		{Path: Folder + "/swarm.go", Purpose: "the plan API, for your editor", content: api},
+		{Path: Folder + "/.sync/go.mod", Purpose: "stands in for golang.org/x/sync", content: "module golang.org/x/sync\n"},
+		{Path: Folder + "/.sync/errgroup/errgroup.go", Purpose: "errgroup, for your editor", content: errgroupSource},
 		{Path: Plan, Purpose: "a first plan", content: planSource},
 	}
 	for i, f := range files {
