@@ -154,7 +154,7 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 		defer func() { err = errors.Join(err, filetree.RemoveAll(r.place.Scratch)) }()
 	}
 
-	out, err = r.timed(ctx, do)
+	out, err = withRoom(ctx, func(ctx context.Context) (Outcome, error) { return r.timed(ctx, do) }, r.tree.Path, r.place.Scratch)
 	if lease.Branch == "" {
 		return out, err
 	}
