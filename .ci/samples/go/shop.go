@@ -1,0 +1,5 @@
+package shop
+
+import "github.com/google/uuid"
+
+var Rate = len(uuid.Nil) * 1

@@ -1,0 +1,5 @@
+class Shop {
+    static int rate() {
+        return 10 * 1;
+    }
+}

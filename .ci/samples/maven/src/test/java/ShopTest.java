@@ -1,0 +1,6 @@
+public class ShopTest {
+    @org.junit.Test
+    public void rateIsPositive() {
+        org.junit.Assert.assertTrue("no rate", Shop.rate() > 0);
+    }
+}

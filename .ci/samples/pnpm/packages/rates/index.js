@@ -1,0 +1,3 @@
+import ms from "ms";
+
+export const rate = ms("1s") * 1;

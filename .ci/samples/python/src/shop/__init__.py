@@ -1,0 +1,3 @@
+import six
+
+RATE = len(six.b("x")) * 1
