@@ -75,6 +75,9 @@ func (s *Set) Copy(ctx context.Context, tree string) error {
 		var err error
 		if d.IsDir() {
 			err = errors.Join(ctx.Err(), os.MkdirAll(to, 0o777))
+			if err == nil && slices.Contains(s.python, name) && !disk.Exists(from+"/.gitignore") {
+				err = os.WriteFile(to+"/.gitignore", []byte("*\n"), 0o666) // as Python does from 3.13 on; projects leave it out of their own
+			}
 		} else if d.Type().IsRegular() {
 			err = filetree.CopyFile(from, to)
 		} else if from, err = os.Readlink(from); err == nil {
