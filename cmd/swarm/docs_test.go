@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -77,6 +78,22 @@ func TestTheManualNamesEveryCommandAndSetting(t *testing.T) {
 	for field := range reflect.TypeFor[config.Settings]().Fields() {
 		if key := field.Tag.Get("toml"); key != "-" && !strings.Contains(page, "`"+key+"`") {
 			t.Errorf("docs/cli.md lacks the setting %s", key)
+		}
+	}
+}
+
+func TestTroubleshootingQuotesRealMessages(t *testing.T) {
+	var source strings.Builder
+	must(t, filepath.WalkDir("../..", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			text, _ := os.ReadFile(path)
+			source.Write(text)
+		}
+		return err
+	}))
+	for _, heading := range regexp.MustCompile("(?m)^### `(.*)`$").FindAllStringSubmatch(manual(t)["../../docs/troubleshooting.md"], -1) {
+		if !strings.Contains(source.String(), heading[1]) {
+			t.Errorf("no message has the words %q", heading[1])
 		}
 	}
 }
