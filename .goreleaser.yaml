@@ -12,7 +12,7 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X main.release={{ .Version }}"]
+    ldflags: ["-s -w -X main.release={{ .Version }}+{{ .ShortCommit }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"runtime/debug"
 
@@ -11,18 +10,14 @@ import (
 // release is set by the linker in a release build.
 var release string
 
-// version names the release, if there is one, and the commit.
 func version() string {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return cmp.Or(release, "(devel)")
+	if release != "" {
+		return release
 	}
-	for _, setting := range info.Settings {
-		if setting.Key == "vcs.revision" && release != "" {
-			return fmt.Sprintf("%s+%.12s", release, setting.Value)
-		}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
 	}
-	return cmp.Or(release, info.Main.Version, "(devel)") // Go's own version ends in the commit
+	return "(devel)"
 }
 
 func versionCommand(a *app) *cobra.Command {
