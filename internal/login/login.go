@@ -118,10 +118,15 @@ func (l *Loan) open(files []File, private bool) error {
 		if err != nil {
 			return err
 		}
-		if l.usage == nil && c.mayBeLogin() {
-			l.usage = l.keeper.use(file.Path)
-		}
 		l.copies = append(l.copies, c)
+	}
+	// All threads must queue by the same file, and a log becomes a possible login only once it has a line.
+	i := slices.IndexFunc(l.copies, func(c *copyOf) bool { return hasTokens(c.Base) })
+	if i < 0 {
+		i = slices.IndexFunc(l.copies, (*copyOf).mayBeLogin)
+	}
+	if i >= 0 {
+		l.usage = l.keeper.use(l.copies[i].Path)
 	}
 	return l.saveRecord()
 }

@@ -193,3 +193,19 @@ func TestATokenThatCannotBeSavedIsKept(t *testing.T) {
 	must(t, Recover(k.Dir))
 	want(t, f.Path, `{"token":"r1"}`)
 }
+
+func TestALogBesideTheLoginMakesNoSecondQueue(t *testing.T) {
+	k, f := userFile(t, `{"token":"r0"}`, true)
+	log := File{Path: f.Path + ".log", InHome: "log"}
+	var loans []*Loan
+	for _, lines := range []string{"", "started\n"} {
+		rename(t, log.Path, lines)
+		l, err := k.Lend([]File{log, f}, true)
+		must(t, err)
+		loans = append(loans, l)
+	}
+	if loans[0].usage != loans[1].usage {
+		t.Error("both threads could lead")
+	}
+	must(t, errors.Join(loans[0].Close(), loans[1].Close()))
+}
