@@ -209,3 +209,17 @@ func TestALogBesideTheLoginMakesNoSecondQueue(t *testing.T) {
 	}
 	must(t, errors.Join(loans[0].Close(), loans[1].Close()))
 }
+
+func TestTheLeadersTokenIsSavedBeforeOthersStart(t *testing.T) {
+	for _, end := range []func(*Loan){(*Loan).Worked, (*Loan).Yield} {
+		k, f := userFile(t, `{"token":"r0"}`, true)
+		first, firsts := lend(t, k, f)
+		second, seconds := lend(t, k, f)
+		must(t, first.Begin(t.Context()))
+		rename(t, firsts, `{"token":"r1"}`)
+		end(first)
+		must(t, second.Begin(t.Context()))
+		want(t, seconds, `{"token":"r1"}`)
+		must(t, errors.Join(first.Close(), second.Close()))
+	}
+}

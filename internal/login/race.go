@@ -57,7 +57,7 @@ func (r *race) note(c change) {
 		r.replaced.Store(true)
 	}
 	if c != theirs {
-		r.Worked()
+		r.trust()
 	}
 }
 
@@ -96,26 +96,43 @@ func (l *Loan) Begin(ctx context.Context) error {
 }
 
 // Prompted says that the agent has its task, and so needs its login now.
-func (r *race) Prompted() {
-	if lead := r.lead.Load(); lead != nil {
+func (l *Loan) Prompted() {
+	if lead := l.lead.Load(); lead != nil {
 		time.AfterFunc(leadFor, func() {
-			if r.lead.Load() == lead {
-				r.Worked()
+			if l.lead.Load() == lead {
+				l.Worked()
 			}
 		})
 	}
 }
 
 // Worked says that a model has answered the agent.
-func (r *race) Worked() {
-	if r.usage != nil {
-		r.usage.worked.Store(time.Now().UnixNano())
-	}
-	r.Yield()
+func (l *Loan) Worked() {
+	l.passOn()
+	l.trust()
 }
 
 // Yield lets another thread lead.
-func (r *race) Yield() {
+func (l *Loan) Yield() {
+	l.passOn()
+	l.stepBack()
+}
+
+// passOn saves a leader's new token before the others start, since the watcher may not have seen it yet.
+func (l *Loan) passOn() {
+	if l.lead.Load() != nil {
+		_ = l.sync() // Close reports what is still wrong
+	}
+}
+
+func (r *race) trust() {
+	if r.usage != nil {
+		r.usage.worked.Store(time.Now().UnixNano())
+	}
+	r.stepBack()
+}
+
+func (r *race) stepBack() {
 	if lead := r.lead.Swap(nil); lead != nil {
 		_ = lead.Close() // nothing was written
 	}
