@@ -20,10 +20,12 @@ type Merge struct {
 // Rejection is a thread that a merge left out. To mend it, start a thread whose
 // Task.From is its ID; to give it up, Discard it.
 type Rejection struct {
-	ID     string
-	Reason string   // "conflict" or "verify"
-	Files  []string // the files in conflict
-	Detail string   // what git or the verify command said
+	ID       string
+	Reason   string   // "conflict" or "verify"
+	Files    []string // the files in conflict
+	Detail   string   // what git or the verify command said
+	With     []string // the threads that it conflicts with
+	Together bool     // it is left out with others, and none of them is to blame alone
 }
 
 // MergeThreads merges every done thread that is not yet merged or discarded into
@@ -35,6 +37,19 @@ func MergeThreads() Merge { return merge(&protocol.MergeRequest{}) }
 // MergeOnly is MergeThreads for exactly these threads. With no IDs it merges nothing.
 func MergeOnly(ids ...string) Merge {
 	return merge(&protocol.MergeRequest{Only: true, Threads: ids}, protocol.FeatureSelect)
+}
+
+// MergeOptions say what MergeWith merges, and how.
+type MergeOptions struct {
+	Only     []string // nil means every done thread, as MergeThreads
+	Together bool     // all of them or none
+}
+
+// MergeWith is MergeThreads with options. Threads that pass only together, such as a
+// changed API and its callers, need just to be in one merge. Set Together if a
+// part of them would be worse than nothing, even though it passes.
+func MergeWith(o MergeOptions) Merge {
+	return merge(&protocol.MergeRequest{Only: o.Only != nil, Threads: o.Only, Together: o.Together}, protocol.FeatureGate)
 }
 
 // Discard says that the plan has dealt with these threads: they are never merged,
@@ -52,7 +67,7 @@ func merge(request *protocol.MergeRequest, needs ...protocol.Feature) Merge {
 	}
 	m := Merge{OK: answer.Success, Merged: orNil(answer.Merged), Commit: answer.Commit, Summary: answer.Result}
 	for _, r := range answer.Rejected {
-		r.Files = orNil(r.Files)
+		r.Files, r.With = orNil(r.Files), orNil(r.With)
 		m.Rejected = append(m.Rejected, Rejection(r))
 	}
 	if err != nil {

@@ -19,6 +19,7 @@ type Task struct {
 	Model    string        // "provider/model"; the run's model by default
 	Verify   string        // a command that must pass for the thread to be done
 	From     string        // a thread's ID: start from its commit, and take its place in the merge
+	Rerun    bool          // a Command that conflicts in a merge runs again on the result so far
 	ReadOnly bool          // the thread may look, and change nothing
 	Timeout  time.Duration // 30 minutes by default
 }
@@ -61,7 +62,7 @@ func Threads(ts []Task) []Result {
 func startThread(t Task) func() Result {
 	request := &protocol.ThreadRequest{Task: protocol.Task{
 		Prompt: t.Prompt, Context: t.Context, Agent: t.Agent, Model: t.Model, Files: t.Files,
-		Name: t.Name, Command: t.Command, Verify: t.Verify, From: t.From, ReadOnly: t.ReadOnly,
+		Name: t.Name, Command: t.Command, Verify: t.Verify, From: t.From, ReadOnly: t.ReadOnly, Rerun: t.Rerun,
 		TimeoutMS: t.Timeout.Milliseconds(),
 	}}
 	if t.Timeout > 0 {
@@ -71,6 +72,9 @@ func startThread(t Task) func() Result {
 	var needs []protocol.Feature
 	if t.Command != "" || t.Verify != "" || t.From != "" || t.ReadOnly || t.Timeout != 0 {
 		needs = append(needs, protocol.FeatureTask)
+	}
+	if t.Rerun {
+		needs = append(needs, protocol.FeatureGate)
 	}
 	wait := link.Start[*protocol.ThreadResult](request, needs...)
 

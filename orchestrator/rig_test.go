@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 // A fake task is words, done in order: "sleep=DURATION", "write=FILE",
 // "append=FILE", and one of "fail", "flaky" (which fails once), "steps" and
 // "blocked" (which go on once the rig has lifted them). An agent costs a dollar.
-// A repair removes the files named bad*, on which verify fails, and resolves conflicts.
+// Verify fails on new files named bad*. A repair mends those that it is told of, and resolves conflicts.
 type rig struct {
 	t      *testing.T
 	repo   gittest.Dir
@@ -170,9 +170,13 @@ func (r *rig) notices() (all string) {
 // Run implements thread.Runner.
 func (r *rig) Run(ctx context.Context, job thread.Job, host thread.Host) (out thread.Outcome, err error) {
 	files, err := r.engine.Repo.Objects.Files(context.WithoutCancel(ctx), job.Base, []string{"bad*"})
+	files = slices.DeleteFunc(files, func(name string) bool {
+		content, _ := r.engine.Repo.Objects.ReadFile(context.WithoutCancel(ctx), job.Base, name)
+		return string(content) != "new\n"
+	})
 	if job.Check || err != nil {
 		if len(files) > 0 {
-			return thread.Outcome{Status: event.ThreadFailed, Output: fmt.Sprint(files, " at ", time.Now())}, err
+			return thread.Outcome{Status: event.ThreadFailed, Output: fmt.Sprint(strings.Join(files, ": error\n"), ": error\nat ", time.Now())}, err
 		}
 		return thread.Outcome{Status: event.ThreadDone}, err
 	}
@@ -205,9 +209,8 @@ func (r *rig) Run(ctx context.Context, job thread.Job, host thread.Host) (out th
 	}
 	if strings.HasPrefix(job.Task.Name, "repair") {
 		task = ""
-		write("shared", "resolved by "+job.ID+"\n")
-		for _, name := range files {
-			changes += "D " + name + "\n"
+		for _, name := range job.Task.Files {
+			write(name, "mended by "+job.ID+"\n")
 		}
 	}
 	for word := range strings.FieldsSeq(task) {

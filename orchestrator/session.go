@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,6 +18,7 @@ import (
 	"swarm/internal/sandbox"
 	"swarm/internal/thread"
 	"swarm/orchestrator/internal/deliver"
+	"swarm/orchestrator/internal/mergeq"
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/loop"
 	"swarm/orchestrator/plan"
@@ -39,6 +41,8 @@ type Session struct {
 	meta      *event.Meta
 	settings  config.Settings
 	driver    driver // nil for a landing
+	// merges is set if the driver can start threads, and so may need the verify command.
+	merges bool
 
 	grants  *policy.RunGrants
 	models  *llm.Client
@@ -53,7 +57,15 @@ type Session struct {
 	origin    *deliver.Origin
 	host      *plan.Host
 	loops     *loop.Loops
+	verifier  *mergeq.Verifier
 	deliverer deliverer
+}
+
+// setDriver chooses what makes the session's calls.
+func (s *Session) setDriver(r Request) {
+	// Every way to start a thread has this word in its name.
+	s.merges = r.Batch != nil || r.Meta.Mode == event.ModeDo && r.PlanOnly == nil || r.Plan != nil && strings.Contains(r.Plan.Source, "Thread")
+	s.driver = driverFor(r)
 }
 
 func driverFor(r Request) driver {
@@ -178,12 +190,18 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 		dismiss = s.remote.Collect(ctx, s.host.Host)
 	}
 	calls, cancel := context.WithCancel(ctx)
+	if s.merges && s.settings.Verifies() && s.engine.Repo != nil && !s.meta.DryRun {
+		s.verifier.VerifyStart(calls)
+	}
 	end := s.driver(calls, s)
 	cancel()
 	s.host.Wait()
 	dismiss()
 	if ctx.Err() != nil {
 		end.Err = context.Cause(ctx)
+	}
+	if blocked, ok := errors.AsType[*policy.BlockedError](end.Err); ok { // verify is, for want of a dependency
+		end.Err, end.BlockedOn = nil, blocked.On()
 	}
 	end.Cap, end.Interrupted = cmp.Or(s.host.Stopped(), end.Cap), user.Err() != nil
 
@@ -203,15 +221,18 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 		s.host.ListPlanned()
 	}
 	if err := s.conclude(ctx, result, merged); err != nil && !end.Interrupted {
-		result.Status, result.Error = event.Errored, cmp.Or(end.Err, err).Error()
+		fail(result, cmp.Or(end.Err, err))
 	}
 	return result
 }
 
 // conclude reports what the attempt has merged, and delivers it if its status allows.
 func (s *Session) conclude(ctx context.Context, result *event.Result, merged state.Merged) error {
-	if merged.Commit == "" || s.engine.Repo == nil {
+	if s.engine.Repo == nil {
 		return nil
+	}
+	if err := s.origin.KeepFailing(context.WithoutCancel(ctx)); err != nil || merged.Commit == "" {
+		return err
 	}
 	if state.RanToItsEnd(result.Status) {
 		if err := s.origin.MoveResult(ctx, merged.Commit); err != nil {
@@ -254,9 +275,17 @@ func (s *Session) deliver(ctx context.Context, result *event.Result, merged stat
 func (s *Session) land(ctx context.Context) *event.Result {
 	result := &event.Result{Status: event.Done}
 	if err := s.landAsItIs(ctx, result); err != nil {
-		result.Status, result.Error = event.Errored, err.Error()
+		fail(result, err)
 	}
 	return result
+}
+
+// fail ends a result with an error, which may be that it needs a grant.
+func fail(result *event.Result, err error) {
+	result.Status, result.Error = event.Errored, err.Error()
+	if blocked, ok := errors.AsType[*policy.BlockedError](err); ok {
+		result.Status, result.BlockedOn = event.Blocked, blocked.On()
+	}
 }
 
 func (s *Session) landAsItIs(ctx context.Context, result *event.Result) error {
@@ -270,13 +299,20 @@ func (s *Session) landAsItIs(ctx context.Context, result *event.Result) error {
 	var merged state.Merged
 	s.recorder.View(func(run *state.Run) {
 		merged = state.Merged{Commit: run.ResultAt(s.origin.Tip(deliver.ResultBranch(s.ID()))), Threads: run.Best.Threads}
-		result.Threads = run.Reports()
+		if result.Threads = run.Reports(); len(run.FailingTogether()) > 0 {
+			nothing = fmt.Errorf("the threads of run %s fail verify together, so there is nothing to land. Commit a fix on %s, switch back, and run this again", s.ID(), state.FailingBranch(s.ID()))
+		}
 	})
-	if merged.Commit == "" {
-		return nothing
+	merged, err := s.origin.WithMended(ctx, merged)
+	if err != nil || merged.Commit == "" {
+		return cmp.Or(err, nothing)
 	}
 	if changed, err := s.describe(ctx, result, merged.Commit); !changed || err != nil {
 		return cmp.Or(err, nothing)
 	}
-	return s.deliver(ctx, result, merged)
+	if err := s.deliver(ctx, result, merged); err != nil || !result.Landed || s.origin.Mended() == "" {
+		return err
+	}
+	result.Threads = recorder.Read(s.recorder, (*state.Run).Reports)
+	return s.origin.MoveResult(ctx, merged.Commit)
 }

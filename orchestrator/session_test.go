@@ -142,7 +142,7 @@ func TestRejectedThreadsAreRepairedOnce(t *testing.T) {
 	for flag, want := range map[string]struct {
 		files, error string
 		cost         float64
-	}{"--no-repair=false": {"a b shared", "t4 rejected", 6}, "--no-repair=true": {"b shared", "t2, t3, t4 rejected", 4}} {
+	}{"--no-repair=false": {"a b bad shared", "t4 rejected", 6}, "--no-repair=true": {"b shared", "t2, t3, t4 rejected", 4}} {
 		inBubble(t, flag, func(t *testing.T, r *rig) {
 			for range 2 {
 				result := r.run(plan, "--verify=check", flag)

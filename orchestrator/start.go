@@ -67,7 +67,8 @@ func (e *Engine) Start(ctx context.Context, r Request) (_ *Session, err error) {
 	if s.log, err = e.store.Create(); err != nil {
 		return nil, err
 	}
-	s.meta.Run, s.recorder, s.driver = s.log.ID, recorder.New(s.log, nil), driverFor(r)
+	s.meta.Run, s.recorder = s.log.ID, recorder.New(s.log, nil)
+	s.setDriver(r)
 	if err := s.open(ctx); err != nil {
 		return nil, err
 	}
@@ -118,7 +119,7 @@ func (e *Engine) Resume(ctx context.Context, id string, o Overrides) (_ *Session
 	if err != nil {
 		return nil, err
 	}
-	s.driver = driverFor(r)
+	s.setDriver(r)
 	if _, err := s.engine.cleanFormerPool(ctx, run.Meta.Folder); err != nil {
 		return nil, err
 	}

@@ -178,21 +178,19 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 	s.origin = deliver.NewOrigin(ctx, deliver.Options{
 		Run: s.ID(), Recorder: s.recorder, Settings: s.settings, Repo: s.engine.Repo, NoRepo: s.engine.NoRepo, Abort: abort,
 	})
+	s.verifier = &mergeq.Verifier{Again: s.OnlyLands()}
 	scheduler := schedule.New(schedule.Options{
 		Recorder: s.recorder, Meta: s.meta, Settings: s.settings, Repo: s.engine.Repo, Branches: s.origin,
-		Runner: s.runner, Budget: spend, Asker: s.asker, Abort: abort,
+		Runner: s.runner, Budget: spend, Asker: s.asker, Ready: s.verifier.Ready, Abort: abort,
 		CheckModel: func(name string) error { return thread.CheckModel(s.models, s.settings, name) },
 	})
-	verifier := mergeq.CommandVerifier{Scheduler: scheduler, Retry: s.OnlyLands()}
-	queue := mergeq.Options{Scheduler: scheduler, Result: s.origin, Verifier: verifier}
-	if !s.settings.NoRepair && !s.meta.DryRun {
-		queue.Repairer = mergeq.AgentRepairer{Scheduler: scheduler}
-	}
+	s.verifier.Scheduler = scheduler
+	queue := mergeq.Options{Scheduler: scheduler, Result: s.origin, Verifier: s.verifier, Repairs: !s.settings.NoRepair && !s.meta.DryRun}
 	s.host = &plan.Host{Scheduler: scheduler, Queue: mergeq.New(queue), Models: s.models}
 	s.loops = loop.New(s.host, s.log.Dir)
-	s.deliverer = deliver.Landing{Origin: s.origin, Verifier: verifier, Task: s.meta.Task, Again: s.OnlyLands()}
+	s.deliverer = deliver.Landing{Origin: s.origin, Verifier: s.verifier, Task: s.meta.Task, Again: s.OnlyLands()}
 	if s.settings.NoLand && !s.OnlyLands() {
-		s.deliverer = deliver.Hold{Verifier: verifier}
+		s.deliverer = deliver.Hold{Verifier: s.verifier}
 	}
 }
 

@@ -62,11 +62,12 @@ const (
 	FeatureStream      Feature = "stream"       // Output
 	FeatureContextFile Feature = "context_file" // Hello.ContextFD
 	FeatureIdle        Feature = "idle"         // Idle
+	FeatureGate        Feature = "gate"         // MergeRequest.Together, Task.Rerun
 )
 
 // Features returns every feature.
 func Features() []Feature {
-	return []Feature{FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile, FeatureIdle}
+	return []Feature{FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile, FeatureIdle, FeatureGate}
 }
 
 func (*LLMQuery) Type() string       { return "llm_query" }
@@ -134,6 +135,8 @@ type MergeRequest struct {
 	Call
 	Only    bool     `json:"only,omitzero"`
 	Threads []string `json:"threads,omitzero"`
+	// Together merges all of them or none.
+	Together bool `json:"together,omitzero"`
 }
 
 // Rejection is a thread that a merge left out.
@@ -142,6 +145,10 @@ type Rejection struct {
 	Reason string   `json:"reason"` // "conflict" or "verify"
 	Files  []string `json:"files"`
 	Detail string   `json:"detail"`
+	// With are the threads that it conflicts with.
+	With []string `json:"with,omitzero"`
+	// Together is set if it is left out with others, and none of them is to blame alone.
+	Together bool `json:"together,omitzero"`
 }
 
 // MergeResult answers MergeRequest. A base host sends only the first two fields.

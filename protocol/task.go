@@ -22,6 +22,7 @@ type Task struct {
 	From      string `json:"from,omitzero"`
 	ReadOnly  bool   `json:"read_only,omitzero"`
 	TimeoutMS int64  `json:"timeout_ms,omitzero"`
+	Rerun     bool   `json:"rerun,omitzero"`
 }
 
 // DirectLLM is the agent that only asks a model, and has no worktree.
@@ -37,6 +38,8 @@ func (t Task) Check() error {
 		return errors.New("a task has a Prompt or a Command, not both")
 	case !prompt && !command:
 		return errors.New("a task needs a Prompt or a Command")
+	case t.Rerun && !command:
+		return errors.New("only a task with a Command can Rerun; an agent's conflict is repaired")
 	case t.TimeoutMS < 0:
 		return errors.New("a task's Timeout cannot be negative")
 	}

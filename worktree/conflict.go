@@ -17,7 +17,7 @@ type Conflict struct {
 	Hunks string // git's messages, then each conflicting region with its markers
 	Tree  string // the merge as far as it went, with markers in the files
 
-	ours, theirs string
+	base, ours, theirs string // base is "" if history says what it is
 }
 
 func (c *Conflict) Error() string { return "conflict in " + text.List(c.Files, 5) }

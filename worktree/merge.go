@@ -19,7 +19,11 @@ type Merger struct {
 }
 
 // MergeRequest is a commit to merge, and the message for the merge commit.
-type MergeRequest struct{ Commit, Message string }
+type MergeRequest struct {
+	Commit, Message string
+	// Resolve, if set, gets a conflict, and returns the merge commit or a [*Conflict].
+	Resolve func(*Conflict) (string, error)
+}
 
 // Merged is the outcome of one [MergeRequest].
 type Merged struct {
@@ -30,7 +34,7 @@ type Merged struct {
 // Merge merges theirs into ours and returns the result. If one already holds
 // the other, that one is the result. A conflict is a [*Conflict].
 func (m *Merger) Merge(ctx context.Context, ours, theirs, message string) (string, error) {
-	merged, err := m.MergeAll(ctx, ours, []MergeRequest{{theirs, message}})
+	merged, err := m.MergeAll(ctx, ours, []MergeRequest{{Commit: theirs, Message: message}})
 	if err != nil {
 		return "", err
 	}
@@ -58,6 +62,9 @@ func (m *Merger) MergeAll(ctx context.Context, onto string, requests []MergeRequ
 		}
 		commits, bases := pending.above(request.Commit)
 		next, err := m.mergeOne(ctx, onto, request, commits, bases)
+		if conflict, ok := errors.AsType[*Conflict](err); ok && request.Resolve != nil {
+			next, err = request.Resolve(conflict)
+		}
 		if err != nil && !errors.As(err, &outcomes[i].Conflict) {
 			return nil, err
 		}
@@ -171,7 +178,7 @@ func (m *Merger) Replay(ctx context.Context, from, to, onto string) (string, err
 	}
 	tree, err := m.mergeTree(ctx, commits[1], commits[2])
 	if conflict, ok := errors.AsType[*Conflict](err); ok {
-		conflict.ours, conflict.theirs = onto, to
+		conflict.base, conflict.ours, conflict.theirs = from, onto, to
 	}
 	return tree, err
 }

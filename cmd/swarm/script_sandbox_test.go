@@ -86,6 +86,13 @@ func userModulesCommand(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("GOMODCACHE", strings.TrimSpace(string(dir)))
 }
 
+// userrust puts the Rust compiler of whoever runs the tests on PATH. Rustup finds none from another home.
+func userRustCommand(ts *testscript.TestScript, _ bool, _ []string) {
+	dir, err := exec.Command("rustc", "--print", "sysroot").Output()
+	ts.Check(err)
+	ts.Setenv("PATH", filepath.Join(strings.TrimSpace(string(dir)), "bin")+string(os.PathListSeparator)+ts.Getenv("PATH"))
+}
+
 // buildScripted puts the program in testdata/agents/scripted beside swarm, on PATH.
 var buildScripted = sync.OnceValue(func() error {
 	cmd := exec.Command("go", "build", "-o", filepath.Join(filepath.Dir(binary), "scripted"), "./testdata/agents/scripted")

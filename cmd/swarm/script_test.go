@@ -68,6 +68,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"without":     withoutCommand,
 		"listen":      listenCommand,
 		"usermodules": userModulesCommand,
+		"userrust":    userRustCommand,
 		"agents":      agentsCommand,
 	}
 }

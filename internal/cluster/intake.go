@@ -56,7 +56,7 @@ func (j *job) applyEntries(c call) verdict {
 func (j *job) receive(l *lease, theirs string) (ours string, err error) {
 	r := j.runner
 	switch {
-	case theirs == "" || j.Branch == "":
+	case theirs == "" || j.Branch == "" && j.thread != "": // a verify run's commit needs no branch
 		return "", nil
 	case theirs == l.theirs:
 		return l.ours, nil
@@ -78,7 +78,7 @@ func (j *job) receive(l *lease, theirs string) (ours string, err error) {
 	j.mu.Lock()
 	untouched := ours == j.Base && j.partial == ""
 	j.mu.Unlock()
-	if !untouched {
+	if !untouched && j.Branch != "" {
 		if err := r.Repo.Refs.SetBranch(r.life, j.Branch, ours); err != nil {
 			return "", err
 		}

@@ -188,7 +188,7 @@ func (j *job) rebase(ctx context.Context, base string, out *thread.Outcome) (val
 		return j.Base == "" || j.Base == base, nil
 	}
 	moved, err := j.runner.Repo.Carry(ctx, out.Commit, j.Base, base, !j.isCommand())
-	if moved == "" || moved == out.Commit || err != nil {
+	if moved == "" || moved == out.Commit || j.Branch == "" || err != nil {
 		return moved != "", err
 	}
 	out.Commit = moved

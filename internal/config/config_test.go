@@ -144,3 +144,28 @@ func TestGivenFlagsLoadAgain(t *testing.T) {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }
+
+func TestProtectAndRegenerate(t *testing.T) {
+	s, err := load(t, `protect = ["LICENSE"]`, "protect = [\"golden/\", \"/ci/*.yml\"]\n[regenerate]\n\"go.sum\" = \"a\"\n\"./api/*.pb.go\" = \"b\"", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for file, want := range map[string]bool{
+		"LICENSE": true, "lib/LICENSE": true, "a/golden/b/c.txt": true, "ci/test.yml": true,
+		"LICENSE.md": false, "golden.go": false, "lib/ci/test.yml": false,
+	} {
+		if s.Protects(file) != want {
+			t.Errorf("%s is protected: %v", file, !want)
+		}
+	}
+	for file, want := range map[string]string{"go.sum": "a", "api/v1.pb.go": "b", "tools/go.sum": "", "api/v1.go": ""} {
+		if got := s.Regenerate[s.Regenerates(file)]; got != want {
+			t.Errorf("%s is made by %q, want %q", file, got, want)
+		}
+	}
+	for repo, want := range map[string]string{`protect = ["[a"]`: "not a valid glob", "[regenerate]\nx = ' '": "no command"} {
+		if _, err := load(t, "", repo, ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v, want %q", repo, err, want)
+		}
+	}
+}

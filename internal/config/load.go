@@ -70,7 +70,7 @@ func (s *Settings) readRepoFile(root, folder string) error {
 	open := func(string) (*os.File, error) { return os.OpenInRoot(root, filepath.Join(folder, RepoFile)) } // follows no link out of it
 	repo := repoFile{Project: s.Project, Limits: s.Limits}                                                 // what the file leaves out stays as it is
 	const unset = "\x00"
-	repo.Verify, repo.Setup = unset, unset
+	repo.Verify, repo.Setup, repo.Protect, repo.Regenerate = unset, unset, nil, nil
 	if err := readFile(open, filepath.Join(root, folder, RepoFile), &repo); err != nil {
 		return err
 	}
@@ -81,6 +81,7 @@ func (s *Settings) readRepoFile(root, folder string) error {
 		return inFolder(folder, command)
 	}
 	repo.Verify, repo.Setup = place(repo.Verify, s.Verify), place(repo.Setup, s.Setup)
+	repo.addFileRules(folder, s.Project)
 	s.applyRepo(repo)
 	return nil
 }

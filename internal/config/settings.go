@@ -60,6 +60,10 @@ type Project struct {
 	NoRepair    bool   `toml:"no_repair"`
 	Squash      bool   `toml:"squash"`
 
+	// Protect holds globs of the files that no thread may change.
+	Protect []string `toml:"protect"`
+	// Regenerate maps a glob to the command that makes those files anew, in place of merging them.
+	Regenerate map[string]string `toml:"regenerate"`
 	// Env holds variables for commands.
 	Env map[string]string `toml:"env"`
 }
@@ -145,7 +149,7 @@ func (s *Settings) validate() error {
 			}
 		}
 	}
-	return cmp.Or(s.validateAccess(), s.validateAgents())
+	return cmp.Or(s.validateGlobs(), s.validateAccess(), s.validateAgents())
 }
 
 func (s *Settings) validateAccess() error {

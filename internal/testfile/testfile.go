@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"swarm/internal/text"
 )
 
 // Stem is a file's name without its folder and its extension.
@@ -62,3 +64,37 @@ var skip = sync.OnceValue(func() *regexp.Regexp {
 
 // Skips counts the marks that keep tests in a file from running.
 func Skips(content []byte) int { return len(skip().FindAllIndex(content, -1)) }
+
+// Weakened says how a change weakens a project's tests, a phrase for each way. before and after
+// return a changed file's content, or nil. A test that has only moved to another of the files is kept.
+func Weakened(changed []string, before, after func(file string) []byte) (ways []string) {
+	var deleted, added, had, has, skipping []string
+	for _, file := range changed {
+		if !Is(file) && path.Ext(file) != ".rs" { // Rust's tests stand beside the code
+			continue
+		}
+		old, now := before(file), after(file)
+		switch {
+		case now == nil && Is(file):
+			deleted = append(deleted, file)
+		case old == nil:
+			added = append(added, path.Base(file))
+		case Skips(now) > Skips(old):
+			skipping = append(skipping, file)
+		}
+		had, has = append(had, Cases(old)...), append(has, Cases(now)...)
+	}
+	had = slices.DeleteFunc(had, func(name string) bool { return slices.Contains(has, name) })
+	deleted = slices.DeleteFunc(deleted, func(file string) bool {
+		return slices.Contains(added, path.Base(file)) || len(had) == 0 && len(Cases(before(file))) > 0
+	})
+	for _, way := range []struct {
+		what  string
+		items []string
+	}{{"deleted test files: ", deleted}, {"removed tests: ", had}, {"skipped tests in ", skipping}} {
+		if len(way.items) > 0 {
+			ways = append(ways, way.what+text.List(way.items, 5))
+		}
+	}
+	return ways
+}

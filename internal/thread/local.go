@@ -96,6 +96,8 @@ func (l *Local) run(ctx context.Context, job Job, host Host) (Outcome, error) {
 	var out Outcome
 	var err error
 	switch {
+	case job.Regenerates:
+		out, err = r.inWorktree(ctx, "", r.regenerate)
 	case job.Check:
 		l.warmUp(ctx, job.Task.Command)
 		out, err = r.inWorktree(ctx, "", r.check)
@@ -130,7 +132,7 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 	if r.Check {
 		from = pools.checks
 	}
-	lease := pool.Lease{Base: r.Base, Checkpoint: checkpoint}
+	lease := pool.Lease{Base: r.Base, Checkpoint: checkpoint, TrackedOnly: r.Check && !r.Regenerates}
 	if !r.Check && !r.Task.ReadOnly {
 		lease.Branch = r.Branch
 	}
@@ -155,6 +157,11 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 	}
 
 	out, err = withRoom(ctx, func(ctx context.Context) (Outcome, error) { return r.timed(ctx, do) }, r.tree.Path, r.place.Scratch)
+	if r.Check && out.Status == event.ThreadDone && err == nil {
+		committed, err := r.tree.Finish(ctx, "What a check left")
+		out.Commit = committed.Commit
+		return out, err
+	}
 	if lease.Branch == "" {
 		return out, err
 	}

@@ -48,9 +48,11 @@ type Job struct {
 	Base string
 	// Branch takes the commit, and Message describes it.
 	Branch, Message string
-	// Check makes this a run of the verify command: nothing is kept, and Output
-	// is the end of all that it printed.
+	// Check makes this a run of the verify command, and Output is what it printed. If it
+	// passes, Commit holds what it did to tracked files, and is on no branch.
 	Check bool
+	// Regenerates makes a Check one of a command of [regenerate], whose new files count too.
+	Regenerates bool
 
 	// Earlier holds the events of an agent that is to go on where it stopped,
 	// and Partial the commit with what it had done by then.
@@ -79,4 +81,6 @@ type Outcome struct {
 	BlockedOn *event.BlockedOn `json:"blocked_on,omitzero"`
 	// SetupFailed says that a Check's Output is setup's, and that verify did not run.
 	SetupFailed bool `json:"setup_failed,omitzero"`
+	// Missing is a program that a Check failed for want of, and that is no part of the repository.
+	Missing string `json:"missing,omitzero"`
 }

@@ -33,6 +33,20 @@ func (r *running) check(ctx context.Context) (Outcome, error) {
 		}
 	}
 	printed, err := r.judge(ctx, r.place, again.Activate+r.Task.Command)
+	out := outcomeOf(printed, err)
+	if exit, ok := errors.AsType[*exitError](err); ok && exit.status == notFound {
+		out.Missing = r.missingProgram(ctx, out.Output)
+	}
+	return out, onlyFatal(ctx, err)
+}
+
+// regenerate runs a command of [regenerate], which may download as setup does.
+func (r *running) regenerate(ctx context.Context) (Outcome, error) {
+	place := r.asSetup(r.place)
+	if r.hasSetup() { // it may bring the tool, and it may well fail on the lock file that is to be made
+		_, _ = r.shell(ctx, asCheck(place, r.Settings.Setup, &text.Buffer{}), r.host.Events)
+	}
+	printed, err := r.judge(ctx, place, r.Task.Command)
 	return outcomeOf(printed, err), onlyFatal(ctx, err)
 }
 

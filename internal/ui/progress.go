@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -67,7 +68,11 @@ func (p *progress) handle(e event.Event) {
 	case *event.MergeFinished:
 		p.merged(b)
 	case *event.VerifyStarted:
-		p.say("verifying %s: %s", format.Commit(b.Commit), text.Line(b.Command, 100))
+		if b.Regenerates != "" {
+			p.say("regenerating %s: %s", text.Line(b.Regenerates, 100), text.Line(b.Command, 100))
+		} else {
+			p.say("verifying %s: %s", format.Commit(b.Commit), text.Line(b.Command, 100))
+		}
 	case *event.VerifyFinished:
 		p.verified(b)
 	}
@@ -121,7 +126,9 @@ func (p *progress) count(now time.Time) {
 
 func (p *progress) merged(b *event.MergeFinished) {
 	for _, r := range b.Rejected[:min(len(b.Rejected), fewFailures)] {
-		p.say("%s: %s: %s", p.run.Thread(r.ID).Label(), p.paint.Paint(format.Bad, "rejected"), display.Rejected(r))
+		if !r.Together && !slices.Contains(b.Untried, r.ID) {
+			p.say("%s: %s: %s", p.run.Thread(r.ID).Label(), p.paint.Paint(format.Bad, "rejected"), display.Rejected(r))
+		}
 	}
 	if len(b.Rejected) > 0 {
 		p.say("merged %s, rejected %s", text.Count(len(b.Merged), "thread"), text.Number(len(b.Rejected)))
@@ -132,11 +139,19 @@ func (p *progress) merged(b *event.MergeFinished) {
 
 func (p *progress) verified(b *event.VerifyFinished) {
 	took := format.Duration(time.Duration(b.DurationMS) * time.Millisecond)
+	what, outcome := "verify", p.paint.Paint(format.Bad, "failed")
+	if b.Regenerates != "" {
+		what = "regenerating"
+	}
+	if b.Flaky {
+		took += "; it is flaky, since this tree has failed before"
+	}
 	if b.OK {
-		p.say("verify %s on %s (%s)", p.paint.Paint(format.Good, "passed"), format.Commit(b.Commit), took)
+		outcome = p.paint.Paint(format.Good, "passed")
+	}
+	if p.say("%s %s on %s (%s)", what, outcome, format.Commit(b.Commit), took); b.OK {
 		return
 	}
-	p.say("verify %s on %s (%s)", p.paint.Paint(format.Bad, "failed"), format.Commit(b.Commit), took)
 	for _, line := range text.Lines(failure.Excerpt(b.Output, 8)) {
 		p.say("  | %s", line)
 	}

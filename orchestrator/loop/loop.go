@@ -159,6 +159,9 @@ func (l *loop) begin(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
+	if b.Job == Do {
+		b.StartFailure, b.StartFails = l.Queue.Verifier.StartFailure(ctx)
+	}
 	sub, err := l.Models.Resolve(l.Settings.SubModel)
 	if err != nil {
 		return "", err

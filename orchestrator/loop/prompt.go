@@ -34,7 +34,10 @@ type Brief struct {
 	Files []string
 	// Verify is the run's verify command, if it has one.
 	Verify string
-	Turns  int
+	// StartFails is set if it fails before any change, and StartFailure is then its error.
+	StartFails   bool
+	StartFailure string
+	Turns        int
 	// QueryBytes is about the largest sub-context that a query takes.
 	QueryBytes int64
 	// Recursion is set if RLMQuery starts a loop, and is not a plain query.

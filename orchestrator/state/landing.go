@@ -1,6 +1,10 @@
 package state
 
-import "swarm/protocol/event"
+import (
+	"slices"
+
+	"swarm/protocol/event"
+)
 
 // Landings is what the run has done to the user's branch.
 type Landings struct {
@@ -28,10 +32,11 @@ func (r *Run) applyToLanding(body event.Body) {
 		r.Landing = (*event.Landed)(b)
 	case *event.Landed:
 		r.Landings = Landings{Landed: append(r.Landed, b)}
-		if result := r.Result; result != nil {
-			if r.Next(result).Action == Land {
-				result.Next = ""
-			}
+		result := r.Result
+		if result != nil && slices.Contains([]Action{Land, Mend}, r.Next(result).Action) && r.landMended(b) {
+			result.Next = ""
+		}
+		if result != nil {
 			result.Landed, result.NotLanded = true, ""
 		}
 	case *event.Undone:
@@ -40,4 +45,15 @@ func (r *Run) applyToLanding(body event.Body) {
 			result.Landed, result.Next = b.Remaining > 0, ""
 		}
 	}
+}
+
+// landMended counts as merged the threads that failed together, if the user has mended and landed them.
+// It reports whether none is left.
+func (r *Run) landMended(b *event.Landed) bool {
+	for _, t := range r.FailingTogether() {
+		if slices.Contains(b.Threads, t.ID) {
+			t.Merged, t.Rejection, r.Best.Threads = true, nil, append(slices.Clip(r.Best.Threads), t)
+		}
+	}
+	return len(r.FailingTogether()) == 0
 }

@@ -21,6 +21,11 @@ type results struct {
 	// since the attempt may yet stop short of where an earlier one got.
 	Best Merged
 
+	// Failing is the latest merge of any attempt that left threads failing together, or nil.
+	Failing *event.MergeFinished
+	// FailingCommits holds the combined commit of each such merge, in order.
+	FailingCommits []string
+
 	merges  map[string][]savedMerge // by key
 	commits map[string]bool
 }
@@ -33,8 +38,21 @@ type savedMerge struct {
 // Head is the commit that threads start from now. The run must have an Origin.
 func (r *Run) Head() string { return cmp.Or(r.Built.Commit, r.Origin.Base) }
 
-// Made reports whether a merge of the run made this commit. Any other on the result branch is the user's.
+// Made reports whether a merge of the run made this commit. Any other on its result or failing branch is the user's.
 func (r *Run) Made(commit string) bool { return r.commits[commit] }
+
+// FailingTogether returns the unresolved threads that Failing holds.
+func (r *Run) FailingTogether() (threads []*Thread) {
+	if r.Failing == nil {
+		return nil
+	}
+	for _, rejection := range r.Failing.Rejected {
+		if t := r.Asked(rejection.ID); t != nil && rejection.Together && t.Open() && t.Rejection != nil && t.Rejection.Together {
+			threads = append(threads, t)
+		}
+	}
+	return threads
+}
 
 // ResultAt returns the run's result, given the tip of its branch. The log may
 // be a step ahead of the branch, and the user may have committed on the branch.
@@ -67,7 +85,7 @@ func details(m *event.MergeFinished) (all string) {
 func (r *Run) applyToMerge(body event.Body) {
 	switch b := body.(type) {
 	case *event.VerifyFinished:
-		r.Verified[verifyKey{b.Command, b.Tree}] = b
+		r.Verified.add(b)
 		r.Commands = append(r.Commands, event.CommandRun{Command: b.Command, OK: b.OK})
 	case *event.MergeStarted:
 		r.Order.add(MergeBegun, strconv.Itoa(b.Request))
@@ -103,7 +121,7 @@ func (r *Run) finishMerge(b *event.MergeFinished) {
 	for _, id := range b.Merged {
 		t := r.byID[id]
 		// A repair is in the result only if its own merge took it.
-		if t != nil && t.Repair != nil && t.Repair.Number > r.mergeBegan {
+		if t != nil && t.Repair != nil && t.Repair.Number > r.mergeBegan && !slices.Contains(b.Unused, t.Repair.ID) {
 			t.Repair.Merged = true
 		}
 		for ; t != nil && !t.Merged; t = t.From {
@@ -112,8 +130,14 @@ func (r *Run) finishMerge(b *event.MergeFinished) {
 	}
 	for _, rejection := range b.Rejected {
 		if t := r.byID[rejection.ID]; t != nil {
-			t.Rejection = &rejection
+			if t.Rejection = &rejection; !slices.Contains(b.Untried, t.ID) {
+				t.TriedOn = b.Commit
+			}
 		}
+	}
+	if b.Failing != "" {
+		r.Failing, r.commits[b.Failing] = b, true
+		r.FailingCommits = append(r.FailingCommits, b.Failing)
 	}
 	if len(b.Merged) == 0 {
 		return

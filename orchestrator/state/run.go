@@ -168,8 +168,8 @@ func (r *Run) end(result *event.Result) {
 		r.Best = r.Built
 		r.Order.forgetUntaken()
 	}
-	r.Verified.forgetDoubtful()
 	if result.Status == event.Partial || result.Status == event.Errored {
+		r.Verified.forgetFailed() // the cause may have been chance, or the machine
 		for _, t := range r.Current {
 			t.tryAgain = true
 		}

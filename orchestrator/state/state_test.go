@@ -78,7 +78,7 @@ func fold(t *testing.T, log string) *state.Run {
 		case "mistake":
 			apply(&event.Mistake{Text: w[1]})
 		case "verify": // TREE passes|fails|hangs
-			apply(&event.VerifyFinished{Tree: w[1], OK: w[2] == "passes", TimedOut: w[2] == "hangs"})
+			apply(&event.VerifyFinished{Key: w[1], OK: w[2] == "passes", TimedOut: w[2] == "hangs"})
 		case "end": // STATUS
 			apply(&event.Result{Status: event.Status(w[1])})
 		case "":
@@ -212,13 +212,13 @@ func TestWhatAResumeReusesOfAVerifyRun(t *testing.T) {
 	for log, kept := range map[string]bool{
 		"verify a passes; end error; meta network":           true,
 		"verify a fails; meta":                               true,
-		"verify a fails; verify b passes; end partial; meta": true,
-		"verify a fails; end partial; meta":                  false,
+		"verify a fails; verify b passes; end budget; meta":  true,
+		"verify a fails; verify b passes; end partial; meta": false,
 		"verify a hangs; verify b passes; end partial; meta": false,
 		"verify a fails; verify b passes; meta network":      false,
 	} {
-		if got := fold(t, log).Verified.Of("", "a") != nil; got != kept {
-			t.Errorf("%s: kept is %v", log, got)
+		if runs, _ := fold(t, log).Verified.Of("a"); (len(runs) > 0) != kept {
+			t.Errorf("%s: kept are %v", log, runs)
 		}
 	}
 }

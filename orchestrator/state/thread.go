@@ -35,6 +35,8 @@ type Thread struct {
 	Merging, Merged, Discarded bool
 	// Rejection is why the last merge left it out, or nil.
 	Rejection *protocol.Rejection
+	// TriedOn is the result on which it was last tried, and rejected.
+	TriedOn string
 
 	successors []*Thread // those that take its place
 	History

@@ -102,11 +102,13 @@ func (r *Run) Verdict(end Ending) Verdict {
 
 // shortfall says what was asked for and did not happen, or "".
 func (r *Run) shortfall() string {
-	var failed, rejected, unmerged, parts []string
+	var failed, together, rejected, unmerged, parts []string
 	for _, t := range r.Unresolved() {
 		switch {
 		case !t.Done():
 			failed = append(failed, t.ID)
+		case t.Rejection != nil && t.Rejection.Together:
+			together = append(together, t.ID)
 		case t.Rejection != nil:
 			rejected = append(rejected, t.ID)
 		default:
@@ -119,6 +121,7 @@ func (r *Run) shortfall() string {
 		}
 	}
 	say(failed, "did not succeed")
+	say(together, "rejected together")
 	say(rejected, "rejected")
 	say(unmerged, "left unmerged (call swarm.MergeThreads or swarm.Discard)")
 	if n := len(r.failedQueries); n > 0 {
@@ -135,6 +138,8 @@ type Action string
 const (
 	Resume Action = "resume"
 	Land   Action = "land"
+	Mend   Action = "mend" // go to the branch of the threads that fail together
+	Show   Action = "show" // look at a thread that a resume would only reject again
 )
 
 // Next is the step that carries on from a result.
@@ -142,6 +147,8 @@ type Next struct {
 	Action Action
 	// Grant is the one that a resume needs, or "".
 	Grant string
+	// Thread is the one to show.
+	Thread string
 }
 
 // Next returns the step that carries on from the latest attempt's result, which is nil if that was killed.
@@ -150,9 +157,13 @@ func (r *Run) Next(result *event.Result) Next {
 	case result == nil:
 		return Next{Action: Resume}
 	case result.Status == event.Blocked:
-		return Next{Resume, result.BlockedOn.Grant}
+		return Next{Action: Resume, Grant: result.BlockedOn.Grant}
 	case result.Status == event.Errored && r.Meta.Mode != event.ModeExec && len(r.Current) == 0 && r.Usage == event.Usage{}:
 		return Next{} // there is nothing to carry on from
+	case result.Status == event.Partial && len(r.FailingTogether()) > 0:
+		return Next{Action: Mend}
+	case result.Status == event.Partial && r.onlyRejections():
+		return Next{Action: Show, Thread: r.Unresolved()[0].ID}
 	case !RanToItsEnd(result.Status) || r.Meta.DryRun || result.Error != "":
 		return Next{Action: Resume}
 	case result.NotLanded != "":
@@ -161,11 +172,24 @@ func (r *Run) Next(result *event.Result) Next {
 	return Next{}
 }
 
+// onlyRejections reports whether all that the attempt lacks is threads that were rejected, and that no repair is for.
+func (r *Run) onlyRejections() bool {
+	open := r.Unresolved()
+	return len(open) > 0 && len(r.failedQueries)+len(r.Mistakes) == 0 && !slices.ContainsFunc(open, func(t *Thread) bool { return t.Rejection == nil || t.Repair != nil })
+}
+
+// FailingBranch holds a run's threads that fail verify together.
+func FailingBranch(run string) string { return "swarm/" + run + "/failing" }
+
 // Command is what the user would type, or "".
 func (n Next) Command(run string) string {
 	switch {
 	case n.Action == "":
 		return ""
+	case n.Action == Mend:
+		return "git switch " + FailingBranch(run)
+	case n.Action == Show:
+		return fmt.Sprintf("swarm show %s --thread %s", run, n.Thread)
 	case n.Grant != "":
 		return fmt.Sprintf("swarm %s %s --allow %s", n.Action, run, n.Grant)
 	}

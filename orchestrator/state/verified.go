@@ -2,28 +2,38 @@ package state
 
 import (
 	"maps"
+	"slices"
 
 	"swarm/protocol/event"
 )
 
-// Verified holds the verify runs that need not be made again.
-type Verified map[verifyKey]*event.VerifyFinished
+// Verified holds the verify runs that have been made, by their keys.
+type Verified map[string]*verifyRuns
 
-type verifyKey struct{ command, tree string }
-
-// Of returns what a verify command said of a tree, or nil.
-func (v Verified) Of(command, tree string) *event.VerifyFinished { return v[verifyKey{command, tree}] }
-
-// forgetDoubtful has the next attempt test again what may have failed for
-// another cause. If no tree has ever passed, the machine is the likely one.
-func (v Verified) forgetDoubtful() {
-	somePassed := false
-	for _, run := range v {
-		somePassed = somePassed || run.OK
-	}
-	maps.DeleteFunc(v, func(_ verifyKey, run *event.VerifyFinished) bool { return run.TimedOut || !somePassed })
+type verifyRuns struct {
+	runs   []*event.VerifyFinished // those that need not be made again, in order
+	failed bool                    // in any attempt
 }
 
+// Of returns the runs with this key that stand, and whether one has ever failed.
+func (v Verified) Of(key string) (runs []*event.VerifyFinished, failed bool) {
+	if known := v[key]; known != nil {
+		return slices.Clone(known.runs), known.failed
+	}
+	return nil, false
+}
+
+func (v Verified) add(run *event.VerifyFinished) {
+	if v[run.Key] == nil {
+		v[run.Key] = &verifyRuns{}
+	}
+	known := v[run.Key]
+	known.runs, known.failed = append(known.runs, run), known.failed || !run.OK && !run.SetupFailed && run.Missing == ""
+}
+
+// forgetFailed has the next attempt test again what has failed.
 func (v Verified) forgetFailed() {
-	maps.DeleteFunc(v, func(_ verifyKey, run *event.VerifyFinished) bool { return !run.OK })
+	for known := range maps.Values(v) {
+		known.runs = slices.DeleteFunc(known.runs, func(run *event.VerifyFinished) bool { return !run.OK })
+	}
 }

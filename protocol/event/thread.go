@@ -70,6 +70,8 @@ type ThreadFinished struct {
 	Error        string     `json:"error,omitzero"`
 	BlockedOn    *BlockedOn `json:"blocked_on,omitzero"`
 	DurationMS   int64      `json:"duration_ms"`
+	// Concerns are what a reviewer should look at, such as "deleted tests: a_test.go".
+	Concerns []string `json:"concerns,omitzero"`
 	// Replayed is set if the outcome comes from an earlier attempt.
 	Replayed bool `json:"replayed,omitzero"`
 }
@@ -110,6 +112,12 @@ type MergeFinished struct {
 	Rejected []protocol.Rejection `json:"rejected"`
 	Commit   string               `json:"commit"`
 	Summary  string               `json:"summary"`
+	// Failing is Commit with the threads that are rejected together, if it fails verify.
+	Failing string `json:"failing,omitzero"`
+	// Untried are the rejected threads that were not tried again, since nothing that bears on them has changed.
+	Untried []string `json:"untried,omitzero"`
+	// Unused are the batch's repairs whose work is not in Commit.
+	Unused []string `json:"unused,omitzero"`
 }
 
 // VerifyStarted is the run's verify command starting on a clean checkout.
@@ -117,15 +125,27 @@ type VerifyStarted struct {
 	Command string `json:"command"`
 	Commit  string `json:"commit"`
 	Tree    string `json:"tree"`
+	// Regenerates is set if Command is not verify, but the one of [regenerate] for this glob.
+	Regenerates string `json:"regenerates,omitzero"`
 }
 
 // VerifyFinished is the verdict on one tree.
 type VerifyFinished struct {
-	Command    string `json:"command"`
-	Commit     string `json:"commit"`
-	Tree       string `json:"tree"`
-	OK         bool   `json:"ok"`
-	TimedOut   bool   `json:"timed_out,omitzero"`
-	Output     string `json:"output"`
-	DurationMS int64  `json:"duration_ms"`
+	Command     string `json:"command"`
+	Commit      string `json:"commit"`
+	Tree        string `json:"tree"`
+	OK          bool   `json:"ok"`
+	TimedOut    bool   `json:"timed_out,omitzero"`
+	Output      string `json:"output"`
+	DurationMS  int64  `json:"duration_ms"`
+	Regenerates string `json:"regenerates,omitzero"`
+	// Key is a digest of the command, the tree and the settings that bear on the verdict.
+	Key string `json:"key,omitzero"`
+	// Flaky is set on a pass if the same tree has failed before.
+	Flaky bool `json:"flaky,omitzero"`
+	// Changed is Commit with what the command did to its files, if it passed and did anything.
+	Changed string `json:"changed,omitzero"`
+	// SetupFailed is set if the command did not get to run, and Missing names a program that it needs and lacks.
+	SetupFailed bool   `json:"setup_failed,omitzero"`
+	Missing     string `json:"missing,omitzero"`
 }

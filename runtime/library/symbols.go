@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"go/types"
-	"golang.org/x/sync/errgroup"
 	"io"
 	"math"
 	"math/rand"
@@ -21,12 +20,15 @@ import (
 	"sort"
 	"strconv"
 	"strings"
-	"swarm"
 	"sync"
 	"sync/atomic"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/sync/errgroup"
+
+	"swarm"
 )
 
 func symbolTables() map[string]func() symbols {
@@ -655,7 +657,9 @@ func swarmSymbols() symbols {
 		"Match":        reflect.TypeFor[swarm.Match](),
 		"Merge":        reflect.TypeFor[swarm.Merge](),
 		"MergeOnly":    swarm.MergeOnly,
+		"MergeOptions": reflect.TypeFor[swarm.MergeOptions](),
 		"MergeThreads": swarm.MergeThreads,
+		"MergeWith":    swarm.MergeWith,
 		"RLMQuery":     swarm.RLMQuery,
 		"ReadFile":     swarm.ReadFile,
 		"Rejection":    reflect.TypeFor[swarm.Rejection](),

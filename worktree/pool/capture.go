@@ -29,7 +29,11 @@ func (t *manifestTree) Capture(ctx context.Context, base string, final bool) (Ca
 	if err != nil {
 		return Captured{}, err
 	}
-	captured, err := t.storeFindings(ctx, found)
+	wanted := *found
+	if t.trackedOnly {
+		wanted.added = nil
+	}
+	captured, err := t.storeFindings(ctx, &wanted)
 	if final && err == nil {
 		t.found = found
 	}

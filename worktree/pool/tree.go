@@ -47,9 +47,10 @@ func (*manifestBackend) Invalidate(dir string) error {
 // manifestTree is the [Tree] of a manifestBackend.
 type manifestTree struct {
 	*manifestBackend
-	dir      string
-	manifest *manifest // nil if the files cannot be reused
-	found    *findings // the last scan, while nothing can have changed since
+	dir         string
+	manifest    *manifest // nil if the files cannot be reused
+	found       *findings // the last scan, while nothing can have changed since
+	trackedOnly bool      // see Lease
 }
 
 func (t *manifestTree) file(name string) string { return filepath.Join(t.dir, name) }
@@ -70,7 +71,7 @@ func (t *manifestTree) Cost() time.Duration {
 }
 
 func (t *manifestTree) Begin(ctx context.Context, lease Lease) error {
-	t.found = nil
+	t.found, t.trackedOnly = nil, lease.TrackedOnly
 	if err := errors.Join(t.writeGitDir(lease.Base), t.manifest.waitForClock(t.dir)); err != nil || lease.Checkpoint == "" {
 		return err
 	}

@@ -20,6 +20,8 @@ type Lease struct {
 	// Checkpoint is a commit to go on from. Its files are written over
 	// Base's, as changes already made.
 	Checkpoint string `json:"Overlay"`
+	// TrackedOnly leaves new files out of what is committed.
+	TrackedOnly bool `json:",omitzero"`
 }
 
 // leaseRecord is a lease on disk.

@@ -3,10 +3,13 @@ package display
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"swarm/internal/failure"
 	"swarm/internal/text"
 	"swarm/internal/ui/format"
+	"swarm/orchestrator/state"
 	"swarm/protocol/event"
 )
 
@@ -62,6 +65,14 @@ func (r *Run) Summary(few int) []Fact {
 		left = append(left[:few], fmt.Sprintf("and %s more: swarm show %s", text.Number(len(left)-few), r.ID()))
 	}
 	add("Not merged", format.Bad, left...)
+	if together := r.FailingTogether(); len(together) > 0 {
+		add("Failing", format.Bad, slices.Concat(
+			[]string{text.List(state.IDs(together), few) + " fail verify together, and none is to blame alone:"},
+			text.Lines(failure.Excerpt(together[0].Rejection.Detail, 5)),
+			[]string{fmt.Sprintf("They are merged on %s. Commit a fix there, switch back, and run: swarm land %s", state.FailingBranch(r.ID()), r.ID())})...)
+	}
+	add("Look at", format.Warn, threads.concerns[:min(len(threads.concerns), 2*few)]...)
+	add("Flaky", format.Warn, r.flaky())
 	add("Not started", format.Warn, text.List(threads.skipped, 3))
 	add("Changed nothing", format.Warn, text.List(threads.unchanged, 2*few))
 	add("Discarded", format.Faint, text.List(threads.discarded, few))
@@ -141,18 +152,25 @@ type fates struct {
 	merged int
 	// left has a line for each thread whose work is not in the result, those in trouble first.
 	left []string
+	// concerns has a line for each merged thread that did what verify does not vouch for.
+	concerns []string
 	// These hold labels.
 	skipped, unchanged, discarded []string
 }
 
 func (r *Run) fates() (f fates) {
 	var unmerged []string
+	together := r.FailingTogether()
 	for _, t := range r.Standing() {
 		branch := ""
 		if len(t.FilesChanged) > 0 && t.Branch != "" {
 			branch = "; its work is on " + t.Branch
 		}
+		if len(t.Concerns) > 0 && t.Merged {
+			f.concerns = append(f.concerns, t.Label()+" "+strings.Join(t.Concerns, "; "))
+		}
 		switch why := t.Problem(); {
+		case slices.Contains(together, t.Thread): // they have a line in common
 		case t.Unchanged():
 			f.unchanged = append(f.unchanged, t.Label())
 		case t.Merged && t.Repairs != nil: // it counts as the thread that it mended
@@ -170,6 +188,19 @@ func (r *Run) fates() (f fates) {
 	}
 	f.left = append(f.left, unmerged...)
 	return f
+}
+
+// flaky says how often a tree has passed verify after failing it, and with what error, or is "".
+func (r *Run) flaky() string {
+	passes := slices.DeleteFunc(slices.Clone(r.Verifies), func(v *Verify) bool { return !v.Flaky })
+	if len(passes) == 0 {
+		return ""
+	}
+	line := fmt.Sprintf("verify failed and then passed on %s", text.Count(len(passes), "tree"))
+	if i := slices.IndexFunc(r.Verifies, func(v *Verify) bool { return v.Key == passes[0].Key && !v.OK }); i >= 0 {
+		line += ": " + failure.Excerpt(r.Verifies[i].Output, 1)
+	}
+	return line
 }
 
 func describeWork(merged int, result *event.Result) string {

@@ -141,8 +141,14 @@ func (t *Thread) Detail() string {
 // Rejected says in one line why a merge left a thread out.
 func Rejected(r protocol.Rejection) string {
 	switch {
+	case r.Together && r.Reason == "verify":
+		return "fails the verify command together with others"
+	case r.Together:
+		return text.Line(r.Detail, 200)
 	case r.Reason == "verify":
 		return "breaks the verify command"
+	case len(r.With) > 0:
+		return text.Line(r.Reason+" in "+text.List(r.Files, 3)+" with "+text.List(r.With, 3), 200)
 	case len(r.Files) > 0:
 		return text.Line(r.Reason+" in "+text.List(r.Files, 3), 200)
 	}

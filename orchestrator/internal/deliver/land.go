@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
-	"swarm/internal/text"
+	"swarm/internal/failure"
+	"swarm/orchestrator/internal/gate"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
 	"swarm/worktree"
@@ -18,7 +20,8 @@ const landTries = 5
 
 // A Verifier says whether a commit passes the run's tests.
 type Verifier interface {
-	Verify(ctx context.Context, commit string) (*event.VerifyFinished, error)
+	Verify(ctx context.Context, commit string) (gate.Check, error)
+	Command() string
 }
 
 // A Receipt says where a result went.
@@ -39,15 +42,17 @@ type Hold struct{ Verifier Verifier }
 
 // Deliver implements the session's Deliverer.
 func (h Hold) Deliver(ctx context.Context, result state.Merged) (Receipt, error) {
-	return Receipt{Held: "--no-land was given"}, mustPass(ctx, h.Verifier, result.Commit, "the result")
+	_, err := mustPass(ctx, h.Verifier, result.Commit, "the result")
+	return Receipt{Held: "--no-land was given"}, err
 }
 
-func mustPass(ctx context.Context, v Verifier, commit, what string) error {
-	verdict, err := v.Verify(ctx, commit)
-	if err == nil && !verdict.OK {
-		err = Refusal(fmt.Sprintf("verify (%s) fails on %s:\n%s", verdict.Command, what, text.Tail(verdict.Output, 1000)))
+// mustPass returns the commit that passed: the given one, or that with the files that verify regenerates.
+func mustPass(ctx context.Context, v Verifier, commit, what string) (string, error) {
+	check, err := v.Verify(ctx, commit)
+	if err == nil && !check.OK {
+		err = Refusal(strings.TrimSpace(fmt.Sprintf("verify (%s) fails on %s:\n%s", v.Command(), what, failure.Excerpt(check.Output, 10))))
 	}
-	return err
+	return check.Commit, err
 }
 
 // Landing delivers a result by moving the user's branch to a tree that holds it and passes verify.
@@ -97,8 +102,12 @@ func (l Landing) try(ctx context.Context, result state.Merged) (*event.Landed, e
 	} else if since == result.Commit && !l.Again {
 		return landed, nil
 	}
-	if err := l.verify(ctx, user, landed.To); err != nil {
+	passed, err := l.verify(ctx, user, landed.To)
+	if err != nil {
 		return nil, err
+	}
+	if !start.Dirty {
+		landed.To = passed
 	}
 	if err := l.Recorder.Record((*event.Landing)(landed)); err != nil {
 		return nil, err
@@ -123,21 +132,21 @@ func (l Landing) move(ctx context.Context, request checkout.LandRequest) error {
 }
 
 // verify tests what the user will have once commit has landed.
-func (l Landing) verify(ctx context.Context, user checkout.Position, commit string) error {
+func (l Landing) verify(ctx context.Context, user checkout.Position, commit string) (string, error) {
 	if !user.Moved || !l.Settings.Verifies() {
 		return mustPass(ctx, l.Verifier, commit, "the result")
 	}
 	if l.start.Dirty {
 		now, err := l.lookAtCheckout(ctx, true)
 		if err != nil {
-			return err
+			return "", err
 		}
 		commit, err = l.Repo.Merger.Transplant(ctx, commit, l.start.Base, now.Base)
 		if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
 			err = &checkout.NotLanded{Reason: checkout.Edits, Files: conflict.Files}
 		}
 		if err := errors.Join(err, checkout.Of(l.Repo).Forget(ctx, now)); err != nil {
-			return err
+			return "", err
 		}
 	}
 	return mustPass(ctx, l.Verifier, commit, "the result merged with your new commits")

@@ -1,14 +1,18 @@
 package mergeq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
-	"swarm/internal/text"
+	"swarm/internal/failure"
+	"swarm/orchestrator/internal/gate"
 	"swarm/orchestrator/state"
 	"swarm/protocol"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 
@@ -18,199 +22,220 @@ const (
 	reasonVerify   = "verify"
 )
 
-// batch is the threads of one request on their way through the queue.
-type batch struct {
-	repo     *worktree.Repo
-	verifier Verifier
-	repairer Repairer
-	notice   func(format string, args ...any)
+// detailLines is how much of a failure a plan is given.
+const detailLines = 60
 
-	head string
-	// failing is set if head fails verify, through no fault of a thread in the batch.
-	failing  bool
-	merged   []string
-	rejected []protocol.Rejection
+// batch is the threads of one request on their way through the gate. It is the gate's Bench.
+type batch struct {
+	*Queue
+	ctx     context.Context
+	threads map[string]state.Thread
+	parts   []*gate.Part // in merge order
+
+	// stale holds, for a commit, the globs whose files were merged in it and must be made anew.
+	stale map[string][]string
+	// applied holds the patches that a commit has.
+	applied map[string][]*gate.Patch
+	repairs []state.Thread
 }
 
-func mergeMessage(t state.Thread) string { return fmt.Sprintf("Merge %s: %s", t.ID, t.Title()) }
-
-// run merges the threads, and then gives each agent's thread that was rejected
-// one repair. Repairs go one at a time, each on the result of the one before.
-func (b *batch) run(ctx context.Context, threads []state.Thread) error {
-	if err := b.integrate(ctx, threads); err != nil || b.repairer == nil {
-		return err
+func (q *Queue) newBatch(ctx context.Context, threads []state.Thread, files map[string][]string) *batch {
+	b := &batch{Queue: q, ctx: ctx, threads: map[string]state.Thread{}, stale: map[string][]string{}, applied: map[string][]*gate.Patch{}}
+	for _, t := range threads {
+		b.threads[t.ID] = t
+		b.parts = append(b.parts, &gate.Part{ID: t.ID, Files: files[t.ID], Rerun: t.Task.Rerun, Repairable: q.Repairs && t.ByAgent() && t.Repair == nil})
 	}
-	rejected := b.rejected
-	b.rejected = nil
-	for _, r := range rejected {
-		t := threads[slices.IndexFunc(threads, func(t state.Thread) bool { return t.ID == r.ID })]
-		if t.ByAgent() && t.Repair == nil {
-			problem, err := b.repair(ctx, t)
-			if err != nil {
-				return err
-			}
-			if problem == "" {
+	return b
+}
+
+func (b *batch) message(p *gate.Part) string {
+	t := b.threads[p.ID]
+	return fmt.Sprintf("Merge %s: %s", t.ID, t.Title())
+}
+
+// Combine implements gate.Bench.
+func (b *batch) Combine(head string, parts []*gate.Part) (c gate.Combined, err error) {
+	c = gate.Combined{Commit: head, Conflicts: map[*gate.Part]*gate.Conflict{}}
+	resolved := func(p *gate.Part) bool { return p.Patch != nil && p.Patch.Resolves != nil }
+	if err := b.mergeAll(&c, slices.DeleteFunc(slices.Clone(parts), resolved)); err != nil {
+		return c, err
+	}
+	applied := slices.Clone(b.applied[head])
+	for _, conflicts := range []bool{true, false} {
+		for _, p := range parts {
+			if p.Patch == nil || resolved(p) != conflicts || slices.Contains(applied, p.Patch) || c.Conflicts[p] != nil {
 				continue
 			}
-			r.Detail += "\n\nThe repair did not work: " + problem
-		}
-		b.rejected = append(b.rejected, r)
-	}
-	return nil
-}
-
-// integrate merges the threads onto head in order. It tests them all at once,
-// and on failure rejects the first that breaks verify and goes on after it.
-func (b *batch) integrate(ctx context.Context, threads []state.Thread) error {
-	for len(threads) > 0 {
-		requests := make([]worktree.MergeRequest, len(threads))
-		for i, t := range threads {
-			requests[i] = worktree.MergeRequest{Commit: t.Commit, Message: mergeMessage(t)}
-		}
-		chain, err := b.repo.Merger.MergeAll(ctx, b.head, requests)
-		if err != nil {
-			return err
-		}
-		culprit, output, err := b.findCulprit(ctx, chain)
-		if err != nil {
-			return err
-		}
-		for i, link := range chain[:culprit] {
-			if c := link.Conflict; c != nil {
-				b.rejected = append(b.rejected, protocol.Rejection{ID: threads[i].ID, Reason: reasonConflict, Files: c.Files, Detail: c.Hunks})
-			} else {
-				b.head, b.merged = link.Commit, append(b.merged, threads[i].ID)
+			if used, err := b.apply(&c, p, parts); err != nil {
+				return c, err
+			} else if used {
+				applied = append(applied, p.Patch)
 			}
 		}
-		if culprit == len(chain) {
-			break
+	}
+	b.applied[c.Commit] = applied
+	if c.Tree, err = b.Repo.Objects.Tree(b.ctx, c.Commit); err != nil {
+		return c, err
+	}
+	return c, b.noteStale(c, parts)
+}
+
+func (b *batch) mergeAll(c *gate.Combined, parts []*gate.Part) error {
+	requests := make([]worktree.MergeRequest, len(parts))
+	for i, p := range parts {
+		requests[i] = worktree.MergeRequest{Commit: b.threads[p.ID].Commit, Message: b.message(p), Resolve: func(conflict *worktree.Conflict) (string, error) {
+			if err := b.settle(conflict); err != nil {
+				return "", err
+			}
+			return b.Repo.Merger.ConflictCommit(b.ctx, conflict, b.message(p))
+		}}
+	}
+	chain, err := b.Repo.Merger.MergeAll(b.ctx, c.Commit, requests)
+	for i, link := range chain {
+		if c.Commit = link.Commit; link.Conflict != nil {
+			c.Conflicts[parts[i]] = &gate.Conflict{Files: link.Conflict.Files, Hunks: link.Conflict.Hunks}
 		}
-		t := threads[culprit]
-		b.rejected = append(b.rejected, protocol.Rejection{ID: t.ID, Reason: reasonVerify, Files: t.FilesChanged, Detail: output})
-		// Those after it are merged anew: one may have conflicted only with the culprit.
-		threads = threads[culprit+1:]
+	}
+	return err
+}
+
+// settle returns the conflict, less the files that need no repair, or nil if no other is left.
+func (b *batch) settle(conflict *worktree.Conflict) error {
+	if err := b.Repo.Merger.Settle(b.ctx, conflict, func(file string) bool { return b.Settings.Regenerates(file) != "" }); err != nil || len(conflict.Files) == 0 {
+		return err
+	}
+	return conflict
+}
+
+// apply adds a part's patch to c, and reports whether it did. A patch that resolves conflicts is
+// used only if they are still there, and all of its parts are wanted. Otherwise they merge as they are.
+func (b *batch) apply(c *gate.Combined, p *gate.Part, wanted []*gate.Part) (bool, error) {
+	patch, parents, message := p.Patch, []string{c.Commit}, "Mend "+p.ID
+	plain := gate.Combined{Commit: c.Commit, Conflicts: map[*gate.Part]*gate.Conflict{}}
+	members := slices.DeleteFunc(slices.Clone(patch.Resolves), func(m *gate.Part) bool { return !slices.Contains(wanted, m) })
+	if err := b.mergeAll(&plain, members); err != nil {
+		return false, err
+	}
+	if patch.Resolves == nil || len(plain.Conflicts) > 0 && len(members) == len(patch.Resolves) {
+		tree, err := b.Repo.Merger.Replay(b.ctx, patch.From, patch.To, c.Commit)
+		if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
+			err = b.settle(conflict)
+			tree = conflict.Tree
+		}
+		if !errors.As(err, new(*worktree.Conflict)) {
+			// The repair becomes the merge itself, so that no commit with markers enters the history.
+			for _, m := range members {
+				parents, message = append(parents, b.threads[m.ID].Commit), b.message(p)
+			}
+			if err == nil {
+				c.Commit, err = b.Repo.Objects.Commit(b.ctx, tree, parents, message+"\n\nRepaired by "+cmp.Or(patch.By, "hand")+".\n")
+			}
+			return true, err
+		}
+	}
+	c.Commit = plain.Commit
+	maps.Copy(c.Conflicts, plain.Conflicts)
+	return false, nil
+}
+
+// noteStale finds the files of [regenerate] that are not as the thread that changed them left them.
+func (b *batch) noteStale(c gate.Combined, parts []*gate.Part) error {
+	var globs []string
+	for _, p := range parts {
+		for _, file := range p.Files {
+			glob := b.Settings.Regenerates(file)
+			if glob == "" || c.Conflicts[p] != nil || slices.Contains(globs, glob) {
+				continue
+			}
+			if same, err := b.Repo.Diffs.SameIn(b.ctx, b.threads[p.ID].Commit, c.Commit, []string{file}); err != nil {
+				return err
+			} else if !same {
+				globs = append(globs, glob)
+			}
+		}
+	}
+	if globs != nil {
+		b.stale[c.Commit] = slices.Sorted(slices.Values(globs))
 	}
 	return nil
 }
 
-// findCulprit bisects a chain of merges for the one that first breaks verify,
-// and returns its index and what verify printed. Without one it returns len(chain).
-func (b *batch) findCulprit(ctx context.Context, chain []worktree.Merged) (int, string, error) {
-	var links []int // those that merged
-	for i, link := range chain {
-		if link.Conflict == nil {
-			links = append(links, i)
+// regenerate makes a commit's stale files anew. If that fails, the check says why.
+func (b *batch) regenerate(commit string, n int) (check gate.Check, err error) {
+	check = gate.Check{OK: true, Commit: commit}
+	for _, glob := range b.stale[commit] {
+		if check, err = b.Verifier.Regenerate(b.ctx, check.Commit, glob, n); !check.OK {
+			break
 		}
 	}
-	if len(links) == 0 {
-		return len(chain), "", nil
-	}
-	good, bad := -1, len(links)-1
-	failed, err := b.verifier.Verify(ctx, chain[links[bad]].Commit)
-	if err != nil || failed.OK {
-		b.failing = false
-		return len(chain), "", err
-	}
-	for bad-good > 1 {
-		middle := (good + bad) / 2
-		verdict, err := b.verifier.Verify(ctx, chain[links[middle]].Commit)
-		switch {
-		case err != nil:
-			return 0, "", err
-		case verdict.OK:
-			good = middle
-		default:
-			bad, failed = middle, verdict
-		}
-	}
-	// Head is tested only now, when the blame depends on it.
-	if good < 0 {
-		before, err := b.verifier.Verify(ctx, b.head)
-		if err != nil {
-			return 0, "", err
-		}
-		if b.failing = !before.OK; b.failing {
-			b.notice("verify fails before any of these threads is merged, so none is blamed. Only a result that passes will land")
-			return len(chain), "", nil
-		}
-	}
-	return links[bad], failed.Output, nil
+	b.applied[check.Commit] = b.applied[commit]
+	return check, err
 }
 
-// repair merges t onto head with an agent's help. It returns why it could not, or "".
-func (b *batch) repair(ctx context.Context, t state.Thread) (problem string, err error) {
-	// Head has moved since t was rejected, so the trouble may be another, or gone.
-	r := Rejected{Thread: t, Head: b.head, Merged: b.merged}
-	r.Base, err = b.repo.Merger.Merge(ctx, b.head, t.Commit, mergeMessage(t))
-	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
-		r.Conflict, r.Files, r.Detail = true, conflict.Files, text.Clip(conflict.Hunks, repairDetail)
-		r.Base, err = b.repo.Merger.ConflictCommit(ctx, conflict, mergeMessage(t))
+// Verify implements gate.Bench.
+func (b *batch) Verify(commit string, n int) (gate.Check, error) {
+	check, err := b.regenerate(commit, n)
+	if check.OK {
+		check, err = b.Verifier.Check(b.ctx, check.Commit, n)
+		b.applied[check.Commit] = b.applied[commit]
 	}
-	if err != nil {
-		return "", err
-	}
-	if !r.Conflict {
-		verdict, err := b.verifier.Verify(ctx, r.Base)
-		if err != nil {
-			return "", err
-		}
-		if verdict.OK {
-			b.head, b.merged, b.failing = r.Base, append(b.merged, t.ID), false
-			return "", nil
-		}
-		r.Files, r.Detail = t.FilesChanged, text.Tail(verdict.Output, repairDetail)
-	}
-
-	repair, err := b.repairer.Repair(ctx, r)
-	if err != nil {
-		return "", err
-	}
-	if !repair.Done() {
-		return fmt.Sprintf("%s ended as %s: %s", repair.ID, repair.Status, repair.Error), nil
-	}
-	return b.takeRepair(ctx, r, repair)
+	return check, err
 }
 
-// takeRepair puts a repair through the same gate as any thread.
-func (b *batch) takeRepair(ctx context.Context, r Rejected, repair state.Thread) (problem string, err error) {
-	if marked, err := b.newMarkers(ctx, r, repair); err != nil || len(marked) > 0 {
-		return "it left conflict markers in " + text.List(marked, state.Names), err
-	}
-	// A conflict over a binary or a deleted file has no markers to show that it is still there.
-	if repair.Commit == repair.Base {
-		return "it changed nothing", nil
-	}
-	// The repair becomes the merge itself, so that no commit with markers enters the history.
-	commit, err := b.repo.Objects.Commit(ctx, repair.Commit, []string{b.head, r.Thread.Commit}, mergeMessage(r.Thread)+"\n\nRepaired by "+repair.ID+".\n")
-	if err != nil {
-		return "", err
-	}
-	verdict, err := b.verifier.Verify(ctx, commit)
-	if err != nil {
-		return "", err
-	}
-	if !verdict.OK && !b.failing {
-		return "verify fails on it:\n" + text.Tail(verdict.Output, repairDetail), nil
-	}
-	b.head, b.failing, b.merged = commit, !verdict.OK, append(b.merged, r.Thread.ID)
-	return "", b.repo.Refs.SetBranch(ctx, repair.Branch, commit)
-}
-
-// newMarkers returns the files that hold conflict markers after a repair, but on neither side before it.
-func (b *batch) newMarkers(ctx context.Context, r Rejected, repair state.Thread) ([]string, error) {
-	touched := slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Files, repair.FilesChanged))))
-	marked, err := b.repo.Merger.HasMarkers(ctx, repair.Commit, touched)
-	if err != nil {
-		return nil, err
-	}
-	for _, side := range []string{r.Head, r.Thread.Commit} {
-		before, err := b.repo.Merger.HasMarkers(ctx, side, marked)
+// finish describes what the gate has made of the batch. untried are the parts that it did not get.
+func (b *batch) finish(out gate.Outcome, untried []*gate.Part) (*event.MergeFinished, error) {
+	f := &event.MergeFinished{Commit: out.Head, Failing: out.Failing}
+	for _, commit := range []*string{&f.Commit, &f.Failing} {
+		check, err := b.regenerate(*commit, 0)
 		if err != nil {
 			return nil, err
 		}
-		marked = slices.DeleteFunc(marked, func(name string) bool {
-			return slices.Contains(before, name) && (!r.Conflict || !slices.Contains(r.Files, name))
-		})
+		*commit = check.Commit
 	}
-	return marked, nil
+	for _, p := range b.parts {
+		switch {
+		case p.Merged:
+			f.Merged = append(f.Merged, p.ID)
+		case slices.Contains(untried, p):
+			f.Rejected, f.Untried = append(f.Rejected, *b.threads[p.ID].Rejection), append(f.Untried, p.ID)
+		default:
+			f.Rejected = append(f.Rejected, b.rejection(p, slices.Contains(out.Together, p)))
+		}
+	}
+	for _, repair := range b.repairs {
+		if !slices.ContainsFunc(b.applied[out.Head], func(patch *gate.Patch) bool { return patch.By == repair.ID }) {
+			f.Unused = append(f.Unused, repair.ID)
+		} else if err := b.Repo.Refs.SetBranch(b.ctx, repair.Branch, f.Commit); err != nil { // so that it goes with the merged ones
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+func (b *batch) rejection(p *gate.Part, together bool) protocol.Rejection {
+	r := protocol.Rejection{ID: p.ID, Reason: reasonVerify, Files: p.Files, Detail: failure.Excerpt(p.Failure, detailLines), Together: together}
+	if p.Conflict != nil {
+		r = protocol.Rejection{ID: p.ID, Reason: reasonConflict, Files: p.Conflict.Files, Detail: p.Conflict.Hunks, With: state.IDs(b.rivals(p, p.Conflict.Files))}
+	} else if i := slices.IndexFunc(b.parts, func(other *gate.Part) bool { return other.Conflict != nil }); i >= 0 && p.Failure == "" {
+		r = protocol.Rejection{ID: p.ID, Reason: reasonConflict, Detail: b.parts[i].ID + " conflicts, and they were to merge together", Together: true}
+	}
+	if p.RepairProblem != "" {
+		r.Detail += "\n\nThe repair did not work: " + p.RepairProblem
+	}
+	return r
+}
+
+// rivals returns the threads before a part, merged or in its batch, that have changed any of the files.
+func (b *batch) rivals(p *gate.Part, files []string) (rivals []*state.Thread) {
+	place := slices.Index(b.parts, p)
+	b.Recorder.View(func(run *state.Run) {
+		for _, t := range run.Current {
+			i := slices.IndexFunc(b.parts, func(other *gate.Part) bool { return other.ID == t.ID })
+			before := t.Merged && t.Repairs == nil || i >= 0 && (b.parts[i].Merged || i < place && b.parts[i].Conflict == nil)
+			if before && slices.ContainsFunc(t.FilesChanged, func(file string) bool { return slices.Contains(files, file) }) {
+				rivals = append(rivals, new(*t))
+			}
+		}
+	})
+	return rivals
 }

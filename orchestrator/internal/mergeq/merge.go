@@ -1,7 +1,7 @@
 // Package mergeq is the merge queue: the only thing that moves a run's result.
 //
-// Requests are served one at a time. Each merges a batch of threads onto the
-// result, tests it, finds the threads that break it, and has those repaired.
+// Requests are served one at a time. Package gate decides which of a request's threads
+// merge, and a batch does its work: it merges (batch.go), tests (verify.go) and repairs (repair.go).
 //
 // A resume makes every merge anew, which is cheap. The verify runs and repairs
 // inside it are what costs, and the log answers those.
@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 
+	"swarm/internal/failure"
 	"swarm/internal/text"
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/internal/schedule"
@@ -24,29 +25,22 @@ import (
 	"swarm/protocol/event"
 )
 
-// A Verifier says whether a commit passes the run's tests.
-type Verifier interface {
-	Verify(ctx context.Context, commit string) (*event.VerifyFinished, error)
-}
-
-// A Repairer has a rejected merge mended, and returns the thread that tried.
-type Repairer interface {
-	Repair(ctx context.Context, r Rejected) (state.Thread, error)
-}
-
 // Result is the run's result so far, and its branch.
 type Result interface {
 	// Head returns the result. If there can be none, it ends the run.
 	Head() (string, error)
 	MoveResult(ctx context.Context, commit string) error
+	// Mended returns the user's commit on top of the threads that failed together, or "".
+	Mended() string
 }
 
 // Options are what a Queue works with.
 type Options struct {
-	Scheduler *schedule.Scheduler
-	Result    Result
-	Verifier  Verifier
-	Repairer  Repairer // nil if rejected threads stay rejected
+	*schedule.Scheduler
+	Result   Result
+	Verifier *Verifier
+	// Repairs is set if agents may be paid to mend rejected threads.
+	Repairs bool
 }
 
 // Queue merges the threads of one attempt.
@@ -105,14 +99,20 @@ func (q *Queue) merge(ctx context.Context, number int, request *protocol.MergeRe
 	s.Order.Await(ctx, step(state.MergeBegun, number))
 	var threads []state.Thread
 	var unchanged, notes []string
-	inputs := []string{head}
+	inputs, files := []string{head}, map[string][]string{}
 	s.Recorder.Update(func(run *state.Run, emit recorder.Emit) {
 		var wanted []*state.Thread
 		wanted, notes = choose(run, request, emit)
+		if request.Together && len(notes) > 0 {
+			wanted, notes = nil, append(notes, "left out the others: they were to merge together")
+		}
 		started := &event.MergeStarted{Request: number}
 		for _, t := range wanted {
 			if t.HasWork() {
 				threads, started.Threads, inputs = append(threads, *t), append(started.Threads, t.ID), append(inputs, t.ID, t.Commit)
+				for from := t; from != nil && !from.Merged; from = from.From {
+					files[t.ID] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(files[t.ID], from.FilesChanged))))
+				}
 			} else if !q.named[t.ID] {
 				unchanged, q.named[t.ID] = append(unchanged, t.ID), true
 			}
@@ -123,14 +123,15 @@ func (q *Queue) merge(ctx context.Context, number int, request *protocol.MergeRe
 	})
 	s.Order.Take(step(state.MergeBegun, number))
 
-	b := &batch{repo: s.Repo, verifier: q.Verifier, repairer: q.Repairer, notice: s.Recorder.Notice, head: head}
-	if err := b.run(ctx, threads); err != nil {
+	f, headFails, err := q.gate(ctx, head, q.newBatch(ctx, threads, files), request)
+	if err != nil {
 		return nil, err
 	}
-	if b.failing {
+	if headFails {
+		s.Recorder.Notice("verify fails before any of these threads is merged, so none is blamed. Only a result that passes will land")
 		notes = append(notes, "verify fails on the result, as it did before these threads")
 	}
-	f := &event.MergeFinished{Request: number, Key: protocol.Digest(inputs...), Merged: b.merged, Rejected: b.rejected, Commit: b.head}
+	f.Request, f.Key = number, protocol.Digest(inputs...)
 	f.Summary = summary(f, unchanged, notes)
 	if len(threads) > 0 {
 		s.Order.Await(ctx, step(state.MergeAnswered, number))
@@ -141,9 +142,31 @@ func (q *Queue) merge(ctx context.Context, number int, request *protocol.MergeRe
 	return &protocol.MergeResult{Result: f.Summary, Success: len(f.Rejected)+len(notes) == 0, Merged: f.Merged, Rejected: f.Rejected, Commit: f.Commit}, nil
 }
 
+// gate puts a batch through the gate. It reports whether the result fails verify, as head did.
+func (q *Queue) gate(ctx context.Context, head string, b *batch, request *protocol.MergeRequest) (*event.MergeFinished, bool, error) {
+	if len(b.parts) == 0 {
+		return &event.MergeFinished{Commit: head}, false, nil
+	}
+	if err := q.Verifier.awaitStart(ctx); err != nil {
+		return nil, false, err
+	}
+	if err := b.addUsersMend(); err != nil {
+		return nil, false, err
+	}
+	out, untried, err := b.run(head, request)
+	if err != nil {
+		return nil, false, err
+	}
+	f, err := b.finish(out, untried)
+	return f, out.HeadFails, err
+}
+
 // choose returns the unmerged threads that a request means, in merge order, and why it cannot have others that it means.
 func choose(run *state.Run, request *protocol.MergeRequest, emit recorder.Emit) (threads []*state.Thread, problems []string) {
 	for _, t := range run.Current {
+		if request.Together && !request.Only && t.Open() && !t.Done() && t.Writes() {
+			problems = append(problems, fmt.Sprintf("left out %s: it is not done", t.ID))
+		}
 		if request.Only || !t.Done() || t.Merged || t.Discarded {
 			continue
 		}
@@ -224,12 +247,21 @@ func summary(f *event.MergeFinished, unchanged, notes []string) string {
 	if len(unchanged) > 0 {
 		lines = append(lines, "changed nothing: "+text.List(unchanged, state.Names))
 	}
-	for _, rejection := range f.Rejected {
-		why := "conflict in " + text.List(rejection.Files, state.Names)
-		if rejection.Reason == reasonVerify {
-			why = "verify fails with it"
+	var together []string
+	for _, r := range f.Rejected {
+		switch {
+		case r.Together:
+			together = append(together, r.ID)
+		case r.Reason == reasonVerify:
+			lines = append(lines, fmt.Sprintf("rejected %s: verify fails with it", r.ID))
+		case len(r.With) > 0:
+			lines = append(lines, fmt.Sprintf("rejected %s: conflict in %s with %s", r.ID, text.List(r.Files, state.Names), text.List(r.With, state.Names)))
+		default:
+			lines = append(lines, fmt.Sprintf("rejected %s: conflict in %s", r.ID, text.List(r.Files, state.Names)))
 		}
-		lines = append(lines, fmt.Sprintf("rejected %s: %s", rejection.ID, why))
+	}
+	if i := slices.IndexFunc(f.Rejected, func(r protocol.Rejection) bool { return r.Together }); i >= 0 {
+		lines = append(lines, fmt.Sprintf("rejected together, with none to blame alone: %s\n%s", text.List(together, state.Names), failure.Excerpt(f.Rejected[i].Detail, 8)))
 	}
 	return strings.Join(append(lines, notes...), "\n")
 }

@@ -1,16 +1,23 @@
 package mergeq
 
 import (
-	"context"
+	"cmp"
 	_ "embed"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"text/template"
 
+	"swarm/internal/failure"
 	"swarm/internal/text"
+	"swarm/internal/thread"
+	"swarm/orchestrator/internal/gate"
+	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/internal/schedule"
 	"swarm/orchestrator/state"
 	"swarm/protocol"
+	"swarm/worktree"
 )
 
 //go:embed repair.md
@@ -18,86 +25,217 @@ var repairPrompt string
 
 const (
 	repairDetail = 20_000 // bytes of hunks, or of a failure
-	repairTask   = 4_000  // bytes of each task
-	repairOthers = 5      // tasks on the other side
+	repairTask   = 4_000  // bytes of one task
+	repairTasks  = 40_000 // bytes of all
+	repairOthers = 5      // tasks that were merged before
 )
 
-// Rejected is a thread that does not merge onto Head.
-type Rejected struct {
-	Thread state.Thread
-	// Base is their merge: with conflict markers if Conflict is set, and otherwise failing verify.
-	Head, Base string
-	Conflict   bool
-	Files      []string
-	Detail     string
-	// Merged are the threads that the batch has put in Head.
-	Merged []string
+// brief is what a repair is told.
+type brief struct {
+	gate.Repair
+	Verify       string
+	Files        []string
+	Hunks        string
+	Tasks, Other []string
+	More         int // tasks that there is no room for
 }
 
-// AgentRepairer repairs a thread with another of the same agent and model.
-type AgentRepairer struct{ *schedule.Scheduler }
+// Paid implements gate.Bench.
+func (b *batch) Paid(head string, p *gate.Part) (bool, error) {
+	if !b.Meta.Resumed {
+		return false, nil
+	}
+	digest, err := b.digest(gate.Repair{Head: head, Parts: []*gate.Part{p}})
+	return recorder.Read(b.Recorder, func(run *state.Run) bool {
+		earlier := run.ThreadByKey(schedule.Key(digest, 1))
+		return earlier != nil && (earlier.Paid() || len(run.Saved(earlier).Steps) > 0)
+	}), err
+}
 
-// Repair implements Repairer.
-func (a AgentRepairer) Repair(ctx context.Context, r Rejected) (state.Thread, error) {
-	// The markers and a failure's text differ from one attempt to the next; the two sides do not.
-	t, sides := r.Thread, []string{"repair", r.Thread.ID, a.Settings.Verify}
-	for _, commit := range []string{r.Head, t.Commit} {
-		tree, err := a.Repo.Objects.Tree(ctx, commit)
+// digest names a repair by the trees that go into it: markers, and a failure's text, differ from one attempt to the next.
+// Logs store its results.
+func (b *batch) digest(r gate.Repair) (string, error) {
+	owner := r.Parts[0]
+	commits := []string{r.Head, b.threads[owner.ID].Commit}
+	for _, p := range b.parts {
+		if p != owner && (slices.Contains(r.Parts, p) || slices.Contains(r.With, p)) {
+			if commits = append(commits, b.threads[p.ID].Commit); p.Patch != nil {
+				commits = append(commits, p.Patch.To)
+			}
+		}
+	}
+	sides := []string{"repair", owner.ID, b.Settings.Verify}
+	for _, commit := range commits {
+		tree, err := b.Repo.Objects.Tree(b.ctx, commit)
 		if err != nil {
-			return state.Thread{}, err
+			return "", err
 		}
 		sides = append(sides, tree)
 	}
-	digest, savedBase := protocol.Digest(sides...), ""
-	var others []string
-	a.Recorder.View(func(run *state.Run) {
-		others = otherTasks(run, r)
-		if earlier := run.ThreadByKey(schedule.Key(digest, 1)); earlier != nil {
-			savedBase = run.Saved(earlier).Base
-		}
-	})
-	if savedBase != "" {
-		if has, err := a.Repo.Objects.Has(ctx, savedBase); err != nil {
-			return state.Thread{}, err
-		} else if has {
-			r.Base = savedBase
-		}
-	}
-
-	var prompt strings.Builder
-	if err := template.Must(template.New("repair").Parse(repairPrompt)).Execute(&prompt, struct {
-		Rejected
-		Verify, Task string
-		Others       []string
-	}{r, a.Settings.Verify, taskText(t.Task), others}); err != nil {
-		return state.Thread{}, err
-	}
-	return a.Scheduler.Repair(ctx, t.ID, protocol.Task{
-		Name: "repair " + t.ID, Prompt: prompt.String(), Files: r.Files,
-		Agent: t.Task.Agent, Model: t.Task.Model, Verify: t.Task.Verify, TimeoutMS: t.Task.TimeoutMS,
-	}, r.Base, digest), ctx.Err()
+	return protocol.Digest(sides...), nil
 }
 
-// otherTasks describes the merged threads that are most likely the other side
-// of the trouble: those whose files it names, or else the latest.
-func otherTasks(run *state.Run, r Rejected) (tasks []string) {
-	var merged, involved []*state.Thread
-	for _, t := range run.Current {
-		if t.Repairs != nil || !t.Merged && !slices.Contains(r.Merged, t.ID) {
-			continue
+// Repair implements gate.Bench.
+func (b *batch) Repair(repairs []gate.Repair) (results []gate.Repaired, err error) {
+	var waits []func() (gate.Repaired, error)
+	for _, r := range repairs {
+		var wait func() (gate.Repaired, error)
+		if wait, err = b.startRepair(r); err != nil {
+			break
 		}
-		merged = append(merged, t)
-		if slices.ContainsFunc(t.FilesChanged, func(name string) bool { return slices.Contains(r.Files, name) || strings.Contains(r.Detail, name) }) {
-			involved = append(involved, t)
+		waits = append(waits, wait)
+	}
+	for _, wait := range waits {
+		result, failed := wait()
+		results, err = append(results, result), cmp.Or(err, failed)
+	}
+	return results, cmp.Or(b.ctx.Err(), err)
+}
+
+func (b *batch) startRepair(r gate.Repair) (func() (gate.Repaired, error), error) {
+	c, err := b.Combine(r.Head, r.With)
+	if err != nil {
+		return nil, err
+	}
+	beneath, err := b.regenerate(c.Commit, 0)
+	if err != nil {
+		return nil, err
+	}
+	owner, told := b.threads[r.Parts[0].ID], brief{Repair: r, Verify: b.Settings.Verify}
+	task, base := owner.Task, beneath.Commit
+	task.Name, task.From = "rerun "+owner.ID, ""
+	if owner.ByAgent() {
+		if base, err = b.withMarkers(base, &told); err != nil {
+			return nil, err
+		}
+		if task, err = b.repairTask(owner, told); err != nil {
+			return nil, err
 		}
 	}
+	digest, err := b.digest(r)
+	if err != nil {
+		return nil, err
+	}
+	if base, err = b.savedBase(digest, base); err != nil {
+		return nil, err
+	}
+	wait := b.Scheduler.Repair(b.ctx, owner.ID, task, base, digest)
+	return func() (gate.Repaired, error) {
+		repair := wait()
+		b.repairs = append(b.repairs, repair)
+		if !repair.Done() {
+			return gate.Repaired{Problem: fmt.Sprintf("%s ended as %s: %s", repair.ID, repair.Status, repair.Error)}, nil
+		}
+		patch := &gate.Patch{From: beneath.Commit, To: repair.Commit, By: repair.ID}
+		if owner.ByAgent() {
+			if problem, err := b.objection(told, patch, repair); problem != "" || err != nil {
+				return gate.Repaired{Problem: problem}, err
+			}
+		}
+		return gate.Repaired{Patch: patch}, nil
+	}, nil
+}
+
+// savedBase returns the base that an earlier attempt gave a repair, so that its work is reused, or else the given one.
+func (b *batch) savedBase(digest, base string) (string, error) {
+	saved := recorder.Read(b.Recorder, func(run *state.Run) string {
+		if earlier := run.ThreadByKey(schedule.Key(digest, 1)); earlier != nil {
+			return run.Saved(earlier).Base
+		}
+		return ""
+	})
+	if saved == "" {
+		return base, nil
+	}
+	if has, err := b.Repo.Objects.Has(b.ctx, saved); !has || err != nil {
+		return base, err
+	}
+	return saved, nil
+}
+
+// withMarkers merges the conflicting parts of a repair, leaves their markers in the files, and notes those in the brief.
+func (b *batch) withMarkers(base string, told *brief) (string, error) {
+	if !told.Conflict {
+		return base, nil
+	}
+	var requests []worktree.MergeRequest
+	for _, p := range told.Parts {
+		requests = append(requests, worktree.MergeRequest{Commit: b.threads[p.ID].Commit, Message: b.message(p), Resolve: func(c *worktree.Conflict) (string, error) {
+			if err := b.settle(c); err != nil && !errors.As(err, &c) {
+				return "", err
+			}
+			told.Files, told.Hunks = append(told.Files, c.Files...), c.Hunks+"\n"+told.Hunks
+			return b.Repo.Merger.ConflictCommit(b.ctx, c, b.message(p))
+		}})
+	}
+	chain, err := b.Repo.Merger.MergeAll(b.ctx, base, requests)
+	if err != nil {
+		return "", err
+	}
+	told.Files, told.Hunks = slices.Compact(slices.Sorted(slices.Values(told.Files))), text.Clip(told.Hunks, repairDetail)
+	return chain[len(chain)-1].Commit, nil
+}
+
+// repairTask is for the agent of the thread that is to be mended.
+func (b *batch) repairTask(owner state.Thread, told brief) (protocol.Task, error) {
+	told.Failure = text.Clip(failure.Excerpt(told.Failure, 200), repairDetail)
+	room := repairTasks
+	add := func(to *[]string, task protocol.Task) {
+		if words := taskText(task); slices.Contains(told.Tasks, words) || slices.Contains(told.Other, words) {
+			return
+		} else if room -= len(words); room >= 0 {
+			*to = append(*to, words)
+		} else {
+			told.More++
+		}
+	}
+	for _, p := range told.Parts {
+		if add(&told.Tasks, b.threads[p.ID].Task); !told.Conflict {
+			told.Files = append(told.Files, p.Files...)
+		}
+	}
+	for _, t := range b.mergedBefore(told) {
+		add(&told.Other, t)
+	}
+	for _, p := range told.With {
+		add(&told.Other, b.threads[p.ID].Task)
+	}
+	var prompt strings.Builder
+	err := template.Must(template.New("repair").Parse(repairPrompt)).Execute(&prompt, told)
+	task := protocol.Task{
+		Name: "repair " + owner.ID, Prompt: prompt.String(), Files: told.Files[:min(len(told.Files), 100)],
+		Agent: owner.Task.Agent, Model: owner.Task.Model, Verify: owner.Task.Verify, TimeoutMS: owner.Task.TimeoutMS,
+	}
+	if task.Agent == thread.Builtin {
+		task.Model = cmp.Or(b.Settings.RepairModel, task.Model)
+	}
+	if told.Shared { // it may fail for what the others are mending
+		task.Verify = ""
+	}
+	return task, err
+}
+
+// mergedBefore returns the tasks of the merged threads that are most likely the other side
+// of the trouble: those whose files it names, or else the latest.
+func (b *batch) mergedBefore(told brief) []protocol.Task {
+	var merged, involved []protocol.Task
+	b.Recorder.View(func(run *state.Run) {
+		for _, t := range run.Current {
+			if t.Repairs != nil || !t.Merged && !slices.ContainsFunc(b.parts, func(p *gate.Part) bool { return p.ID == t.ID && p.Merged }) {
+				continue
+			}
+			merged = append(merged, t.Task)
+			if slices.ContainsFunc(t.FilesChanged, func(name string) bool {
+				return slices.Contains(told.Files, name) || strings.Contains(told.Failure, name)
+			}) {
+				involved = append(involved, t.Task)
+			}
+		}
+	})
 	if len(involved) == 0 {
 		involved = merged
 	}
-	for _, t := range involved[max(0, len(involved)-repairOthers):] {
-		tasks = append(tasks, taskText(t.Task))
-	}
-	return tasks
+	return involved[max(0, len(involved)-repairOthers):]
 }
 
 func taskText(t protocol.Task) string {
@@ -105,4 +243,35 @@ func taskText(t protocol.Task) string {
 		return "Run this command: " + text.Clip(t.Command, repairTask)
 	}
 	return text.Clip(strings.TrimSpace(t.Prompt+"\n\n"+t.Context), repairTask)
+}
+
+// addUsersMend makes what the user has committed on the failing branch a repair, which costs nothing.
+func (b *batch) addUsersMend() error {
+	mended := b.Result.Mended()
+	if mended == "" {
+		return nil
+	}
+	var rejected []protocol.Rejection
+	var commits []string
+	b.Recorder.View(func(run *state.Run) { rejected, commits = run.Failing.Rejected, run.FailingCommits })
+	i := slices.IndexFunc(b.parts, func(p *gate.Part) bool {
+		return slices.ContainsFunc(rejected, func(r protocol.Rejection) bool { return r.ID == p.ID && r.Together })
+	})
+	if i < 0 {
+		return nil
+	}
+	for _, from := range slices.Backward(commits) { // the branch stays where it is once the user is on it
+		beneath, err := b.Repo.Objects.Has(b.ctx, from)
+		if beneath {
+			beneath, err = b.Repo.Refs.IsAncestor(b.ctx, from, mended)
+		}
+		if err != nil {
+			return err
+		}
+		if beneath {
+			b.parts[i].Patch = &gate.Patch{From: from, To: mended}
+			break
+		}
+	}
+	return nil
 }

@@ -94,7 +94,7 @@ func (s *Scheduler) withModel(ctx context.Context, model string, ticket *Ticket,
 		s.Abort(err)
 		return err
 	}
-	if err := s.Stopped(); err != nil {
+	if err := cmp.Or(s.Ready(ctx), s.Stopped()); err != nil {
 		return err
 	}
 	return call()

@@ -47,6 +47,8 @@ type Options struct {
 	Asker    policy.Asker // nil if there is no one to ask
 	// CheckModel says why no call could reach a model.
 	CheckModel func(name string) error
+	// Ready returns once paid work may start, or says why it may not.
+	Ready func(context.Context) error
 	// Abort ends the attempt with an error.
 	Abort func(error)
 }

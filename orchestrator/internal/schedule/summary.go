@@ -42,6 +42,9 @@ func (s *Scheduler) describe(ctx context.Context, r *request, f *event.ThreadFin
 		if more {
 			out.WriteString("\n[the diff goes on]")
 		}
+		if f.Concerns = s.concerns(ctx, f, changes); len(f.Concerns) > 0 {
+			out.WriteString("\n" + strings.Join(f.Concerns, "; "))
+		}
 	}
 	if words := strings.TrimSpace(f.Output); words != "" {
 		fmt.Fprintf(&out, "\noutput: %s", text.Tail(words, summaryWords))

@@ -28,7 +28,9 @@ type request struct {
 	state.Thread
 	saved state.Saved
 	// isNew is set if no earlier attempt asked for it.
-	isNew  bool
+	isNew bool
+	// root is the base of the first of the threads that it goes on from, whose work it would bring into a merge.
+	root   string
 	ticket *Ticket
 }
 
@@ -44,11 +46,14 @@ func (s *Scheduler) Thread(ctx context.Context, task protocol.Task) *Handle {
 	return s.start(ctx, queued, task.Key())
 }
 
-// Repair runs a thread that mends the rejection of another. digest stands for its task in its key.
-func (s *Scheduler) Repair(ctx context.Context, of string, task protocol.Task, base, digest string) state.Thread {
+// Repair starts a thread that mends the rejection of another, and returns the function that waits for it.
+// digest stands for its task in its key.
+func (s *Scheduler) Repair(ctx context.Context, of string, task protocol.Task, base, digest string) func() state.Thread {
 	h := s.start(ctx, &event.ThreadQueued{Task: s.withDefaults(task), Base: base, Repairs: of}, digest)
-	h.Wait()
-	return s.thread(h.ID)
+	return func() state.Thread {
+		h.Wait()
+		return s.thread(h.ID)
+	}
 }
 
 func (s *Scheduler) thread(id string) state.Thread {
@@ -87,6 +92,9 @@ func (s *Scheduler) start(ctx context.Context, queued *event.ThreadQueued, diges
 		emit(id, queued)
 		t := run.Thread(id)
 		*r = request{Thread: *t, saved: run.Saved(t), isNew: !known, ticket: s.threadSlots.Ticket()}
+		for ; t != nil; t = t.From {
+			r.root = t.Base
+		}
 	})
 	s.Order.Take(state.Step{Kind: state.ThreadAsked, Key: r.Key})
 	done := func() {}
@@ -122,7 +130,7 @@ func (s *Scheduler) finish(ctx context.Context, r *request) *event.ThreadFinishe
 		finished.Status = event.ThreadCancelled
 	}
 	// What a thread has left is described and logged whatever else is ending.
-	if err = errors.Join(err, s.describe(context.WithoutCancel(ctx), r, finished)); err != nil {
+	if err = errors.Join(err, s.protect(context.WithoutCancel(ctx), r, finished), s.describe(context.WithoutCancel(ctx), r, finished)); err != nil {
 		finished.Status, finished.Error = event.ThreadCancelled, "cancelled"
 		switch cause := context.Cause(ctx); {
 		case cause == nil:
@@ -154,6 +162,11 @@ func (s *Scheduler) outcome(ctx context.Context, r *request) (*event.ThreadFinis
 	}
 	if err := s.admit(r.Number); err != nil {
 		return &event.ThreadFinished{Status: event.ThreadBudget, Error: err.Error()}, nil
+	}
+	if r.ByAgent() {
+		if err := s.Ready(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.warnOfPayingAgain(ctx, r); err != nil {
 		return nil, err

@@ -1,0 +1,47 @@
+package testfile
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestWeakened(t *testing.T) {
+	type files = map[string]string
+	const two = "func TestA(t *testing.T) {}\nfunc TestB(t *testing.T) {}\n"
+	for name, c := range map[string]struct {
+		before, after files
+		want          string
+	}{
+		"a deleted file":      {files{"a_test.go": two}, nil, "deleted test files: a_test.go; removed tests: TestA, TestB"},
+		"deleted data":        {files{"testdata/in.txt": "x"}, nil, "deleted test files: testdata/in.txt"},
+		"a test made private": {files{"a_test.go": two}, files{"a_test.go": strings.Replace(two, "TestB", "testB", 1)}, "removed tests: TestB"},
+		"a block comment":     {files{"a_test.go": two}, files{"a_test.go": "/*\n" + two + "*/"}, "removed tests: TestA, TestB"},
+		"a Go skip":           {files{"a_test.go": two}, files{"a_test.go": strings.Replace(two, "{}", "{ t.Skip() }", 1)}, "skipped tests in a_test.go"},
+		"a Python skip":       {files{"test_a.py": "def test_a(): pass"}, files{"test_a.py": "@pytest.mark.xfail\ndef test_a(): pass"}, "skipped tests in test_a.py"},
+		"only one JS test":    {files{"a.test.ts": "it('adds', f)"}, files{"a.test.ts": "it.only('adds', f)"}, "skipped tests in a.test.ts"},
+		"a removed JS test":   {files{"a.spec.js": "test(`adds`, f)\r\n"}, files{"a.spec.js": "// test(`adds`, f)\r\n"}, "removed tests: adds"},
+		"Rust beside code":    {files{"src/lib.rs": "#[test]\nfn adds() {}"}, files{"src/lib.rs": "fn adds() {}"}, "removed tests: adds"},
+		"a disabled JUnit":    {files{"ATest.java": "@Test void a() {}"}, files{"ATest.java": "@Disabled\n@Test void a() {}"}, "skipped tests in ATest.java"},
+
+		"a moved file":          {files{"a/x_test.go": two}, files{"b/x_test.go": two}, ""},
+		"a renamed file":        {files{"a_test.go": two}, files{"b_test.go": two}, ""},
+		"an edited test":        {files{"a_test.go": two}, files{"a_test.go": strings.Replace(two, "{}", "{ f(1, 2) }", 1)}, ""},
+		"a new test that skips": {nil, files{"a_test.go": "func TestA(t *testing.T) { t.Skip() }"}, ""},
+		"deleted code":          {files{"latest.go": two, "src/old.rs": "fn f() {}"}, nil, ""},
+	} {
+		reader := func(from files) func(string) []byte {
+			return func(file string) []byte {
+				if content, ok := from[file]; ok {
+					return []byte(content)
+				}
+				return nil
+			}
+		}
+		changed := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(c.before)), maps.Keys(c.after)))))
+		if got := strings.Join(Weakened(changed, reader(c.before), reader(c.after)), "; "); got != c.want {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}

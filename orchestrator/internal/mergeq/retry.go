@@ -1,0 +1,125 @@
+package mergeq
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"swarm/internal/failure"
+	"swarm/orchestrator/internal/gate"
+	"swarm/protocol"
+)
+
+// This file decides which threads that an earlier merge rejected are worth verifying again.
+
+var identifier = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL_][\pL\pN_]{2,}`) })
+
+// run puts the batch through the gate, and returns the parts that it did not try.
+func (b *batch) run(head string, request *protocol.MergeRequest) (out gate.Outcome, untried []*gate.Part, err error) {
+	if !request.Only && !request.Together {
+		if untried, err = b.unaffected(head); err != nil {
+			return out, nil, err
+		}
+	}
+	open := func() []*gate.Part {
+		return slices.DeleteFunc(slices.Clone(b.parts), func(p *gate.Part) bool { return p.Merged || slices.Contains(untried, p) })
+	}
+	if out, err = gate.Run(b, head, open(), request.Together); err != nil || len(untried) == 0 {
+		return out, untried, err
+	}
+	// A repair may have mended their cause, and a new failure may be for want of them.
+	left, before := open(), len(untried)
+	untried = slices.DeleteFunc(untried, func(p *gate.Part) bool {
+		return len(b.applied[out.Head]) > 0 || slices.ContainsFunc(left, func(l *gate.Part) bool { return gate.Concerns(l.Failure, p.Files) })
+	})
+	if len(untried) < before {
+		out, err = gate.Run(b, out.Head, open(), false)
+	}
+	if len(open()) == 0 || len(untried) == 0 || err != nil {
+		return out, untried, err
+	}
+	// Failures may name nothing, so all that have failed get one try together.
+	all := slices.DeleteFunc(slices.Clone(b.parts), func(p *gate.Part) bool { return p.Merged || p.Conflict != nil })
+	c, err := b.Combine(out.Head, all)
+	if err != nil || len(c.Conflicts) > 0 {
+		return out, untried, err
+	}
+	if check, err := b.Verify(c.Commit, 0); !check.OK {
+		return out, untried, err
+	}
+	untried = nil
+	out, err = gate.Run(b, out.Head, open(), false)
+	return out, nil, err
+}
+
+// unaffected returns the parts that have failed verify before, and on which nothing has a bearing that has come since.
+// A request with no new thread has them all tried, unless the result is the very same.
+func (b *batch) unaffected(head string) (parts []*gate.Part, err error) {
+	failedBefore := func(p *gate.Part) bool {
+		r := b.threads[p.ID].Rejection
+		return r != nil && r.Reason == reasonVerify
+	}
+	fresh := slices.DeleteFunc(slices.Clone(b.parts), failedBefore)
+	if len(fresh) == len(b.parts) {
+		return nil, nil
+	}
+	next, err := b.Combine(head, fresh)
+	if err != nil {
+		return nil, err
+	}
+	since := map[string]news{}
+	for _, p := range b.parts {
+		t := b.threads[p.ID]
+		if !failedBefore(p) || len(fresh) == 0 && t.TriedOn != head {
+			continue
+		}
+		if _, known := since[t.TriedOn]; !known {
+			if since[t.TriedOn], err = b.newsSince(t.TriedOn, next.Commit); err != nil {
+				return nil, err
+			}
+		}
+		if !since[t.TriedOn].bearsOn(p.Files, t.Rejection.Detail) {
+			parts = append(parts, p)
+		}
+	}
+	// Those that fail together are tried together.
+	if slices.ContainsFunc(b.parts, func(p *gate.Part) bool {
+		return failedBefore(p) && b.threads[p.ID].Rejection.Together && !slices.Contains(parts, p)
+	}) {
+		parts = slices.DeleteFunc(parts, func(p *gate.Part) bool { return b.threads[p.ID].Rejection.Together })
+	}
+	return parts, nil
+}
+
+// news is a change: its files, and the words in the lines that it adds or removes.
+type news struct {
+	files []string
+	words map[string]bool // nil if there are too many
+}
+
+func (b *batch) newsSince(from, to string) (n news, err error) {
+	if n.files, err = b.Repo.Diffs.ChangedFiles(b.ctx, from, to); err != nil {
+		return n, err
+	}
+	patch, more, err := b.Repo.Diffs.Diff(b.ctx, from, to, 1<<20)
+	if more || err != nil {
+		return n, err
+	}
+	n.words = map[string]bool{}
+	for line := range strings.Lines(patch) {
+		if strings.ContainsAny(line[:1], "+-") && !strings.HasPrefix(line, "+++ ") && !strings.HasPrefix(line, "--- ") {
+			for _, word := range identifier().FindAllString(line, -1) {
+				n.words[word] = true
+			}
+		}
+	}
+	return n, nil
+}
+
+// bearsOn reports whether the change is to a thread's files, or to a file or a word that its failure names.
+func (n news) bearsOn(files []string, output string) bool {
+	return n.words == nil || gate.Concerns(output, n.files) ||
+		slices.ContainsFunc(files, func(file string) bool { return slices.Contains(n.files, file) }) ||
+		slices.ContainsFunc(identifier().FindAllString(strings.Join(failure.Lines(output), "\n"), -1), func(word string) bool { return n.words[word] })
+}
