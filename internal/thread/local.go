@@ -193,7 +193,7 @@ func (r *running) timed(ctx context.Context, do work) (Outcome, error) {
 // withCommit adds what was committed to an outcome.
 func (r *running) withCommit(out Outcome) Outcome {
 	out.Commit = r.saved.Commit
-	if lost := r.saved.InSubmodules; len(lost) > 0 && out.Status == event.ThreadDone {
+	if lost := r.saved.Lost; len(lost) > 0 && out.Status == event.ThreadDone {
 		out.Status = event.ThreadFailed
 		out.Error = fmt.Sprintf("edits inside a submodule are not kept: %s. Run swarm in the submodule to change it", text.List(lost, 10))
 	} else if dropped := r.saved.Dropped; len(dropped) > 0 {

@@ -42,13 +42,17 @@ type Dirs struct {
 	Path      string
 	GitDir    string // holds a HEAD at the base, and its index
 	CommonDir string // the repository's
+	// SandboxedGitDir is where a sandbox may make a git dir in GitDir's place, so that its index counts.
+	SandboxedGitDir string
 }
 
 // Captured is a worktree's files as a git tree.
 type Captured struct {
 	Tree string
-	// Dropped is what the thread wrote and git cannot hold: edits inside a
-	// submodule, a nested repository ("name/"), pipes, and forbidden names.
-	Dropped      []string
-	InSubmodules []string // the part of Dropped that is inside a submodule
+	// Lost are the files that the thread wrote and a commit cannot hold: those inside a submodule, and forbidden names.
+	Lost []string
+	// Dropped is what else is left out, and is no file of the project: pipes, and a nested repository's "name/.git/".
+	Dropped []string
+	// Ignored are a few of the ignored files that the thread has written.
+	Ignored []string
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -11,11 +12,13 @@ import (
 	"strings"
 
 	"swarm/internal/disk"
-	"swarm/internal/filetree"
 	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
 )
+
+// fewIgnored is how many ignored files are enough to name.
+const fewIgnored = 5
 
 // Capture scans the files, and stores those that changed.
 func (t *manifestTree) Capture(ctx context.Context, base string, final bool) (Captured, error) {
@@ -54,123 +57,133 @@ func (t *manifestTree) assumeAllChanged(ctx context.Context, base string) error 
 	return t.command("read-tree", tree).Do(ctx)
 }
 
-// storeFindings makes the changes that a scan found in the manifest's tree.
-func (t *manifestTree) storeFindings(ctx context.Context, found *findings) (Captured, error) {
-	base := t.manifest.Tree
-	edits := map[string]object.Entry{}
-	var files []object.Change
-	var dropped []string
-	for _, name := range found.altered {
-		was, err := t.objects.Lookup(ctx, base, name)
-		if err != nil {
-			return Captured{}, err
-		}
-		if was.Leaf().Absent() {
-			continue
-		}
-		edits[name] = object.Entry{}
-		if _, missing := found.missing[name]; missing {
-			continue
-		}
-		switch info, err := os.Lstat(t.path(name)); {
-		case errors.Is(err, fs.ErrNotExist): // removed since the scan, by a process that is still running
-		case err != nil:
-			return Captured{}, err
-		case disk.Storable(info.Mode()):
-			files = append(files, object.Change{Path: name, From: was})
-		default:
-			dropped = append(dropped, name)
-			unblockForGit(t.path(name))
-		}
-	}
-	fresh, special, err := t.untracked(ctx, found.added)
-	if err != nil {
-		return Captured{}, err
-	}
-	moved, err := t.movedIgnored(ctx, found, fresh)
-	if err != nil {
-		return Captured{}, err
-	}
-	for _, name := range append(fresh, moved...) {
-		if strings.HasSuffix(name, "/") {
-			dropped = append(dropped, name)
-		} else {
-			files = append(files, object.Change{Path: name})
-		}
-	}
-	inSubmodules, err := t.submoduleEdits(ctx, found, edits)
-	if err != nil {
-		return Captured{}, err
-	}
-	dropped = slices.Concat(dropped, special, inSubmodules)
-
-	if len(files) > 0 {
-		stored, err := t.store(ctx, files)
-		if err != nil {
-			return Captured{}, err
-		}
-		for _, file := range files {
-			edits[file.Path] = stored[file.Path]
-			if stored[file.Path].Absent() {
-				delete(edits, file.Path)
-				dropped = append(dropped, file.Path)
-			}
-		}
-	}
-	slices.Sort(dropped)
-	slices.Sort(inSubmodules)
-	captured := Captured{Tree: base, Dropped: slices.Compact(dropped), InSubmodules: slices.Compact(inSubmodules)}
-	if len(edits) > 0 {
-		captured.Tree, err = t.objects.Edit(ctx, base, edits)
-	}
-	return captured, err
+// capture is one pass that turns what a scan found into a tree.
+type capture struct {
+	*manifestTree
+	Captured
+	found *findings
+	// files are those to store, each with the entry that it had. edits are the changes to the manifest's tree.
+	files, edits map[string]object.Entry
 }
 
-// movedIgnored returns where tracked files that match an ignore rule were moved
-// to. They stay tracked, as after `git mv`: otherwise renaming a folder would
-// delete them. An ordinary file that is moved to an ignored name is not one.
-func (t *manifestTree) movedIgnored(ctx context.Context, found *findings, fresh []string) ([]string, error) {
-	if len(found.missing) == 0 {
-		return nil, nil
+func (c *capture) addNew(name string) { c.files[name] = object.Entry{} }
+
+// storeFindings makes the changes that a scan found in the manifest's tree.
+func (t *manifestTree) storeFindings(ctx context.Context, found *findings) (Captured, error) {
+	c := &capture{manifestTree: t, found: found, files: map[string]object.Entry{}, edits: map[string]object.Entry{}}
+	if err := c.addAltered(ctx); err != nil {
+		return Captured{}, err
 	}
-	identity := func(s filetree.Stamp) filetree.Stamp { s.Changed = 0; return s } // a rename changes nothing else
-	origins := map[filetree.Stamp]string{}
-	for name, was := range found.missing {
-		if e, err := t.objects.Lookup(ctx, t.manifest.Tree, name); err != nil {
-			return nil, err
-		} else if e.IsBlob() {
-			origins[identity(was)] = name
+	fresh, special, err := t.untracked(ctx, found.added)
+	if c.Dropped = append(c.Dropped, special...); err != nil {
+		return Captured{}, err
+	}
+	staged, err := t.staged(ctx)
+	if err != nil {
+		return Captured{}, err
+	}
+	if err := c.addStaged(ctx, staged); err != nil {
+		return Captured{}, err
+	}
+	if err := c.addUntracked(ctx, fresh); err != nil {
+		return Captured{}, err
+	}
+	if err := c.addMoved(ctx); err != nil {
+		return Captured{}, err
+	}
+	if c.Lost, err = t.submoduleEdits(ctx, found, c.edits); err != nil {
+		return Captured{}, err
+	}
+	c.walkLeftOut(func(name string) bool {
+		c.Ignored = append(c.Ignored, name)
+		return len(c.Ignored) < fewIgnored
+	})
+	if err := c.storeFiles(ctx); err != nil {
+		return Captured{}, err
+	}
+	c.applyModes(staged)
+	for _, list := range []*[]string{&c.Dropped, &c.Lost, &c.Ignored} {
+		*list = slices.Compact(slices.Sorted(slices.Values(*list)))
+	}
+	if c.Tree = t.manifest.Tree; len(c.edits) > 0 {
+		c.Tree, err = t.objects.Edit(ctx, c.Tree, c.edits)
+	}
+	return c.Captured, err
+}
+
+// addAltered deals with what was there before the thread, and has changed or gone.
+func (c *capture) addAltered(ctx context.Context) error {
+	for _, name := range c.found.altered {
+		was, err := c.objects.Lookup(ctx, c.manifest.Tree, name)
+		if err != nil {
+			return err
 		}
-	}
-	visible := pathset.WithParents(fresh)
-	var moved []string
-	doubtful := map[string]string{}
-	for _, root := range found.added {
-		_ = filepath.WalkDir(t.path(root), func(full string, _ fs.DirEntry, _ error) error {
-			now, _ := stampOf(full) // what cannot be read has no origin
-			name := strings.TrimPrefix(full, t.root()+"/")
-			switch from := origins[identity(now)]; {
-			case visible[name+"/"] || path.Base(name) == ".git" && now.Mode.IsDir():
-				return fs.SkipDir // a nested repository
-			case from == "" || visible[name]:
-			case visible[root] && path.Base(from) == path.Base(name): // with its folder, and perhaps its rule
-				moved = append(moved, name)
-			default:
-				doubtful[from] = name
+		_, missing := c.found.missing[name]
+		if was.Leaf().Absent() {
+			if !missing && name != ".git" && len(c.Ignored) < fewIgnored {
+				c.Ignored = append(c.Ignored, name)
 			}
-			return nil
-		})
-	}
-	if len(doubtful) == 0 {
-		return moved, nil
-	}
-	ignored, err := t.command("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").List(ctx)
-	for _, from := range ignored {
-		if name, ok := doubtful[from]; ok {
-			moved = append(moved, name)
+			continue
+		}
+		if c.edits[name] = (object.Entry{}); missing {
+			continue
+		}
+		switch info, err := os.Lstat(c.path(name)); {
+		case errors.Is(err, fs.ErrNotExist): // removed since the scan, by a process that is still running
+		case err != nil:
+			return err
+		case disk.Storable(info.Mode()):
+			c.files[name] = was
+		default:
+			c.Dropped = append(c.Dropped, name)
+			unblockForGit(c.path(name))
 		}
 	}
-	return moved, err
+	return nil
+}
+
+// addUntracked adds what git has listed as new. Git lists a nested repository as "name/",
+// and looks inside only once its index has a path there.
+func (c *capture) addUntracked(ctx context.Context, fresh []string) error {
+	var entered []string
+	for {
+		var nested []string
+		for _, name := range fresh {
+			if dir, isRepository := strings.CutSuffix(name, "/"); !isRepository {
+				c.addNew(name)
+			} else if c.edits[dir].Mode != object.ModeSubmodule && !slices.Contains(entered, inside(dir)) {
+				nested, entered, c.Dropped = append(nested, dir), append(entered, inside(dir)), append(c.Dropped, name+".git/")
+			}
+		}
+		if len(nested) == 0 {
+			return nil
+		}
+		git, err := c.placeholders(ctx, entered)
+		if err != nil {
+			return err
+		}
+		if fresh, err = notIgnored(ctx, git, nested); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *capture) storeFiles(ctx context.Context) error {
+	if len(c.files) == 0 {
+		return nil
+	}
+	var files []object.Change
+	for _, name := range slices.Sorted(maps.Keys(c.files)) {
+		files = append(files, object.Change{Path: name, From: c.files[name]})
+	}
+	stored, err := c.store(ctx, files)
+	for name := range c.files {
+		if c.edits[name] = stored[name]; stored[name].Absent() {
+			delete(c.edits, name)
+			c.Lost = append(c.Lost, name)
+		}
+	}
+	return err
 }
 
 // store has git turn files of a worktree into blobs.
@@ -207,7 +220,7 @@ func (t *manifestTree) submoduleEdits(ctx context.Context, found *findings, edit
 }
 
 // insideSubmodules returns the paths that lie in a submodule which the edits leave in place.
-func (t *manifestTree) insideSubmodules(ctx context.Context, paths []string, edits map[string]object.Entry) (inside []string, err error) {
+func (t *manifestTree) insideSubmodules(ctx context.Context, paths []string, edits map[string]object.Entry) (names []string, err error) {
 	for _, name := range paths {
 		if _, tracked := edits[name]; tracked {
 			continue
@@ -217,20 +230,19 @@ func (t *manifestTree) insideSubmodules(ctx context.Context, paths []string, edi
 			if err != nil {
 				return nil, err
 			}
-			if _, removed := edits[dir]; e.Mode == object.ModeSubmodule && !removed {
-				inside = append(inside, name)
+			if now, edited := edits[dir]; e.Mode == object.ModeSubmodule && (!edited || now.Mode == e.Mode) {
+				names = append(names, name)
 			}
 			if !e.Absent() {
 				break
 			}
 		}
 	}
-	return inside, nil
+	return names, nil
 }
 
-// untracked returns the files at or below the added names that git does not
-// ignore, with a nested repository as "name/", and those of the names that git
-// passes over in silence.
+// untracked returns the files at or below the added names that git does not ignore, with a
+// nested repository as "name/", and those of the names that git passes over in silence.
 func (t *manifestTree) untracked(ctx context.Context, added []string) (files, special []string, err error) {
 	var roots []string
 	for _, name := range added {

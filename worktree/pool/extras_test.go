@@ -87,10 +87,9 @@ func TestSubmodules(t *testing.T) {
 	const pristine = `test "$(cat vendor/lib/code vendor/lib/inner/deep)" = v1deep -a ! -e vendor/lib/new -a -z "$(ls unused)$(git status -s)"; `
 	done := f.Thread(start.Base, pristine+"echo x | tee a vendor/lib/code vendor/lib/new vendor/lib/built.o unused/x; rm vendor/lib/inner/deep")
 	Equal(t, "files", done.Files, []string{"a"})
-	Equal(t, "dropped", done.Dropped, []string{"unused/x", "vendor/lib/code", "vendor/lib/inner/deep", "vendor/lib/new"})
-	Equal(t, "all in submodules", done.InSubmodules, done.Dropped)
+	Equal(t, "lost", done.Lost, []string{"unused/x", "vendor/lib/code", "vendor/lib/inner/deep", "vendor/lib/new"})
 	removed := f.Thread(start.Base, pristine+"rm -r vendor")
-	Equal(t, "removing one", append(removed.Files, removed.Dropped...), []string{"vendor/lib"})
+	Equal(t, "removing one", append(removed.Files, removed.Lost...), []string{"vendor/lib"})
 	f.Thread(removed.Commit, "test ! -e vendor")
 	f.Thread(start.Base, pristine)
 

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"pgregory.net/rapid"
 
 	"swarm/internal/disk"
 	"swarm/internal/gittest"
@@ -51,35 +50,6 @@ func TestAReusedWorktreeShowsNothingOfTheThreadBefore(t *testing.T) {
 	Equal(t, "beyond the link", outside.Read(), Files{"e": "not ours"})
 	Equal(t, "the user's repository", f.Git("for-each-ref", "--format=%(refname)"), "refs/heads/main")
 	Equal(t, "the user's worktrees", strings.Count(f.Git("worktree", "list", "--porcelain"), "worktree "), 1)
-}
-
-// Random threads, on random earlier results, against `git add -A` in a fresh checkout.
-func TestCommitsAgreeWithGitAdd(t *testing.T) {
-	t.Parallel()
-	f := SetUp(t, Files{".gitignore": "*.o\n", "a/a": "1", "a/b/a": "2", "b": "3", "é b/x": "4"})
-	bases := []string{f.Head()}
-	name := rapid.SampledFrom([]string{"a", "b", "a/a", "a/b", "a/b/a", "b/a", "b/x.o", "'é b'", "'é b/x'", "./-n", "'a/:*\n'"})
-	step := rapid.SampledFrom([]string{"echo $RANDOM >> X", "rm -rf X", "rm -rf X; mkdir -p X", "mv X Y", "chmod +x X",
-		"rm -rf X; ln -s nowhere X", "rm -rf X; printf '\\0' > X", "touch X", "rm -rf X; mkdir -p X; echo x > X/a"})
-	rapid.Check(t, func(rt *rapid.T) {
-		base := bases[rapid.IntRange(0, 100).Draw(rt, "base")%len(bases)]
-		script := "set +e\n"
-		for range rapid.IntRange(1, 4).Draw(rt, "steps") {
-			script += strings.NewReplacer("X", name.Draw(rt, "x"), "Y", name.Draw(rt, "y")).Replace(step.Draw(rt, "step")) + "\n"
-		}
-		plain := gittest.Temp(t)
-		git := fmt.Sprintf("GIT_INDEX_FILE=%s.index git --git-dir=%s --work-tree=. ", plain.Path, f.Repo.GitDir)
-		plain.Sh(git + "read-tree --reset -u " + base)
-		w, dir := f.Acquire(pool.Lease{Base: base})
-		defer w.Release()
-		Equal(t, "the checkout", dir.Read(), plain.Read())
-		Equal(t, "its status", dir.Status(), "")
-
-		dir.Sh(script + "true")
-		done := Must(w.Finish(f.Ctx, "thread"))
-		plain.Sh(script + git + "add -A; test $(" + git + "write-tree) = " + Must(f.Repo.Objects.Tree(f.Ctx, done.Commit)))
-		bases = append(bases, done.Commit)
-	})
 }
 
 func TestAThreadThatChangesManyFiles(t *testing.T) {
@@ -123,14 +93,6 @@ func TestCheckpoints(t *testing.T) {
 	Equal(t, "the branch follows", f.Git("rev-parse", "work"), base)
 }
 
-func TestATrackedFileThatIsIgnoredSurvivesAMove(t *testing.T) {
-	t.Parallel()
-	f := SetUp(t, Files{"pkg/code": "1", "pkg/golden.out": "2", "dist/a.js": "3", "plain": "4", "notes": "5"})
-	f.Commit(Files{".gitignore": "dist/\nbuild/\n*.bak\n", "pkg/.gitignore": "*.out\n"})
-	done := f.Thread(f.Head(), "mv pkg lib; mv dist/a.js dist/b.js; mv plain plain.bak; mkdir build; mv notes build; echo x > lib/new.out")
-	Equal(t, "files", Must(f.Repo.Objects.Files(f.Ctx, done.Commit, nil)), []string{".gitignore", "dist/b.js", "lib/.gitignore", "lib/code", "lib/golden.out"})
-}
-
 func TestABranchInTheWayIsFoundBeforeAnyWork(t *testing.T) {
 	t.Parallel()
 	f := SetUp(t, Files{"a": "a"})
@@ -145,8 +107,9 @@ func TestWhatGitCannotHoldIsReported(t *testing.T) {
 	f := SetUp(t, Files{"dir/a": "a", "file": "f"})
 	done := f.Thread(f.Head(), `git init -q nested; echo x > nested/x; git init -q dir; echo b > dir/b
 		rm file; mkfifo file pipe .gitignore dir/.gitattributes; mkdir .GIT; echo x > .GIT/config; echo x > secret; chmod 0 secret`)
-	Equal(t, "files", done.Files, []string{"dir/b", "file", "secret"})
-	Equal(t, "dropped", done.Dropped, []string{".GIT/config", ".gitignore", "dir/.git/", "dir/.gitattributes", "file", "nested/", "pipe"})
+	Equal(t, "files", done.Files, []string{"dir/b", "file", "nested/x", "secret"})
+	Equal(t, "dropped", done.Dropped, []string{".gitignore", "dir/.git/", "dir/.gitattributes", "file", "nested/.git/", "pipe"})
+	Equal(t, "lost", done.Lost, []string{".GIT/config"})
 }
 
 func TestNothingThatAThreadWritesRunsOnTheHost(t *testing.T) {

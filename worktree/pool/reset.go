@@ -229,5 +229,8 @@ func (t *manifestTree) writeCheckpoint(ctx context.Context, commit string) error
 	if err := git.With("read-tree", tree).Do(ctx); err != nil {
 		return err
 	}
-	return checkOutFiles(ctx, git, files)
+	if err := checkOutFiles(ctx, git, files); err != nil {
+		return err
+	}
+	return t.stageIgnored(ctx, changes)
 }

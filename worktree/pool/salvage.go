@@ -59,7 +59,7 @@ func (p *Pool) commitAbandoned(ctx context.Context, s *slot, lease leaseRecord) 
 	if known, err := p.repo.Objects.Has(ctx, lease.Base); err != nil || !known || !disk.Exists(s.tree.Dirs().Path) {
 		return nil, err
 	}
-	captured, err := s.tree.Capture(ctx, lease.Base, false)
+	captured, err := s.capture(ctx, lease.Lease, false)
 	if err != nil {
 		return nil, err
 	}

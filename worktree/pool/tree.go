@@ -22,6 +22,8 @@ const (
 	scratchFile  = "scratch"     // an index for a moment's use
 	treeFolder   = "tree"        // the worktree
 	gitFolder    = "git"         // a git dir for the commands that run there
+
+	sandboxedFolder = "sandboxed" // inside gitFolder
 )
 
 // manifestBackend is the [Backend] that keeps a full checkout and a [manifest] in each slot.
@@ -60,7 +62,7 @@ func (t *manifestTree) root() string            { return t.file(treeFolder) }
 func (t *manifestTree) path(rel string) string { return filepath.Join(t.dir, treeFolder, rel) }
 
 func (t *manifestTree) Dirs() Dirs {
-	return Dirs{Path: t.root(), GitDir: t.file(gitFolder), CommonDir: t.git.CommonDir}
+	return Dirs{Path: t.root(), GitDir: t.file(gitFolder), CommonDir: t.git.CommonDir, SandboxedGitDir: t.file(gitFolder + "/" + sandboxedFolder)}
 }
 
 func (t *manifestTree) Cost() time.Duration {
@@ -92,7 +94,7 @@ func (t *manifestTree) scratchGit() (gitcmd.Command, error) {
 func (t *manifestTree) gitLink() []byte { return []byte("gitdir: " + t.file(gitFolder) + "\n") }
 
 // writeGitDir makes the private git folder that commands find from the worktree,
-// at the base. Whatever they do to it is thrown away, and the host's git never reads it.
+// at the base. Only its index counts (staged.go), and the host's git never runs in it.
 func (t *manifestTree) writeGitDir(base string) error {
 	var config gitdir.Config
 	for _, name := range gitdir.ContentSettings() {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"swarm/internal/disk"
+	"swarm/internal/filetree"
 )
 
 // Lease asks a pool for a worktree.
@@ -22,6 +24,8 @@ type Lease struct {
 	Checkpoint string `json:"Overlay"`
 	// TrackedOnly leaves new files out of what is committed.
 	TrackedOnly bool `json:",omitzero"`
+	// KeepIn is a folder that gets a copy of the files that a commit cannot hold.
+	KeepIn string `json:",omitzero"`
 }
 
 // leaseRecord is a lease on disk.
@@ -77,7 +81,7 @@ func (w *Worktree) commit(ctx context.Context, message string, final bool) (Comm
 	}
 	ctx, r := context.WithoutCancel(ctx), w.pool.repo
 	w.unsaved = true
-	captured, err := w.slot.tree.Capture(ctx, w.lease.Base, final)
+	captured, err := w.slot.capture(ctx, w.lease.Lease, final)
 	if err != nil {
 		return Committed{}, err
 	}
@@ -109,6 +113,18 @@ func (w *Worktree) commit(ctx context.Context, message string, final bool) (Comm
 	}
 	w.unsaved = false
 	return result, errors.Join(signErr, err)
+}
+
+// capture stores a slot's files, and copies those that are lost to the lease's folder.
+func (s *slot) capture(ctx context.Context, lease Lease, final bool) (Captured, error) {
+	captured, err := s.tree.Capture(ctx, lease.Base, final)
+	for _, name := range captured.Lost {
+		if info, _ := disk.Lstat(s.tree.Dirs().Path, name); lease.KeepIn != "" && info != nil && info.Mode().IsRegular() {
+			to := filepath.Join(lease.KeepIn, name)
+			err = errors.Join(err, os.RemoveAll(to), filetree.CopyFile(filepath.Join(s.tree.Dirs().Path, name), to))
+		}
+	}
+	return captured, err
 }
 
 // commitWork stores a commit of a thread's work. If signing fails, it returns an unsigned one with that error.

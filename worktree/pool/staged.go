@@ -1,0 +1,156 @@
+package pool
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"swarm/internal/disk"
+	"swarm/internal/filetree"
+	"swarm/internal/pathset"
+	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/object"
+)
+
+// This file reads what a thread has told git and its files cannot show: git add -f,
+// git mv, git rm --cached, a mode, a submodule. Contents always come from the files.
+
+const (
+	maxIndex       = 1 << 30
+	modeExecutable = "100755"
+)
+
+// staged returns how the index of the thread's git differs from the manifest's tree.
+// The host's git reads only a copy of that index, and only to list it.
+func (t *manifestTree) staged(ctx context.Context) ([]object.Change, error) {
+	root, err := os.OpenRoot(t.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close() //nolint:errcheck // only read
+	theirs, err := filetree.Read(root, gitFolder+"/"+sandboxedFolder+"/index", maxIndex)
+	if errors.Is(err, fs.ErrNotExist) {
+		theirs, err = filetree.Read(root, gitFolder+"/index", maxIndex)
+	}
+	if ours, _ := root.ReadFile(indexFile); err != nil || bytes.Equal(ours, theirs) {
+		return nil, nil //nolint:nilerr // an index that is gone says nothing
+	}
+	git, err := t.scratchGit()
+	if err := errors.Join(err, root.WriteFile(scratchFile, theirs, 0o600)); err != nil {
+		return nil, err
+	}
+	fields, err := git.With("diff-index", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=dirty", t.manifest.Tree).List(ctx)
+	if errors.As(err, new(*gitcmd.Error)) && ctx.Err() == nil {
+		return nil, nil // nor does one that is damaged
+	}
+	var changes []object.Change
+	for pair := range slices.Chunk(fields, 2) {
+		f := strings.Fields(strings.TrimPrefix(pair[0], ":")) // two modes, two IDs and a letter
+		if name := pair[len(pair)-1]; len(f) == 5 && f[4] != "U" && filepath.IsLocal(name) && !disk.Blocked(t.root(), name) {
+			changes = append(changes, object.Change{Path: name, From: entryOf(f[0], f[2]), To: entryOf(f[1], f[3])})
+		}
+	}
+	return changes, err
+}
+
+func entryOf(mode, id string) object.Entry {
+	if mode == "000000" {
+		return object.Entry{}
+	}
+	return object.Entry{Mode: mode, ID: id}
+}
+
+// addStaged adds the new files that are in the thread's index, ignored or not, and
+// its submodules. It takes out the ignored files that the thread has untracked.
+func (c *capture) addStaged(ctx context.Context, staged []object.Change) error {
+	var untracked []string
+	for _, change := range staged {
+		info, err := os.Lstat(c.path(change.Path))
+		switch {
+		case err != nil:
+		case change.To.Mode == object.ModeSubmodule && info.IsDir():
+			if change.From.Mode == object.ModeSubmodule || c.declaresSubmodule(change.Path) {
+				c.edits[change.Path] = change.To
+			}
+		case !disk.Storable(info.Mode()):
+		case change.To.Absent():
+			untracked = append(untracked, change.Path)
+		case change.From.Absent() && !c.trackedOnly:
+			c.files[change.Path] = object.Entry{}
+		}
+	}
+	ignored, err := c.ignoredOf(ctx, untracked)
+	for name := range ignored {
+		c.edits[name] = object.Entry{}
+		delete(c.files, name)
+	}
+	return err
+}
+
+// declaresSubmodule tells git submodule add from a git add that has met a nested repository.
+func (c *capture) declaresSubmodule(name string) bool {
+	root, err := os.OpenRoot(c.root())
+	if err != nil {
+		return false
+	}
+	defer root.Close()                                   //nolint:errcheck // only read
+	text, _ := filetree.Read(root, ".gitmodules", 1<<20) // no file declares nothing
+	return bytes.Contains(text, []byte("path = "+name+"\n"))
+}
+
+// applyModes gives each file the mode that the thread has set in its index alone.
+func (c *capture) applyModes(staged []object.Change) {
+	isFile := func(e object.Entry) bool { return e.Mode == object.ModeFile || e.Mode == modeExecutable }
+	for _, change := range staged {
+		now, edited := c.edits[change.Path]
+		if !edited {
+			now = change.From
+		}
+		if isFile(now) && isFile(change.To) && (now.Mode == change.From.Mode || !isFile(change.From) && change.To.Mode == modeExecutable) {
+			c.edits[change.Path] = object.Entry{Mode: change.To.Mode, ID: now.ID}
+		}
+	}
+}
+
+// placeholders returns a git command whose index holds only the given paths, with no real content.
+func (t *manifestTree) placeholders(ctx context.Context, names []string) (gitcmd.Command, error) {
+	changes := make([]object.Change, len(names))
+	for i, name := range names {
+		changes[i] = object.Change{Path: name, To: object.Entry{Mode: object.ModeFile, ID: t.manifest.Tree}}
+	}
+	git, err := t.scratchGit()
+	return git, errors.Join(err, t.objects.Stage(ctx, git, changes))
+}
+
+// inside is a path that stands for a folder's files.
+func inside(dir string) string { return path.Join(dir, "swarm-placeholder") }
+
+// ignoredOf returns those of the paths that match an ignore rule. They need not exist.
+func (t *manifestTree) ignoredOf(ctx context.Context, names []string) (pathset.Set, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	git, err := t.placeholders(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	ignored, err := git.With("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").List(ctx)
+	return pathset.Of(ignored), err
+}
+
+// stageIgnored puts a checkpoint's new ignored files in the thread's index, as they were when it was made.
+func (t *manifestTree) stageIgnored(ctx context.Context, changes []object.Change) error {
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c object.Change) bool { return !c.From.Absent() })
+	ignored, err := t.ignoredOf(ctx, object.Paths(changes))
+	changes = slices.DeleteFunc(changes, func(c object.Change) bool { return !ignored[c.Path] && c.To.Mode != object.ModeSubmodule })
+	if err != nil || len(changes) == 0 {
+		return err
+	}
+	return t.objects.Stage(ctx, t.git.In(t.root()).Index(t.file(gitFolder+"/index")), changes)
+}
