@@ -28,6 +28,7 @@ func TestCluster(t *testing.T) {
 		"budget":         clusterKeepsBudget,
 		"faults":         clusterReportsFaults,
 		"refusals":       clusterRefuses,
+		"filters":        clusterRefusesFilters,
 		"worker-killed":  workerIsKilled,
 		"worker-frozen":  workerIsFrozen,
 		"worker-stopped": workerIsStopped,
@@ -189,6 +190,17 @@ func clusterReportsFaults(r *rig) {
 	r.must(os.WriteFile(gate, nil, 0o644))
 	run.ends(event.Done)
 	r.expectClean()
+}
+
+func clusterRefusesFilters(r *rig) {
+	r.sh("git config filter.crypt.clean 'tr a-z n-za-m'; git config filter.crypt.smudge 'tr a-z n-za-m'")
+	r.worker("w")
+	r.expect("with a filter that no file has", r.start("run", r.plan(commandTask("echo plain > a"))).ends(event.Done).Landed, true)
+	const attribute = "mkdir -p d; echo '*.sec filter=crypt' > d/.gitattributes; "
+	r.expectIn(r.start("run", r.plan(commandTask(attribute+"echo plain > d/a.sec"))).ends(event.Errored).Error, "your filter crypt")
+	r.sh(attribute + "git add -A; git commit -qm attribute")
+	r.expectIn(r.start("run", r.plan(commandTask("echo plain > d/a.sec"))).ends(event.Errored).Error, "your filter crypt")
+	r.sh(`test -z "$(git log --all --format=%H -- d/a.sec)"`)
 }
 
 func clusterRefuses(r *rig) {

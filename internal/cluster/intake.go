@@ -71,6 +71,9 @@ func (j *job) receive(l *lease, theirs string) (ours string, err error) {
 		if err := r.store.getBundle(r.life, workObject(l.id, theirs), r.Repo, theirs, j.Base); err != nil {
 			return "", err
 		}
+		if err := r.refuseFilters(r.life, theirs); err != nil {
+			return "", err
+		}
 		if ours, unsigned = r.Repo.Objects.Commit(r.life, theirs, []string{j.Base}, j.Message); unsigned != nil {
 			ours = theirs
 		}

@@ -56,6 +56,8 @@ type Runner struct {
 	routines sync.WaitGroup
 	listen   func() error // once
 	warn     sync.Once
+	// unfiltered holds the commits that refuseFilters has passed.
+	unfiltered sync.Map
 	// keepStore is set once a job is suspended, since its worker parks its work there.
 	keepStore atomic.Bool
 
@@ -107,6 +109,9 @@ func (r *Runner) run(ctx context.Context, spec thread.Job, host thread.Host) (th
 		}
 	}
 	if q.Base != "" {
+		if err := r.refuseFilters(ctx, q.Base); err != nil {
+			return thread.Outcome{}, err
+		}
 		r.warn.Do(func() { r.warnOfMissingFiles(ctx, q.Base) })
 	}
 	j := r.newJob(q, spec.ID, host, unqueued)
@@ -133,13 +138,27 @@ func queuedEvent(spec thread.Job) event.RemoteQueued {
 
 func (r *Runner) terms() *terms { return termsOf(r.Settings, r.Grants.List()) }
 
+// refuseFilters fails for a commit whose files git would filter here. A worker has none of the
+// user's filters, so it would read what is stored, and store what should have been encrypted.
+func (r *Runner) refuseFilters(ctx context.Context, commit string) error {
+	if _, plain := r.unfiltered.Load(commit); plain {
+		return nil
+	}
+	names, err := r.Repo.Objects.Filters(ctx, commit)
+	if len(names) > 0 {
+		return fmt.Errorf("git passes this repository's files through your filter %s, which workers do not have. Run it here, with --cluster none", strings.Join(names, " and "))
+	} else if err == nil {
+		r.unfiltered.Store(commit, true)
+	}
+	return err
+}
+
 // warnOfMissingFiles names what a local thread would see and a worker's does not.
 func (r *Runner) warnOfMissingFiles(ctx context.Context, base string) {
 	var missing []string
 	for _, c := range []struct{ file, holding, what string }{
 		{".worktreeinclude", "", "the files that .worktreeinclude lists"},
 		{".gitmodules", "path", "the contents of submodules"},
-		{".gitattributes", "filter=lfs", "the contents of Git LFS files"},
 	} {
 		if text, err := r.Repo.Objects.ReadFile(ctx, base, c.file); err == nil && bytes.Contains(text, []byte(c.holding)) {
 			missing = append(missing, c.what)

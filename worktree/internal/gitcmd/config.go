@@ -27,6 +27,14 @@ func (c Config) filters() []string {
 	return keys
 }
 
+// FilterNames returns the names of the filters that have a command, sorted.
+func (c Config) FilterNames() (names []string) {
+	for _, key := range c.filters() {
+		names = append(names, strings.TrimPrefix(strings.TrimSuffix(key, filepath.Ext(key)), "filter."))
+	}
+	return slices.Compact(names)
+}
+
 // isLFS reports whether a filter command is Git LFS.
 func isLFS(command string) bool {
 	program, args, _ := strings.Cut(command, " ")
