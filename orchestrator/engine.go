@@ -103,8 +103,10 @@ func (e *Engine) recover(ctx context.Context) error {
 }
 
 // Settings resolves the settings that a run with these flags would have here.
-func (e *Engine) Settings(flags []string) (config.Settings, error) {
-	sources := config.Sources{UserFile: e.dirs.Config, Getenv: os.Getenv, Flags: flags}
+func (e *Engine) Settings(flags []string) (config.Settings, error) { return e.settings(flags, nil) }
+
+func (e *Engine) settings(flags []string, instead map[string][]byte) (config.Settings, error) {
+	sources := config.Sources{UserFile: e.dirs.Config, Getenv: os.Getenv, Flags: flags, Instead: instead}
 	if e.Repo != nil {
 		sources.RepoRoot = e.Repo.Root
 	}

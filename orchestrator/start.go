@@ -56,7 +56,7 @@ func (e *Engine) Start(ctx context.Context, r Request) (_ *Session, err error) {
 		}
 	}
 	r.Meta.Flags, r.Meta.Seed = r.Flags, rand.Uint32()
-	s, err := e.newSession(r.Meta, r.Overrides)
+	s, err := e.newSession(r.Meta, r.Overrides, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -219,7 +219,11 @@ func (e *Engine) reopen(ctx context.Context, id string, o Overrides) (*Session, 
 		meta.Flags = append(meta.Flags, "--allow="+grant)
 	}
 	meta.Flags = append(meta.Flags, o.Flags...)
-	s, err := t.engine.newSession(meta, o)
+	files, err := t.engine.settingsBefore(ctx, run)
+	if err != nil {
+		return nil, nil, errors.Join(err, t.log.Close())
+	}
+	s, err := t.engine.newSession(meta, o, files)
 	if err != nil {
 		return nil, nil, errors.Join(err, t.log.Close())
 	}

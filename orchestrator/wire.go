@@ -37,8 +37,8 @@ import (
 const keptContext = 32 << 20
 
 // newSession resolves the settings of an attempt, and notes them in its Meta.
-func (e *Engine) newSession(meta event.Meta, o Overrides) (*Session, error) {
-	settings, err := e.Settings(meta.Flags)
+func (e *Engine) newSession(meta event.Meta, o Overrides, settingsFiles map[string][]byte) (*Session, error) {
+	settings, err := e.settings(meta.Flags, settingsFiles)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (s *Session) auditLog() string   { return filepath.Join(s.log.Dir, policy.A
 func (s *Session) startRunner(ctx context.Context) error {
 	s.local = thread.NewLocal(thread.Options{
 		Repo: s.engine.Repo, Settings: s.settings, Grants: s.grants, Models: s.models, Sandbox: s.sandbox, Events: s.recorder,
-		PoolDir: s.engine.poolDir(), ScratchDir: s.scratchDir(), AuditLog: s.auditLog(),
+		PoolDir: s.engine.poolDir(), ScratchDir: s.scratchDir(), KeptDir: filepath.Join(s.log.Dir, "kept"), AuditLog: s.auditLog(),
 	})
 	if s.runner = s.local; s.remote != nil {
 		s.runner = s.remote

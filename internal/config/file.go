@@ -34,8 +34,13 @@ func readFile[T Settings | repoFile](open func(string) (*os.File, error), path s
 	if info, err := f.Stat(); err == nil && info.Size() > maxFileSize {
 		return fmt.Errorf("%s is over 1 MB, the limit for a settings file", path)
 	}
-	text := transform.NewReader(io.LimitReader(f, maxFileSize), unicode.BOMOverride(transform.Nop))
-	err = toml.NewDecoder(text).DisallowUnknownFields().Decode(into)
+	return decode(f, path, into)
+}
+
+// decode reads settings. path is for messages.
+func decode[T Settings | repoFile](r io.Reader, path string, into *T) error {
+	text := transform.NewReader(io.LimitReader(r, maxFileSize), unicode.BOMOverride(transform.Nop))
+	err := toml.NewDecoder(text).DisallowUnknownFields().Decode(into)
 
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		return unknownKey(path, &unknown.Errors[0])

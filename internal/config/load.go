@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -18,6 +19,8 @@ type Sources struct {
 	RepoRoot string // "" outside a repository
 	Getenv   func(string) string
 	Flags    []string // from Given; later ones win, and grants add up
+	// Instead holds what to read in place of a RepoFile, by its path from the root.
+	Instead map[string][]byte
 }
 
 // repoFile is all that a repository may set.
@@ -42,7 +45,7 @@ func Load(src Sources) (Settings, error) {
 		}
 	}
 	for _, folder := range folders {
-		if err := s.readRepoFile(src.RepoRoot, folder); err != nil {
+		if err := s.readRepoFile(src, folder); err != nil {
 			return Settings{}, err
 		}
 	}
@@ -63,15 +66,21 @@ func Load(src Sources) (Settings, error) {
 }
 
 // readRepoFile applies the RepoFile in a folder of the repository, where its commands then run.
-func (s *Settings) readRepoFile(root, folder string) error {
+func (s *Settings) readRepoFile(src Sources, folder string) error {
+	root, name := src.RepoRoot, filepath.Join(folder, RepoFile)
 	if root == "" {
 		return nil
 	}
-	open := func(string) (*os.File, error) { return os.OpenInRoot(root, filepath.Join(folder, RepoFile)) } // follows no link out of it
-	repo := repoFile{Project: s.Project, Limits: s.Limits}                                                 // what the file leaves out stays as it is
+	open := func(string) (*os.File, error) { return os.OpenInRoot(root, name) } // follows no link out of it
+	repo := repoFile{Project: s.Project, Limits: s.Limits}                      // what the file leaves out stays as it is
 	const unset = "\x00"
 	repo.Verify, repo.Setup, repo.Protect, repo.Regenerate = unset, unset, nil, nil
-	if err := readFile(open, filepath.Join(root, folder, RepoFile), &repo); err != nil {
+	if text, replaced := src.Instead[name]; replaced {
+		s.Notices = append(s.Notices, fmt.Sprintf("the run has changed %s, so it goes on with that file as it was at its start. Flags still count", name))
+		if err := decode(bytes.NewReader(text), name, &repo); err != nil {
+			return err
+		}
+	} else if err := readFile(open, filepath.Join(root, name), &repo); err != nil {
 		return err
 	}
 	place := func(command, otherwise string) string {

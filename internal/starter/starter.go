@@ -70,7 +70,7 @@ func Write(dir, api string) ([]File, error) {
 		setting, purpose = `# verify = "make test"`, "settings; no tests were found, so set verify in it"
 	}
 	files := []File{
-		{Path: config.RepoFile, Purpose: purpose, content: strings.NewReplacer("VERIFY", setting, "SETUP", setupSetting(root.FS())).Replace(settingsTemplate)},
+		{Path: config.RepoFile, Purpose: purpose, content: strings.NewReplacer("VERIFY", setting, "SETUP", setupSetting(root.FS()), "REGENERATE", regenerateTable(root.FS())).Replace(settingsTemplate)},
 		{Path: Folder + "/go.mod", Purpose: "keeps plans out of your own Go build", content: moduleFile},
 		{Path: Folder + "/swarm.go", Purpose: "the plan API, for your editor", content: api},
 		{Path: Folder + "/.sync/go.mod", Purpose: "stands in for golang.org/x/sync", content: "module golang.org/x/sync\n"},

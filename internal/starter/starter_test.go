@@ -42,7 +42,7 @@ func TestDetectVerify(t *testing.T) {
 
 func TestEveryCommentedSettingIsAllowedAndTheCapsAreTheDefaults(t *testing.T) {
 	dir := t.TempDir()
-	all := regexp.MustCompile(`(?m)^# (\w+ = )|^VERIFY|^SETUP`).ReplaceAllString(settingsTemplate, "$1")
+	all := regexp.MustCompile(`(?m)^# (\w+ = )|^VERIFY|^REGENERATE|^SETUP`).ReplaceAllString(settingsTemplate, "$1")
 	if err := os.WriteFile(filepath.Join(dir, config.RepoFile), []byte(all), 0o644); err != nil {
 		t.Fatal(err)
 	}

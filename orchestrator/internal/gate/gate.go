@@ -98,6 +98,8 @@ type Bench interface {
 // Outcome is what became of a batch. Its parts say the rest.
 type Outcome struct {
 	Head string
+	// Merged are the parts that Head has gained, in order.
+	Merged []*Part
 	// HeadFails is set if Head fails verify, as it did before the batch.
 	HeadFails bool
 	// Failing is Head with the parts in Together, which fail with no single one to blame. It is "" if there are none.
@@ -167,7 +169,7 @@ func (g *gate) combine(parts []*Part) (c Combined, fit []*Part) {
 
 // accept moves the head.
 func (g *gate) accept(commit string, parts []*Part) {
-	g.Head = commit
+	g.Head, g.Merged = commit, append(g.Merged, parts...)
 	for _, p := range parts {
 		p.Merged, p.Conflict, p.Failure = true, nil, ""
 	}

@@ -37,6 +37,7 @@ type batch struct {
 	// applied holds the patches that a commit has.
 	applied map[string][]*gate.Patch
 	repairs []state.Thread
+	merged  []string // in order
 }
 
 func (q *Queue) newBatch(ctx context.Context, threads []state.Thread, files map[string][]string) *batch {
@@ -184,7 +185,7 @@ func (b *batch) Verify(commit string, n int) (gate.Check, error) {
 
 // finish describes what the gate has made of the batch. untried are the parts that it did not get.
 func (b *batch) finish(out gate.Outcome, untried []*gate.Part) (*event.MergeFinished, error) {
-	f := &event.MergeFinished{Commit: out.Head, Failing: out.Failing}
+	f := &event.MergeFinished{Commit: out.Head, Merged: b.merged, Failing: out.Failing}
 	for _, commit := range []*string{&f.Commit, &f.Failing} {
 		check, err := b.regenerate(*commit, 0)
 		if err != nil {
@@ -195,7 +196,6 @@ func (b *batch) finish(out gate.Outcome, untried []*gate.Part) (*event.MergeFini
 	for _, p := range b.parts {
 		switch {
 		case p.Merged:
-			f.Merged = append(f.Merged, p.ID)
 		case slices.Contains(untried, p):
 			f.Rejected, f.Untried = append(f.Rejected, *b.threads[p.ID].Rejection), append(f.Untried, p.ID)
 		default:

@@ -25,7 +25,7 @@ func (b *batch) run(head string, request *protocol.MergeRequest) (out gate.Outco
 	open := func() []*gate.Part {
 		return slices.DeleteFunc(slices.Clone(b.parts), func(p *gate.Part) bool { return p.Merged || slices.Contains(untried, p) })
 	}
-	if out, err = gate.Run(b, head, open(), request.Together); err != nil || len(untried) == 0 {
+	if out, err = b.pass(head, open(), request.Together); err != nil || len(untried) == 0 {
 		return out, untried, err
 	}
 	// A repair may have mended their cause, and a new failure may be for want of them.
@@ -34,7 +34,7 @@ func (b *batch) run(head string, request *protocol.MergeRequest) (out gate.Outco
 		return len(b.applied[out.Head]) > 0 || slices.ContainsFunc(left, func(l *gate.Part) bool { return gate.Concerns(l.Failure, p.Files) })
 	})
 	if len(untried) < before {
-		out, err = gate.Run(b, out.Head, open(), false)
+		out, err = b.pass(out.Head, open(), false)
 	}
 	if len(open()) == 0 || len(untried) == 0 || err != nil {
 		return out, untried, err
@@ -49,7 +49,7 @@ func (b *batch) run(head string, request *protocol.MergeRequest) (out gate.Outco
 		return out, untried, err
 	}
 	untried = nil
-	out, err = gate.Run(b, out.Head, open(), false)
+	out, err = b.pass(out.Head, open(), false)
 	return out, nil, err
 }
 
@@ -122,4 +122,13 @@ func (n news) bearsOn(files []string, output string) bool {
 	return n.words == nil || gate.Concerns(output, n.files) ||
 		slices.ContainsFunc(files, func(file string) bool { return slices.Contains(n.files, file) }) ||
 		slices.ContainsFunc(identifier().FindAllString(strings.Join(failure.Lines(output), "\n"), -1), func(word string) bool { return n.words[word] })
+}
+
+// pass is one pass through the gate.
+func (b *batch) pass(head string, parts []*gate.Part, together bool) (gate.Outcome, error) {
+	out, err := gate.Run(b, head, parts, together)
+	for _, p := range out.Merged {
+		b.merged = append(b.merged, p.ID)
+	}
+	return out, err
 }
