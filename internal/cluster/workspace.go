@@ -118,6 +118,7 @@ func (s *workspace) local(o order, repo *worktree.Repo, events event.Sink) (*thr
 		Repo: repo, Settings: settings, Grants: policy.NewRunGrants(grants), Events: s,
 		Models: llm.New(llm.OptionsFrom(settings)), Sandbox: sandbox.New(box),
 		PoolDir: filepath.Join(s.dir, "worktrees"), ScratchDir: filepath.Join(s.dir, "scratch"),
+		KeptDir: filepath.Join(w.BuildDir, "kept", s.store.run),
 	})
 	s.locals[string(key)] = local
 	return local, nil

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -157,4 +158,10 @@ func split(name string) []string {
 		return nil
 	}
 	return strings.Split(name, "/")
+}
+
+// IsCache reports whether a folder is one that a tool fills again by itself.
+func IsCache(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, "CACHEDIR.TAG"))
+	return err == nil || slices.Contains([]string{"__pycache__", ".cache", ".gradle", ".vite", ".vitest"}, filepath.Base(dir))
 }

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"swarm/internal/disk"
 	"swarm/internal/filetree"
 	"swarm/internal/pathset"
 	"swarm/protocol"
@@ -166,8 +165,7 @@ func (w *writes) inCache(path string) bool {
 	is, known := w.caches[dir]
 	if !known {
 		root, name := w.locate(dir)
-		is = w.inCache(dir) || disk.Exists(filepath.Join(root.Name(), name, "CACHEDIR.TAG")) ||
-			slices.Contains([]string{"__pycache__", ".cache", ".gradle", ".vite", ".vitest"}, filepath.Base(dir))
+		is = w.inCache(dir) || filetree.IsCache(filepath.Join(root.Name(), name))
 		w.caches[dir] = is
 	}
 	return is

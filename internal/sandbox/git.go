@@ -22,6 +22,8 @@ import (
 type Git struct {
 	Dir    string // what git rev-parse --git-dir prints, absolute
 	Common string // what --git-common-dir prints; empty means Dir
+	// Private is where to make the command's own git folder, for a caller that wants its index. By default it is in Scratch.
+	Private string
 }
 
 // namesRefs finds the scripts that may look at a branch which was made a moment ago.
@@ -47,7 +49,7 @@ func (v *view) addGit(ctx context.Context) error {
 	if err := v.hideFromGit(git); err != nil {
 		return err
 	}
-	private := filepath.Join(v.scratch, "git")
+	private := cmp.Or(git.Private, filepath.Join(v.scratch, "git"))
 	// A thousand threads that each run sed need not each pay for reading the refs.
 	fresh := !exists(private) && (c.Scratch != "" || c.Script == "" || git.isUsers() || namesRefs().MatchString(c.Script))
 	seen, err := v.box.history(git.Common).update(ctx, git, fresh)

@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 	"swarm/internal/text"
+	"swarm/protocol"
 	"swarm/protocol/event"
 	"swarm/worktree/pool"
 )
@@ -21,7 +23,7 @@ const (
 )
 
 func commandIn(tree pool.Dirs) sandbox.Command {
-	return sandbox.Command{Dir: tree.Path, Git: sandbox.Git{Dir: tree.GitDir, Common: tree.CommonDir}}
+	return sandbox.Command{Dir: tree.Path, Git: sandbox.Git{Dir: tree.GitDir, Common: tree.CommonDir, Private: tree.SandboxedGitDir}}
 }
 
 func withScript(c sandbox.Command, script string, stdout, stderr *text.Buffer) sandbox.Command {
@@ -87,7 +89,7 @@ func (e *exitError) Error() string {
 
 // onlyFatal returns an error from shell if it is swarm's, and nil if it is the command's.
 func onlyFatal(ctx context.Context, err error) error {
-	if ctx.Err() != nil || errors.As(err, new(*exitError)) || errors.As(err, new(*policy.RefusedError)) {
+	if ctx.Err() != nil || errors.As(err, new(*exitError)) || errors.As(err, new(*policy.RefusedError)) || errors.As(err, new(*policy.BlockedError)) {
 		return nil
 	}
 	return err
@@ -152,7 +154,27 @@ func (r *running) verify(ctx context.Context) (string, error) {
 	if err := r.runLogged(ctx, asCheck(r.place, r.Task.Verify, printed), printed, r.host.Events); err != nil {
 		return reportOf(printed), fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, err)
 	}
-	return "", nil
+	if r.saved == nil || len(r.saved.Ignored) == 0 {
+		return "", nil
+	}
+	return r.verifyCommit(ctx)
+}
+
+// verifyCommit runs Task.Verify again on a clean checkout, since it may have passed thanks to an ignored file.
+func (r *running) verifyCommit(ctx context.Context) (string, error) {
+	clean := &running{Local: r.Local, host: r.host, Job: Job{
+		ID: r.ID, Base: r.saved.Commit, Check: true, Task: protocol.Task{Command: r.Task.Verify, TimeoutMS: r.Task.TimeoutMS},
+	}}
+	out, err := clean.inWorktree(ctx, "", clean.check)
+	if err != nil || ctx.Err() != nil || out.Status == event.ThreadDone {
+		return "", cmp.Or(err, ctx.Err())
+	}
+	if b := out.BlockedOn; b != nil {
+		return "", &policy.BlockedError{Grant: policy.Grant(b.Grant), Reason: b.Reason, Command: b.Command}
+	}
+	r.host.Events.Emit(&event.CommandFinished{Command: r.Task.Verify, ExitCode: 1, Output: text.Tail(out.Output, errorLimit)})
+	why := "it passes in the worktree, but not on the commit, which lacks ignored files such as " + text.List(r.saved.Ignored, 5)
+	return out.Output + "\n\n" + why, fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, &exitError{1, why})
 }
 
 // setup prepares a worktree for its first thread.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -30,6 +31,8 @@ type Options struct {
 	Sandbox  *sandbox.Sandbox
 	// PoolDir holds each repository's pool of worktrees, and ScratchDir each running thread's /tmp.
 	PoolDir, ScratchDir string
+	// KeptDir gets a folder for each thread that has written what no commit can hold.
+	KeptDir string
 	// AuditLog gets a line for each ask that is answered automatically.
 	AuditLog string
 	// Events takes what belongs to no one job, such as the setup command.
@@ -134,7 +137,7 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 	}
 	lease := pool.Lease{Base: r.Base, Checkpoint: checkpoint, TrackedOnly: r.Check && !r.Regenerates}
 	if !r.Check && !r.Task.ReadOnly {
-		lease.Branch = r.Branch
+		lease.Branch, lease.KeepIn = r.Branch, r.keptDir()
 	}
 	if r.tree, err = from.Acquire(ctx, lease); err != nil {
 		return Outcome{}, err
@@ -195,11 +198,11 @@ func (r *running) withCommit(out Outcome) Outcome {
 	out.Commit = r.saved.Commit
 	if lost := r.saved.Lost; len(lost) > 0 && out.Status == event.ThreadDone {
 		out.Status = event.ThreadFailed
-		out.Error = fmt.Sprintf("edits inside a submodule are not kept: %s. Run swarm in the submodule to change it", text.List(lost, 10))
+		out.Error = fmt.Sprintf("a commit cannot hold %s: they are inside a submodule, or git forbids their names. "+
+			"Their copies are in %s. To change a submodule, run swarm in it", text.List(lost, 10), r.keptDir())
 	} else if dropped := r.saved.Dropped; len(dropped) > 0 {
 		r.host.Events.Emit(&event.Notice{Text: fmt.Sprintf(
-			"%s wrote what a commit cannot hold (inside a submodule or a nested repository, or no plain file), and that is not kept: %s",
-			r.ID, text.List(dropped, 10))})
+			"the commit of %s leaves out what is no plain file, or a nested repository's history: %s", r.ID, text.List(dropped, 10))})
 	}
 	return out
 }
@@ -212,4 +215,11 @@ func outcomeOf(output string, err error) Outcome {
 		out.Error = err.Error()
 	}
 	return out
+}
+
+func (r *running) keptDir() string {
+	if r.KeptDir == "" {
+		return ""
+	}
+	return filepath.Join(r.KeptDir, r.ID)
 }

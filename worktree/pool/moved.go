@@ -81,7 +81,7 @@ func (c *capture) walkLeftOut(visit func(name string) bool) {
 			case !more:
 				return fs.SkipAll
 			case err != nil || kept:
-			case entry.IsDir() && (entry.Name() == ".git" || !c.edits[name].Absent()): // a repository, or a new submodule
+			case entry.IsDir() && (entry.Name() == ".git" || !c.edits[name].Absent() || filetree.IsCache(full)): // the second is a new submodule
 				return fs.SkipDir
 			case disk.Storable(entry.Type()) && entry.Name() != ".git":
 				more = visit(name)
