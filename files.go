@@ -8,8 +8,8 @@ import (
 )
 
 // Files returns the paths that match any of the globs, or every path if there
-// are none. In a glob, * matches within one folder and ** across folders, as in
-// "api/**/*.go".
+// are none. In a glob, * matches within one folder and ** across folders: "*.go"
+// misses every subfolder, and "**/*.go" is all the Go files.
 //
 // Like ReadFile and Grep, it reads the run's result so far, never the disk: the
 // starting commit plus what has been merged. Paths are relative to the
@@ -39,8 +39,8 @@ type Match struct {
 }
 
 // Grep returns the lines that match pattern, a Go regular expression, in the
-// files that match any of the globs, or in every file if there are none. Matches
-// are sorted by path, then line.
+// files that match any of the globs, or in every file if there are none. As with
+// Files, "*.go" misses every subfolder. Matches are sorted by path, then line.
 func Grep(pattern string, globs ...string) ([]Match, error) {
 	answer, err := link.Start[*protocol.GrepResult](&protocol.GrepRequest{Pattern: pattern, Globs: globs}, protocol.FeatureFiles)()
 	if err != nil {

@@ -76,6 +76,8 @@ type Exec struct {
 	Name string `json:"name,omitzero"`
 	// Check asks only whether Code, as a whole program, would be refused.
 	Check bool `json:"check,omitzero"`
+	// Echo has a cell that ends with a bare expression print its value.
+	Echo bool `json:"echo,omitzero"`
 }
 
 // Failure says why code did not run to its end.

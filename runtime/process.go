@@ -137,6 +137,11 @@ func (p *Process) Exec(ctx context.Context, name, code string) (*protocol.ExecDo
 	return p.exec(ctx, &protocol.Exec{Name: name, Code: code})
 }
 
+// ExecEchoing is Exec, but a cell that ends with a bare expression prints its value.
+func (p *Process) ExecEchoing(ctx context.Context, name, code string) (*protocol.ExecDone, error) {
+	return p.exec(ctx, &protocol.Exec{Name: name, Code: code, Echo: true})
+}
+
 func (p *Process) exec(ctx context.Context, m *protocol.Exec) (*protocol.ExecDone, error) {
 	p.executing.Lock()
 	defer p.executing.Unlock()

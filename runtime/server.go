@@ -208,6 +208,9 @@ func (s *server) compile(name string, m *protocol.Exec) (*eval.Unit, error) {
 	if m.Check {
 		return nil, eval.Check(name, []byte(m.Code))
 	}
+	if m.Echo {
+		return s.session.CompileEchoing(name, []byte(m.Code))
+	}
 	return s.session.Compile(name, []byte(m.Code))
 }
 

@@ -79,7 +79,7 @@ func TestAskOverALargeContext(t *testing.T) {
 		for _, r := range server.Requests() {
 			largest = max(largest, r.Size)
 		}
-		if t.Logf("%d MB: the largest request had %d bytes", megabytes, largest); largest > loop.PromptLimit {
+		if t.Logf("%d MB: the largest request had %d bytes", megabytes, largest); largest > len(cells)*30_000 { // a turn's output is bounded
 			t.Fail()
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"swarm/internal/llm"
@@ -37,6 +38,7 @@ type calls struct {
 
 	failed []event.FailedQuery // since the model's last reply
 	notes  []string
+	causes []cause // of this turn
 }
 
 // result is what a thread or a query gave. Both are nil while it runs, and for a query that failed.
@@ -45,6 +47,38 @@ type result struct {
 	answer *protocol.LLMResult
 	thread *protocol.ThreadResult
 	head   string // the run's result when it was cached
+}
+
+// A cause is why a thread failed or a merge fell short, which a cell may not print.
+type cause struct{ what, detail string }
+
+func (c *calls) beginTurn() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.causes = nil
+}
+
+// noteCauses passes on the answer to a thread or a merge.
+func (c *calls) noteCauses(wait plan.Wait) plan.Wait {
+	return func() protocol.Response {
+		response := wait()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		switch r := response.(type) {
+		case *protocol.ThreadResult:
+			if r.Status == string(event.ThreadFailed) {
+				c.causes = append(c.causes, cause{r.Thread + " failed", r.Error})
+			}
+		case *protocol.MergeResult:
+			for _, rejection := range r.Rejected {
+				c.causes = append(c.causes, cause{fmt.Sprintf("A merge left out %s (%s)", rejection.ID, rejection.Reason), rejection.Detail})
+			}
+			if !r.Success && len(r.Rejected) == 0 {
+				c.causes = append(c.causes, cause{"A merge fell short", r.Result})
+			}
+		}
+		return response
+	}
 }
 
 // beginCell starts a cell's count. If stop is set, it is called after limit calls.
@@ -84,7 +118,9 @@ func (c *calls) accept(ctx context.Context, request protocol.Request) plan.Wait 
 	case *protocol.RLMQuery:
 		return c.ask(ctx, c.recurse(m, c.Depth))
 	case *protocol.ThreadRequest:
-		return c.cached(m.Key(), func() plan.Wait { return c.Accept(ctx, m) })
+		return c.cached(m.Key(), func() plan.Wait { return c.noteCauses(c.Accept(ctx, m)) })
+	case *protocol.MergeRequest:
+		return c.noteCauses(c.Accept(ctx, m))
 	}
 	return c.Accept(ctx, request)
 }
@@ -134,12 +170,12 @@ func (c *calls) cached(digest string, start func() plan.Wait) plan.Wait {
 		r := c.cache[digest][0]
 		c.cache[digest] = c.cache[digest][1:]
 		if r.answer != nil {
-			c.addNote("Queries that were the same as before the failure got the same answers. Ask again for new ones.")
+			c.addNote("Queries that were the same as before got the same answers. Ask again for new ones.")
 			c.results = append(c.results, r)
 			return plan.Answered(new(*r.answer))
 		}
 		if c.stillServes(r) {
-			c.addNote(r.thread.Thread + " was not run again: it is the same task as before the failure.")
+			c.addNote(r.thread.Thread + " was not run again: it is the same task as before.")
 			c.results = append(c.results, r)
 			return plan.Answered(new(*r.thread))
 		}
@@ -222,6 +258,12 @@ func (c *calls) addTo(report *Report) []event.FailedQuery {
 			report.Notes = append(report.Notes, run.Mistakes...)
 		}
 	})
+	output := report.Output.String()
+	for _, cause := range c.causes {
+		if detail := strings.TrimSpace(cause.detail); !strings.Contains(output, detail) {
+			report.Failed = append(report.Failed, cause.what+":\n"+wireSize(3000).clip(detail))
+		}
+	}
 	failed := c.failed
 	report.Notes, c.notes, c.failed = append(report.Notes, c.notes...), nil, nil
 	return failed

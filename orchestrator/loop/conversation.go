@@ -9,15 +9,9 @@ import (
 	"swarm/protocol/event"
 )
 
-// PromptLimit is the most bytes in one request of a loop, however large its
-// input and however long it goes on. Only a task of many pages adds to it.
-const PromptLimit = 60_000
-
 const (
-	envelopeBytes = 2_000  // of a request, beside its messages' text
-	openingBytes  = 24_000 // of the first two messages; what they have beyond that is the task's
-	replyBytes    = 14_000 // of a reply, as the model sees it again
-	opening       = 2      // messages that are never compacted
+	replyBytes = 14_000 // of a reply, as the model sees it again
+	opening    = 2      // messages that are never compacted
 )
 
 // A Conversation is what a loop's model has been told, and has replied.
@@ -49,20 +43,12 @@ func (c *Conversation) Ask(ctx context.Context, told string) (text string, trunc
 		c.window = agent.NewWindow(model, opening)
 	}
 	c.history = append(c.history, llm.User(told))
-
-	// The window may learn a lower limit from the provider, and keeps that; ours is for this request.
-	learned := c.window.Limit
-	limit := min(learned, c.tokenLimit())
-	c.window.Limit = limit
 	reply, err := c.window.Complete(ctx, c.Client, llm.Request{Model: c.Model, Messages: c.history, Meter: c.Meter},
 		func(shorter []llm.Message, compacted *event.Compacted) error {
 			c.history = shorter
 			c.Events.Emit(compacted)
 			return nil
 		})
-	if c.window.Limit == limit {
-		c.window.Limit = learned
-	}
 	if err != nil {
 		return "", false, err
 	}
@@ -76,17 +62,4 @@ func said(reply string) llm.Message {
 		reply = "[nothing]" // providers refuse an empty message
 	}
 	return llm.Message{Role: llm.RoleAssistant, Content: wireSize(replyBytes).clip(reply)}
-}
-
-// tokenLimit is PromptLimit in a window's measure, which knows nothing of
-// escaping. Any message may be the one that stays, so the densest sets the rate.
-func (c *Conversation) tokenLimit() int64 {
-	head, rest := c.history[:opening], c.history[opening:]
-	room := PromptLimit - envelopeBytes - min(openingBytes, wireBytes(head[0].Content+head[1].Content))
-	bytesPerToken := 4.0
-	for _, m := range rest {
-		const framing = 32 // the role, and JSON's punctuation
-		bytesPerToken = max(bytesPerToken, float64(wireBytes(m.Content)+framing)/float64(llm.EstimateTokens(m)+8))
-	}
-	return llm.EstimateTokens(head...) + int64(float64(room)/bytesPerToken)
 }

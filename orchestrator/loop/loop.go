@@ -4,7 +4,7 @@
 // The large input stays in the runtime. The model gets a Brief, which gives the
 // input's size and a preview. Split finds the cells in its reply, a notebook runs
 // them, and a Report tells it how they went. A Conversation holds all that, and
-// keeps every request under PromptLimit. All that the model is told is in prompts/.
+// keeps every request within the model's window. All that the model is told is in prompts/.
 //
 // # Resume
 //
@@ -18,6 +18,7 @@
 package loop
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -27,10 +28,18 @@ import (
 	"strings"
 
 	"swarm/internal/budget"
+	"swarm/internal/policy"
 	"swarm/internal/text"
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
+)
+
+// The versions of LoopReply.Rules. The first release logged none.
+const (
+	// echoRules print a cell's last bare expression, and withdraw a Final beside output that the model has not seen.
+	echoRules    = 1
+	currentRules = echoRules
 )
 
 // loop is one model at work on one task.
@@ -158,6 +167,7 @@ func (l *loop) begin(ctx context.Context) (string, error) {
 		if b.Files, err = l.Repo.Objects.Files(ctx, head, nil); err != nil {
 			return "", err
 		}
+		b.Guidelines = l.guidelines(ctx, head)
 	}
 	if b.Job == Do {
 		b.StartFailure, b.StartFails = l.Queue.Verifier.StartFailure(ctx)
@@ -178,13 +188,26 @@ func (l *loop) begin(ctx context.Context) (string, error) {
 	return b.Opening()
 }
 
+// guidelines returns the repository's AGENTS.md, or "".
+func (l *loop) guidelines(ctx context.Context, head string) string {
+	content, _ := l.Repo.Objects.ReadFile(ctx, head, "AGENTS.md") // most have none
+	for _, name := range l.brief.Files {
+		if len(content) > 0 && policy.IsSecret(name) { // AGENTS.md may be a link to it
+			if secret, _ := l.Repo.Objects.ReadFile(ctx, head, name); bytes.Equal(secret, content) {
+				return ""
+			}
+		}
+	}
+	return strings.NewReplacer("\r\n", "\n", "\x00", "").Replace(string(text.Decode(content)))
+}
+
 // nextReply takes the next turn from the log, or else has the model complete next.
 func (l *loop) nextReply(ctx context.Context, next *event.LoopReply) (*event.LoopReply, error) {
 	if l.turns < len(l.saved.Replies) {
 		next = l.saved.Replies[l.turns]
 		l.conversation.Recall(next.Told, next.Text)
 	} else {
-		next.InLoop, next.Turn = l.InLoop, l.turns+1
+		next.InLoop, next.Turn, next.Rules = l.InLoop, l.turns+1, currentRules
 		if err := l.WithModel(ctx, l.model, func() (err error) {
 			next.Text, next.Truncated, err = l.conversation.Ask(ctx, next.Told)
 			return err

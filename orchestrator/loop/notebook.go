@@ -28,6 +28,8 @@ type notebook struct {
 	numbered   int
 	sources    map[string]string // by name
 	held, lost []protocol.Variable
+	rules      int    // of the turn that is running
+	seen       string // what the turn before printed
 
 	mu                     sync.Mutex // guards the excerpts: goroutines may print after their cell has ended
 	cellOutput, turnOutput Excerpt
@@ -63,7 +65,9 @@ func (n *notebook) play(ctx context.Context, reply *event.LoopReply) (turn, erro
 	first, reported := n.numbered+1, n.saved.Reported(reply.Turn)
 	n.numbered += len(codes)
 
-	failure := ""
+	n.rules = reply.Rules
+	n.calls.beginTurn()
+	failure, printed, answered := "", "", false
 	for i, code := range codes {
 		cell := &event.CellStarted{InLoop: n.InLoop, Turn: reply.Turn, Cell: first + i, Code: code, Replayed: reply.Turn <= len(n.saved.Replies)}
 		before := n.saved.Cells[cell.Cell]
@@ -74,11 +78,13 @@ func (n *notebook) play(ctx context.Context, reply *event.LoopReply) (turn, erro
 		if err != nil {
 			return t, err
 		}
+		answered = now.final != nil && now.Failure == ""
 		if reported {
-			failure = before.Failure
+			failure, printed = before.Failure, printed+before.Output
 			n.compare(before, now)
 			continue
 		}
+		printed += now.Output
 		if failure = now.Failure; failure == string(protocol.Failed) {
 			return t, gaveUp{errors.New(now.Error)}
 		}
@@ -93,6 +99,14 @@ func (n *notebook) play(ctx context.Context, reply *event.LoopReply) (turn, erro
 			break
 		}
 	}
+
+	// A model that writes a cell and its Final in one reply has guessed what the cell would print.
+	// It may well send both again, so the turn's calls are kept as those of a failed one are.
+	printed = strings.TrimSpace(printed)
+	if answered && printed != "" && printed != n.seen && n.rules >= echoRules && !reply.Last {
+		t.answer, t.report.Unseen, failure = nil, true, cmp.Or(failure, "unseen")
+	}
+	n.seen = printed
 
 	if n.process != nil {
 		n.process.AwaitCalls()
@@ -153,7 +167,7 @@ func (n *notebook) exec(ctx context.Context, name string, before *event.CellFini
 	} else {
 		n.calls.beginCell(0, nil)
 	}
-	done, err := n.process.Exec(running, name, n.sources[name])
+	done, err := n.process.Exec(running, name, n.sources[name], n.rules >= echoRules)
 	now.Calls = n.calls.inCell()
 
 	switch {

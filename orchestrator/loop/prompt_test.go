@@ -104,8 +104,8 @@ type discard struct{}
 func (discard) Emit(event.Body) {}
 func (discard) Sync() error     { return nil }
 
-func TestNoRequestOutgrowsItsLimit(t *testing.T) {
-	for window, limit := range map[int]int{0: PromptLimit, 12_000: 12_000 * 3} {
+func TestHistoryIsSizedByTheWindow(t *testing.T) {
+	for window, limit := range map[int]int{100_000: 100_000 * 3, 12_000: 12_000 * 3} {
 		random := rand.New(rand.NewPCG(1, uint64(window)))
 		noise := func() string {
 			units := []string{"word ", "\n", `"`, "<", "\x01", "語", "\xff", "plain text with <a> tag\n"}
@@ -136,14 +136,14 @@ func TestNoRequestOutgrowsItsLimit(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+		largest := 0
 		for _, r := range server.Requests() {
-			size := r.Size
-			if window > 0 {
-				size = len(r.Text())
+			if largest = max(largest, len(r.Text())); r.Messages[1].Content != "the task" {
+				t.Errorf("window %d: request %d has lost the task", window, r.N)
 			}
-			if size > limit || r.Messages[1].Content != "the task" {
-				t.Errorf("window %d: request %d has %d bytes, or has lost the task", window, r.N, size)
-			}
+		}
+		if largest > limit || largest < limit/3 {
+			t.Errorf("window %d: the largest request has %d bytes", window, largest)
 		}
 	}
 }

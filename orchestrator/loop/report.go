@@ -21,6 +21,10 @@ type Report struct {
 	Skipped int
 	// Withdrawn is set if the turn called swarm.Final, and that does not end the loop.
 	Withdrawn bool
+	// Unseen is set if its answer does not count because it also printed something.
+	Unseen bool
+	// Failed says why threads failed, and why merges left some out.
+	Failed []string
 	// Notes are what else the model should know, a sentence each.
 	Notes []string
 	// Threads describes the threads that a failure has left, and Reminder those that stand in the way of Final.

@@ -17,7 +17,7 @@ func (h *Host) Run(ctx context.Context, plan *event.Plan, input *os.File) state.
 	if err != nil {
 		return state.Ending{Err: err}
 	}
-	done, err := r.Exec(ctx, plan.Name, plan.Source)
+	done, err := r.Exec(ctx, plan.Name, plan.Source, false)
 	r.Close()
 	switch {
 	case err != nil:

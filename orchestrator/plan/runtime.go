@@ -71,8 +71,13 @@ func (h *Host) Start(ctx context.Context, o RuntimeOptions) (_ *Runtime, err err
 
 // Exec runs a program or a cell, which starts with no final value. After an
 // error the process is gone, and its calls go on. If ctx ends, it is killed.
-func (r *Runtime) Exec(ctx context.Context, name, code string) (*protocol.ExecDone, error) {
-	done, err := r.process.Exec(ctx, name, code)
+// With echo, a cell that ends with a bare expression prints its value.
+func (r *Runtime) Exec(ctx context.Context, name, code string, echo bool) (*protocol.ExecDone, error) {
+	exec := r.process.Exec
+	if echo {
+		exec = r.process.ExecEchoing
+	}
+	done, err := exec(ctx, name, code)
 	r.process.ResetFinal()
 	r.dead.Store(err != nil)
 	return done, err

@@ -47,6 +47,8 @@ type LoopReply struct {
 	Last bool `json:"last,omitzero"`
 
 	Text string `json:"text"`
+	// Rules is the version of the rules by which its cells run. A resume keeps to them.
+	Rules int `json:"rules,omitzero"`
 	// Truncated is set if Text met the output cap. None of its cells runs.
 	Truncated bool `json:"truncated,omitzero"`
 }

@@ -68,6 +68,20 @@ func (s *Session) Compile(name string, saved []byte) (*Unit, error) {
 	return s.compile(name, saved, syntax.Parse)
 }
 
+// CompileEchoing is Compile, but a cell that ends with a bare expression prints its value.
+func (s *Session) CompileEchoing(name string, saved []byte) (*Unit, error) {
+	echoes := false
+	unit, err := s.compile(name, saved, func(fset *token.FileSet, name, text string) (*syntax.Source, error) {
+		source, err := syntax.Parse(fset, name, text)
+		echoes = err == nil && source.PrintLast()
+		return source, err
+	})
+	if err != nil && echoes { // it is a call with no result, or else the problems are to be those of the cell as written
+		return s.Compile(name, saved)
+	}
+	return unit, err
+}
+
 type parseFunc func(fset *token.FileSet, name, text string) (*syntax.Source, error)
 
 func (s *Session) compile(name string, saved []byte, parse parseFunc) (unit *Unit, err error) {

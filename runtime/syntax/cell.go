@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"go/ast"
 	"go/token"
+	"go/types"
 	"slices"
 	"strings"
 )
@@ -49,6 +50,31 @@ func parseCell(fset *token.FileSet, name, text string) (*Source, error) {
 	body := file.Decls[last].(*ast.FuncDecl)
 	file.Decls = file.Decls[:last]
 	return &Source{Name: name, File: file, Statements: body}, nil
+}
+
+// PrintLast hands the expression that a cell ends with to fmt.Println, and
+// reports whether there is one. A call that writes gives only a count, and is left alone.
+func (s *Source) PrintLast() bool {
+	if s.Statements == nil || len(s.Statements.Body.List) == 0 {
+		return false
+	}
+	last, ok := s.Statements.Body.List[len(s.Statements.Body.List)-1].(*ast.ExprStmt)
+	if !ok {
+		return false
+	}
+	if call, ok := last.X.(*ast.CallExpr); ok {
+		name := types.ExprString(call.Fun)
+		name = name[strings.LastIndexByte(name, '.')+1:]
+		if name == "copy" || slices.ContainsFunc([]string{"Print", "Fprint", "Write"}, func(verb string) bool { return strings.HasPrefix(name, verb) }) {
+			return false
+		}
+	}
+	at := last.Pos()
+	last.X = &ast.CallExpr{
+		Fun:    &ast.SelectorExpr{X: &ast.Ident{NamePos: at, Name: "fmt"}, Sel: &ast.Ident{NamePos: at, Name: "Println"}},
+		Lparen: at, Args: []ast.Expr{last.X}, Rparen: last.End() - 1,
+	}
+	return true
 }
 
 // withinText moves the problems that the parser found past the end of a cell to its end.
