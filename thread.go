@@ -10,11 +10,11 @@ import (
 
 // Task is the work of one thread. Set exactly one of Prompt and Command.
 type Task struct {
-	Name     string        // optional, any text; shown in progress and in the branch's name
+	Name     string        // optional, any text; shown in progress, in the branch's name, and to the agents beside it
 	Prompt   string        // what a coding agent should do
 	Command  string        // a shell command, run at the worktree's root with no model
 	Context  string        // more for the agent to read
-	Files    []string      // hints for the agent
+	Files    []string      // hints for the agent, and for those beside it
 	Agent    string        // "builtin" (default), "opencode", "claude", "codex", "gemini", "direct-llm", or one from the user's config
 	Model    string        // "provider/model"; the run's model by default
 	Verify   string        // a command that must pass for the thread to be done
@@ -43,14 +43,14 @@ type Result struct {
 // Thread runs one task in a git worktree of its own, starting from the run's
 // result so far, and waits for it to end. What it changes is committed to its
 // branch, and joins the result only when it is merged.
-func Thread(t Task) Result { return startThread(t)() }
+func Thread(t Task) Result { return startThread(t, false)() }
 
 // Threads runs the tasks in parallel, and returns their results in order. All
 // start from the same commit, so give them separate files to avoid conflicts.
 func Threads(ts []Task) []Result {
 	waits := make([]func() Result, len(ts))
 	for i, t := range ts {
-		waits[i] = startThread(t)
+		waits[i] = startThread(t, i < len(ts)-1)
 	}
 	results := make([]Result, len(ts))
 	for i, wait := range waits {
@@ -59,8 +59,8 @@ func Threads(ts []Task) []Result {
 	return results
 }
 
-func startThread(t Task) func() Result {
-	request := &protocol.ThreadRequest{Task: protocol.Task{
+func startThread(t Task, more bool) func() Result {
+	request := &protocol.ThreadRequest{More: more, Task: protocol.Task{
 		Prompt: t.Prompt, Context: t.Context, Agent: t.Agent, Model: t.Model, Files: t.Files,
 		Name: t.Name, Command: t.Command, Verify: t.Verify, From: t.From, ReadOnly: t.ReadOnly, Rerun: t.Rerun,
 		TimeoutMS: t.Timeout.Milliseconds(),

@@ -63,11 +63,12 @@ const (
 	FeatureContextFile Feature = "context_file" // Hello.ContextFD
 	FeatureIdle        Feature = "idle"         // Idle
 	FeatureGate        Feature = "gate"         // MergeRequest.Together, Task.Rerun
+	FeatureBatch       Feature = "batch"        // ThreadRequest.More
 )
 
 // Features returns every feature.
 func Features() []Feature {
-	return []Feature{FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile, FeatureIdle, FeatureGate}
+	return []Feature{FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile, FeatureIdle, FeatureGate, FeatureBatch}
 }
 
 func (*LLMQuery) Type() string       { return "llm_query" }
@@ -112,6 +113,8 @@ type LLMResult struct {
 type ThreadRequest struct {
 	Call
 	Task
+	// More says that the next task of the same Threads call follows at once.
+	More bool `json:"more,omitzero"`
 }
 
 // ThreadResult answers ThreadRequest. A base host sends only the first four fields.

@@ -41,6 +41,9 @@ func (s *server) startCall(request protocol.Request, needs []protocol.Feature) (
 			return nil, fmt.Errorf("this host does not support the %q feature, which this %s needs", feature, request.Type())
 		}
 	}
+	if thread, ok := request.(*protocol.ThreadRequest); ok && !s.has(protocol.FeatureBatch) {
+		thread.More = false
+	}
 	s.flush()
 	s.quiet.Store(false)
 	s.onHost.Add(1)

@@ -58,6 +58,7 @@ type Job struct {
 	Branch  string
 	// Verify must pass for the task to be done, and RunVerify for it to be merged.
 	Verify, RunVerify string
+	Around            Surroundings
 
 	Model, RepairModel string
 	MaxSteps           int // over all attempts; 0 is no cap
@@ -75,6 +76,20 @@ type Job struct {
 
 	// Resume is what earlier attempts did. The folder must be as it was at Resume.Commit.
 	Resume State
+}
+
+// Surroundings are what an agent is told of the run that its task is part of.
+type Surroundings struct {
+	Goal string `json:"goal,omitzero"` // in the user's words
+	// Beside are some of the threads whose work this one cannot see, and Others counts the rest.
+	Beside []Neighbour `json:"beside,omitempty"`
+	Others int         `json:"others,omitzero"`
+}
+
+// A Neighbour is another thread of the run.
+type Neighbour struct {
+	Name  string   `json:"name"`
+	Files []string `json:"files,omitempty"`
 }
 
 // An Environment carries out what an agent does to its folder. call is the tool call's ID.
@@ -99,7 +114,7 @@ func Direct(ctx context.Context, client *llm.Client, job Job) (string, error) {
 		answer, _ := job.Resume.answer()
 		return answer, nil
 	}
-	job.Branch, job.RunVerify = "", ""
+	job.Branch, job.RunVerify, job.Around = "", "", Surroundings{}
 	answer, err := client.Query(ctx, llm.Query{Model: job.Model, Instruction: job.Brief(), Meter: job.Meter})
 	if err != nil {
 		return "", err

@@ -2,6 +2,7 @@ package agent
 
 import (
 	_ "embed"
+	"fmt"
 	"path"
 	"strings"
 
@@ -65,7 +66,20 @@ func section(title, body string) string {
 
 // shared is what all the threads of a run are told about it.
 func (j Job) shared() string {
-	return section("The command that must pass once the work of all agents is merged", j.RunVerify)
+	const goalBytes = 8000
+	return section("The user's goal. Your task is one part of it: do only that part", text.Clip(j.Around.Goal, goalBytes)) +
+		section("The command that must pass once the work of all agents is merged", j.RunVerify)
+}
+
+func (s Surroundings) neighbours() string {
+	var lines []string
+	for _, n := range s.Beside {
+		lines = append(lines, strings.TrimSuffix("- "+n.Name+": "+text.List(n.Files, 8), ": "))
+	}
+	if s.Others > 0 {
+		lines = append(lines, fmt.Sprintf("- and %d more", s.Others))
+	}
+	return section("Threads beside yours, and their files. You will not see their changes; leave to them what is theirs", strings.Join(lines, "\n"))
 }
 
 // Brief is all that an agent with a system prompt of its own is told of the job.
@@ -85,7 +99,7 @@ func (j Job) withTask(brief string) string {
 		brief += section("Working directory", cwd+", within the repository")
 	}
 	brief += section("Other folders that you may use", strings.Join(j.Place.ExtraDirs, "\n")) +
-		section("Files to start from", strings.Join(j.Files, "\n")) +
+		section("Files to start from", strings.Join(j.Files, "\n")) + j.Around.neighbours() +
 		section("The command that must pass when you finish", j.Verify)
 	if brief == "" {
 		return j.Task

@@ -3,13 +3,14 @@
 //
 // Runner is all that the orchestrator knows of where a thread runs. Local is
 // the one that does the work, in a pooled worktree and the sandbox. A runner
-// knows nothing of plans, of merging, or of other threads. For `swarm exec`,
+// knows nothing of plans or of merging, and never reaches another thread. For `swarm exec`,
 // [Local.InPlace] runs the same agent in the user's own folder.
 package thread
 
 import (
 	"context"
 
+	"swarm/internal/agent"
 	"swarm/internal/budget"
 	"swarm/internal/policy"
 	"swarm/protocol"
@@ -48,6 +49,8 @@ type Job struct {
 	Base string
 	// Branch takes the commit, and Message describes it.
 	Branch, Message string
+	// Around is for the agent to read.
+	Around agent.Surroundings `json:",omitzero"`
 	// Check makes this a run of the verify command, and Output is what it printed. If it
 	// passes, Commit holds what it did to tracked files, and is on no branch.
 	Check bool

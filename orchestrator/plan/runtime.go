@@ -51,6 +51,8 @@ type Runtime struct {
 
 	mu   sync.Mutex
 	open map[chan struct{}]bool // each is closed when its call has an answer
+	// endBatch is set while the rest of a Threads call is on its way.
+	endBatch func()
 }
 
 // Start starts a runtime. Call Close.
@@ -78,6 +80,7 @@ func (r *Runtime) Exec(ctx context.Context, name, code string, echo bool) (*prot
 		exec = r.process.ExecEchoing
 	}
 	done, err := exec(ctx, name, code)
+	r.inBatch(false) // it may have died in the middle of one
 	r.process.ResetFinal()
 	r.dead.Store(err != nil)
 	return done, err
@@ -122,6 +125,11 @@ func (r *Runtime) handle(m protocol.Message, reply func(protocol.Message)) {
 			r.cancel(errStalled)
 		}
 	}
+	if thread, ok := m.(*protocol.ThreadRequest); ok && thread.More {
+		r.inBatch(true)
+	} else if ok {
+		defer r.inBatch(false)
+	}
 	// The call counts as open first, since accepting it may end the cell that made it.
 	answered := make(chan struct{})
 	r.mu.Lock()
@@ -143,6 +151,18 @@ func (r *Runtime) handle(m protocol.Message, reply func(protocol.Message)) {
 		}
 		return nil
 	})
+}
+
+// inBatch tells the scheduler whether more threads are about to be asked for.
+func (r *Runtime) inBatch(more bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if more && r.endBatch == nil {
+		r.endBatch = r.host.BeginBatch()
+	} else if !more && r.endBatch != nil {
+		r.endBatch()
+		r.endBatch = nil
+	}
 }
 
 func (r *Runtime) idle(idle protocol.Idle) {

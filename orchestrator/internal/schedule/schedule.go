@@ -62,6 +62,7 @@ type Scheduler struct {
 	work                    errgroup.Group
 	keys                    keys // guarded by the recorder's lock
 	metThreadCap            atomic.Bool
+	batchEnded              atomic.Pointer[chan struct{}] // see BeginBatch
 	warnOfDisplaced         sync.Once
 	// cancels has a lock of its own, since a view cancels threads while it holds up the recorder.
 	cancels sync.Map // context.CancelFunc by thread ID

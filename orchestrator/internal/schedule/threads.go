@@ -176,6 +176,7 @@ func (s *Scheduler) outcome(ctx context.Context, r *request) (*event.ThreadFinis
 
 func (s *Scheduler) run(ctx context.Context, r *request) (*event.ThreadFinished, error) {
 	job := thread.Job{ID: r.ID, Key: r.Key, Task: r.Task, Base: r.Base, Branch: r.Branch, Message: commitMessage(s.Meta.Run, &r.Thread)}
+	job.Around = s.surroundings(ctx, r)
 	if err := s.resumeAgent(ctx, r, &job); err != nil {
 		return nil, err
 	}
