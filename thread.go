@@ -17,6 +17,7 @@ type Task struct {
 	Files    []string      // hints for the agent, and for those beside it
 	Agent    string        // "builtin" (default), "opencode", "claude", "codex", "gemini", "direct-llm", or one from the user's config
 	Model    string        // "provider/model"; the run's model by default
+	Effort   string        // how hard the model reasons: "none", "minimal", "low", "medium", "high", "xhigh" or "max"; the run's by default
 	Verify   string        // a command that must pass for the thread to be done
 	From     string        // a thread's ID: start from its commit, and take its place in the merge
 	Rerun    bool          // a Command that conflicts in a merge runs again on the result so far
@@ -59,11 +60,21 @@ func Threads(ts []Task) []Result {
 	return results
 }
 
+// Diff returns the patch of a thread that has ended, from the commit at which it
+// started, or "" if it changed nothing. Over 8 MB it is cut, with an error.
+func Diff(id string) (string, error) {
+	answer, err := link.Start[*protocol.DiffResult](&protocol.DiffRequest{Thread: id}, protocol.FeatureDiff)()
+	if answer == nil {
+		return "", err
+	}
+	return answer.Patch, err
+}
+
 func startThread(t Task, more bool) func() Result {
 	request := &protocol.ThreadRequest{More: more, Task: protocol.Task{
 		Prompt: t.Prompt, Context: t.Context, Agent: t.Agent, Model: t.Model, Files: t.Files,
 		Name: t.Name, Command: t.Command, Verify: t.Verify, From: t.From, ReadOnly: t.ReadOnly, Rerun: t.Rerun,
-		TimeoutMS: t.Timeout.Milliseconds(),
+		TimeoutMS: t.Timeout.Milliseconds(), Effort: t.Effort,
 	}}
 	if t.Timeout > 0 {
 		request.TimeoutMS = max(request.TimeoutMS, 1) // 0 would mean the default

@@ -64,11 +64,12 @@ func TestAskRefusesEveryCallThatChangesAnything(t *testing.T) {
 	cells := map[string]string{
 		"thread_request":  "fmt.Println(swarm.Thread(swarm.Task{Command: `write=a`}).Error)",
 		"merge_request":   "fmt.Println(swarm.MergeThreads().Summary)",
+		"shell_request":   "swarm.Shell(`write=a`)",
 		"discard_request": "swarm.Discard(`t1`)",
 	}
 	for _, kind := range protocol.Calls() {
 		cell, listed := cells[kind.Request.Type()]
-		if listed && kind.Effect != protocol.Changes {
+		if listed && kind.Effect != protocol.Changes && kind.Effect != protocol.Runs {
 			t.Errorf("%s is not declared to change anything", kind.Request.Type())
 		}
 		if !listed {

@@ -107,7 +107,7 @@ func (s *Session) openContext(ctx context.Context) (err error) {
 			}
 		}
 		tell(left.Secret, "what may hold secrets needs --allow secrets")
-		tell(left.Binary, "what is binary, or saved as UTF-16, is not text")
+		tell(left.Binary, "what is binary, or UTF-16 with no byte order mark, is not text")
 	} else if s.meta.ContextBytes == 0 {
 		return nil
 	}

@@ -12,6 +12,7 @@ type Effect int
 const (
 	Asks    Effect = iota // it only asks a model
 	Reads                 // it reads the run's result so far
+	Runs                  // it runs a command there, and keeps no change
 	Changes               // it may change the run's result
 )
 
@@ -30,6 +31,8 @@ func Calls() []CallKind {
 		{&FilesRequest{}, &FilesResult{}, Reads},
 		{&ReadRequest{}, &ReadResult{}, Reads},
 		{&GrepRequest{}, &GrepResult{}, Reads},
+		{&DiffRequest{}, &DiffResult{}, Reads},
+		{&ShellRequest{}, &ShellResult{}, Runs},
 		{&ThreadRequest{}, &ThreadResult{}, Changes},
 		{&MergeRequest{}, &MergeResult{}, Changes},
 		{&DiscardRequest{}, &DiscardResult{}, Changes},
@@ -64,11 +67,16 @@ const (
 	FeatureIdle        Feature = "idle"         // Idle
 	FeatureGate        Feature = "gate"         // MergeRequest.Together, Task.Rerun
 	FeatureBatch       Feature = "batch"        // ThreadRequest.More
+	FeatureShell       Feature = "shell"        // ShellRequest
+	FeatureDiff        Feature = "diff"         // DiffRequest
 )
 
 // Features returns every feature.
 func Features() []Feature {
-	return []Feature{FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile, FeatureIdle, FeatureGate, FeatureBatch}
+	return []Feature{
+		FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile, FeatureIdle,
+		FeatureGate, FeatureBatch, FeatureShell, FeatureDiff,
+	}
 }
 
 func (*LLMQuery) Type() string       { return "llm_query" }
@@ -86,6 +94,10 @@ func (*ReadRequest) Type() string    { return "read_request" }
 func (*ReadResult) Type() string     { return "read_result" }
 func (*GrepRequest) Type() string    { return "grep_request" }
 func (*GrepResult) Type() string     { return "grep_result" }
+func (*ShellRequest) Type() string   { return "shell_request" }
+func (*ShellResult) Type() string    { return "shell_result" }
+func (*DiffRequest) Type() string    { return "diff_request" }
+func (*DiffResult) Type() string     { return "diff_result" }
 
 // LLMQuery asks a model one question.
 type LLMQuery struct {
@@ -216,4 +228,35 @@ type Match struct {
 type GrepResult struct {
 	Answer
 	Matches []Match `json:"matches"`
+}
+
+// ShellRequest runs a command on the result so far.
+type ShellRequest struct {
+	Call
+	Command string `json:"command"`
+}
+
+// Printed is what a command printed, and how it ended. ExitCode is -1 if it did not end by itself.
+type Printed struct {
+	Stdout   string `json:"stdout"`
+	Stderr   string `json:"stderr"`
+	ExitCode int    `json:"exit_code"`
+}
+
+// ShellResult answers ShellRequest.
+type ShellResult struct {
+	Answer
+	Printed
+}
+
+// DiffRequest asks for a thread's patch.
+type DiffRequest struct {
+	Call
+	Thread string `json:"thread"`
+}
+
+// DiffResult answers DiffRequest.
+type DiffResult struct {
+	Answer
+	Patch string `json:"patch"`
 }

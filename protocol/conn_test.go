@@ -30,7 +30,7 @@ func TestWireForm(t *testing.T) {
 	for want, m := range map[string]Message{
 		`{"type":"ready"}`: &Ready{},
 		`{"type":"exec_done","stdout":"","stderr":"","has_final":false,"final_value":null}`:                   &ExecDone{},
-		`{"type":"thread_request","id":"1","task":"t","context":"","agent_backend":"","model":"","files":[]}`: &ThreadRequest{Call{"1"}, Task{Prompt: "t"}},
+		`{"type":"thread_request","id":"1","task":"t","context":"","agent_backend":"","model":"","files":[]}`: &ThreadRequest{Call: Call{"1"}, Task: Task{Prompt: "t"}},
 		`{"type":"merge_request","id":"2"}`:          &MergeRequest{Call: Call{"2"}},
 		`{"type":"set_context","value":"caf\udce9"}`: &SetContext{"caf\xe9"},
 	} {

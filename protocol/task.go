@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -23,7 +24,11 @@ type Task struct {
 	ReadOnly  bool   `json:"read_only,omitzero"`
 	TimeoutMS int64  `json:"timeout_ms,omitzero"`
 	Rerun     bool   `json:"rerun,omitzero"`
+	Effort    string `json:"effort,omitzero"`
 }
+
+// Efforts returns how hard a model can be asked to reason, from the least to the most.
+func Efforts() []string { return []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"} }
 
 // DirectLLM is the agent that only asks a model, and has no worktree.
 const DirectLLM = "direct-llm"
@@ -42,6 +47,8 @@ func (t Task) Check() error {
 		return errors.New("only a task with a Command can Rerun; an agent's conflict is repaired")
 	case t.TimeoutMS < 0:
 		return errors.New("a task's Timeout cannot be negative")
+	case t.Effort != "" && !slices.Contains(Efforts(), t.Effort):
+		return fmt.Errorf("a task's Effort is %q, and must be one of: %s", t.Effort, strings.Join(Efforts(), ", "))
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ func TestCluster(t *testing.T) {
 	for name, test := range map[string]func(*rig){
 		"lands":          clusterLands,
 		"do":             clusterServesDo,
+		"briefs":         clusterCarriesShellAndBriefs,
 		"large":          clusterCarriesLargeThings,
 		"repositories":   clusterTakesOddRepositories,
 		"grants":         clusterGivesCommonGrants,
@@ -42,6 +43,21 @@ func TestCluster(t *testing.T) {
 		all.Go(func() { t.Run(name, func(t *testing.T) { test(newRig(t)) }) })
 	}
 	all.Wait()
+}
+
+func clusterCarriesShellAndBriefs(r *rig) {
+	r.script(func(req llmtest.Request) llmtest.Reply {
+		if req.Model != "strong" {
+			return llmtest.Reply{Calls: []llmtest.Call{{Name: "give_up", Arguments: `{"reason":"too hard"}`}}}
+		}
+		return llmtest.Reply{Text: fmt.Sprint(req.Effort, " ", strings.Contains(req.Text(), "test -d ."), strings.Contains(req.Text(), "- other: b.txt"))}
+	})
+	run := r.start("run", "--verify", "test -d .", "--repair-model", "strong", "--effort", "low", r.planOf(`
+		out, _ := swarm.Shell("cat README; echo warn >&2; exit 3")
+		said := swarm.Threads([]swarm.Task{{Prompt: "Work."}, {Name: "other", Files: []string{"b.txt"}, Command: "true"}})[0].Output
+		swarm.Final([]any{out, said})`))
+	r.worker("one")
+	r.expect("answer", run.ends(event.Done).Answer, `[{"Stdout":"hello\n","Stderr":"warn\n","ExitCode":3},"low true true"]`)
 }
 
 func clusterLands(r *rig) {

@@ -61,7 +61,8 @@ type Job struct {
 	Around            Surroundings
 
 	Model, RepairModel string
-	MaxSteps           int // over all attempts; 0 is no cap
+	Effort             string // "" is the run's
+	MaxSteps           int    // over all attempts; 0 is no cap
 
 	// Place is where the agent works, and each of its commands starts as a copy
 	// of it. Its Dir, Cwd, ExtraDirs and ReadOnly bind the file tools too.
@@ -108,14 +109,14 @@ type Environment interface {
 }
 
 // Direct is the agent "direct-llm": one call, with no tools and no folder. Of a
-// Job it uses the task, context, file hints, model, Meter, Events and Resume.
+// Job it uses the task, context, file hints, model, effort, Meter, Events and Resume.
 func Direct(ctx context.Context, client *llm.Client, job Job) (string, error) {
 	if len(job.Resume.history) > 0 {
 		answer, _ := job.Resume.answer()
 		return answer, nil
 	}
 	job.Branch, job.RunVerify, job.Around = "", "", Surroundings{}
-	answer, err := client.Query(ctx, llm.Query{Model: job.Model, Instruction: job.Brief(), Meter: job.Meter})
+	answer, err := client.Query(ctx, llm.Query{Model: job.Model, Effort: job.Effort, Instruction: job.Brief(), Meter: job.Meter})
 	if err != nil {
 		return "", err
 	}

@@ -117,7 +117,7 @@ func (s *session) ask(ctx context.Context) error {
 	}
 	events := s.job.Events
 	events.Emit(&event.TurnStarted{Step: s.Steps + 1})
-	req := llm.Request{Model: s.model, Messages: s.history, Tools: s.tools.offered(), Meter: s.job.Meter}
+	req := llm.Request{Model: s.model, Effort: s.job.Effort, Messages: s.history, Tools: s.tools.offered(), Meter: s.job.Meter}
 	reply, err := s.window.Complete(ctx, s.client, req, func(shorter []llm.Message, sizes *event.Compacted) error {
 		events.Emit(sizes)
 		return s.record(events, event.AgentStep{Replace: true}, shorter...)

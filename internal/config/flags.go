@@ -12,7 +12,7 @@ func (s *Settings) flagSet() *pflag.FlagSet {
 	f.StringVar(&s.Model, "model", s.Model, "the model, as `provider/model` (or SWARM_MODEL)")
 	f.StringVar(&s.SubModel, "sub-model", s.SubModel, "the `model` for queries (default: --model)")
 	f.StringVar(&s.ThreadModel, "thread-model", s.ThreadModel, "the `model` for agents (default: --model)")
-	f.StringVar(&s.RepairModel, "repair-model", s.RepairModel, "the `model` for a thread's last try (default: the thread's own)")
+	f.StringVar(&s.RepairModel, "repair-model", s.RepairModel, "the `model` for a thread's last try, and for repairs (default: the thread's own)")
 	f.StringVar(&s.Effort, "effort", s.Effort, "how hard models reason: a `level` from none, minimal, low, medium, high, xhigh to max")
 	f.StringVar(&s.Agent, "agent", s.Agent, "the `agent` for tasks that name none")
 	f.StringVar(&s.Verify, "verify", s.Verify, "a `command` that must pass before work merges or lands")

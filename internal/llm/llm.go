@@ -140,9 +140,6 @@ type Tool struct {
 	Parameters  json.RawMessage `json:"parameters"` // a JSON Schema
 }
 
-// Efforts returns the values of Request.Effort, from the least to the most.
-func Efforts() []string { return []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"} }
-
 // A Request asks for the next message of a conversation.
 type Request struct {
 	Model    string
@@ -150,7 +147,7 @@ type Request struct {
 	Tools    []Tool
 	// Schema asks for structured output, which not every server honours. Query validates it.
 	Schema json.RawMessage
-	// Effort is how hard the model should reason: one of [Efforts], or "" for that of the Options, or else the model's.
+	// Effort is how hard the model should reason: one of protocol.Efforts, or "" for that of the Options, or else the model's.
 	Effort  string
 	Caching Caching
 	// Meter admits and records each attempt. Nil is no limit.

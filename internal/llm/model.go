@@ -16,6 +16,7 @@ import (
 
 	"swarm/internal/suggest"
 	"swarm/internal/text"
+	"swarm/protocol"
 )
 
 const (
@@ -109,8 +110,8 @@ func (c *Client) endpoint(name string) (*endpoint, error) {
 	if e, ok := c.endpoints[name]; ok {
 		return e, nil
 	}
-	if effort := c.opts.Effort; effort != "" && !slices.Contains(Efforts(), effort) {
-		return nil, fmt.Errorf("effort is %q%s, and must be one of %s", effort, suggest.Hint(effort, Efforts()), strings.Join(Efforts(), ", "))
+	if effort := c.opts.Effort; effort != "" && !slices.Contains(protocol.Efforts(), effort) {
+		return nil, fmt.Errorf("effort is %q%s, and must be one of %s", effort, suggest.Hint(effort, protocol.Efforts()), strings.Join(protocol.Efforts(), ", "))
 	}
 	p, id, err := c.route(name)
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"swarm/protocol"
 )
 
 // A quirk is a way in which a server wants its requests changed. Quirks are
@@ -76,7 +78,7 @@ func (e *Error) invalid() bool {
 
 // nearestEffort moves an effort that the model has refused towards "medium", and from there to the model's default.
 func (e *endpoint) nearestEffort(asked string) string {
-	all := Efforts()
+	all := protocol.Efforts()
 	i, medium := slices.Index(all, asked), slices.Index(all, "medium")
 	if i < 0 {
 		return asked
@@ -91,7 +93,7 @@ func (e *endpoint) nearestEffort(asked string) string {
 
 // refusesEffort reports whether a failure is about the effort that was sent, and remembers that.
 func (e *endpoint) refusesEffort(err *Error, sent string) bool {
-	i := slices.Index(Efforts(), sent)
+	i := slices.Index(protocol.Efforts(), sent)
 	if i < 0 || !err.invalid() || !containsAny(err.Message)("effort", "think", "reasoning", "'"+sent+"'") {
 		return false
 	}

@@ -126,7 +126,8 @@ func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.
 func (r *running) agentJob(state agent.State) agent.Job {
 	job := agent.Job{
 		Task: r.Task.Prompt, Context: r.Task.Context, Files: r.Task.Files, Branch: r.Branch,
-		Around: r.Around, Verify: r.Task.Verify, Model: r.Task.Model, RepairModel: r.repairModel(), MaxSteps: r.Settings.MaxSteps, NoSandbox: r.Settings.NoSandbox,
+		Around: r.Around, Verify: r.Task.Verify, Model: r.Task.Model, RepairModel: r.repairModel(), Effort: r.Task.Effort,
+		MaxSteps: r.Settings.MaxSteps, NoSandbox: r.Settings.NoSandbox,
 		Place: r.place, Env: r.env, Gate: r.gate(), Meter: r.host.Meter, Events: r.host.Events, Resume: state,
 	}
 	if r.tree != nil && !r.Task.ReadOnly { // no other work is merged

@@ -104,6 +104,8 @@ func (l *Local) run(ctx context.Context, job Job, host Host) (Outcome, error) {
 	case job.Check:
 		l.warmUp(ctx, job.Task.Command)
 		out, err = r.inWorktree(ctx, "", r.check)
+	case job.Shell:
+		out, err = r.inWorktree(ctx, "", r.capture)
 	case job.Task.Command != "":
 		out, err = r.inWorktree(ctx, "", r.command)
 	case job.Task.Agent == Builtin:

@@ -56,6 +56,8 @@ type Job struct {
 	Check bool
 	// Regenerates makes a Check one of a command of [regenerate], whose new files count too.
 	Regenerates bool
+	// Shell makes this a plan's Shell call. It has no Branch, and its result is Outcome.Printed.
+	Shell bool `json:",omitzero"`
 
 	// Earlier holds the events of an agent that is to go on where it stopped,
 	// and Partial the commit with what it had done by then.

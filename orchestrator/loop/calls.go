@@ -130,6 +130,8 @@ func (c *calls) refusal(effect protocol.Effect) error {
 	switch {
 	case effect == protocol.Changes && c.brief.Job != Do:
 		return errors.New("this loop changes nothing, so it cannot start, merge or discard threads")
+	case effect == protocol.Runs && (c.brief.Job == Ask || c.brief.Job == WritePlan && c.Settings.NoSandbox):
+		return errors.New("this loop changes nothing, and runs no command")
 	case effect == protocol.Reads && c.Repo == nil:
 		return errors.New("there is no repository here; the material is in swarm.Context()")
 	}

@@ -52,7 +52,9 @@ func (c *Conversation) Ask(ctx context.Context, told string) (text string, trunc
 	if err != nil {
 		return "", false, err
 	}
-	c.history = append(c.history, said(reply.Message.Content))
+	kept := said(reply.Message.Content)
+	kept.Vendor.Model, kept.Vendor.Tokens = reply.Message.Vendor.Model, reply.Message.Vendor.Tokens // by which the next request is reserved
+	c.history = append(c.history, kept)
 	return reply.Message.Content, reply.Truncated, nil
 }
 

@@ -39,7 +39,7 @@ func WaitFor[R protocol.Response](wait func() R) Wait {
 func (h *Host) Accept(ctx context.Context, request protocol.Request) Wait {
 	// A call reads the result as it is when the call arrives.
 	var head string
-	if protocol.KindOf(request).Effect == protocol.Reads {
+	if effect := protocol.KindOf(request).Effect; effect == protocol.Reads || effect == protocol.Runs {
 		var err error
 		if head, err = h.Branches.Head(); err != nil {
 			return Answered(protocol.Fail(request, err))
@@ -56,6 +56,10 @@ func (h *Host) Accept(ctx context.Context, request protocol.Request) Wait {
 		return WaitFor(h.Queue.Merge(ctx, m))
 	case *protocol.DiscardRequest:
 		return Answered(&protocol.DiscardResult{Answer: protocol.AnswerOf(h.Discard(m.Threads))})
+	case *protocol.ShellRequest:
+		return WaitFor(h.Shell(ctx, m.Command, head))
+	case *protocol.DiffRequest:
+		return WaitFor(h.Diff(ctx, m.Thread))
 	case *protocol.FilesRequest:
 		return func() protocol.Response {
 			files, err := h.Repo.Objects.Files(ctx, head, m.Globs)

@@ -16,7 +16,7 @@ type StepKind int
 const (
 	ThreadAsked StepKind = iota
 	ThreadAnswered
-	QueryAnswered
+	QueryAnswered // or a Shell call
 	MergeBegun
 	MergeAnswered
 )

@@ -49,6 +49,7 @@ type Run struct {
 
 	byID, byKey map[string]*Thread
 	queries     map[string]*query
+	shells      map[string]savedShell
 	loops       loops
 	results
 }
@@ -80,7 +81,7 @@ type Attempt struct {
 func New(events ...event.Event) *Run {
 	r := &Run{
 		Attempt: newAttempt(event.Meta{}), Verified: Verified{}, Order: Order{taken: map[Step]bool{}},
-		byID: map[string]*Thread{}, byKey: map[string]*Thread{}, queries: map[string]*query{}, loops: loops{},
+		byID: map[string]*Thread{}, byKey: map[string]*Thread{}, queries: map[string]*query{}, shells: map[string]savedShell{}, loops: loops{},
 		results: results{merges: map[string][]savedMerge{}, commits: map[string]bool{}},
 	}
 	for _, e := range events {
@@ -111,6 +112,8 @@ func (r *Run) Apply(e event.Event) {
 		r.Usage.Add(*b)
 	case *event.CommandFinished:
 		r.Commands = append(r.Commands, event.CommandRun{Command: b.Command, OK: b.OK, Thread: e.Thread})
+	case *event.ShellFinished:
+		r.saveShell(b)
 	case *event.Refused:
 		r.Refused = append(r.Refused, event.Refusal{Command: b.Command, Reason: b.Reason, Thread: e.Thread})
 	case *event.Decision:

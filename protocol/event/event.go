@@ -44,7 +44,7 @@ type Sink interface {
 // LogOnly reports whether b is in the log for the sake of resume and undo alone, so that no view shows it.
 func LogOnly(b Body) bool {
 	switch b.(type) {
-	case *AgentStep, *Reserved, *Released, *Landing, *QueryReplayed, *Mistake, *BatchCall, *RemoteQueued, *RemoteState, *RemoteEnded:
+	case *AgentStep, *Reserved, *Released, *Landing, *QueryReplayed, *ShellFinished, *Mistake, *BatchCall, *RemoteQueued, *RemoteState, *RemoteEnded:
 		return true
 	}
 	return false
@@ -87,5 +87,5 @@ func (d *Decoder) Decode(line []byte) (Event, error) {
 }
 
 func allBodies() []Body {
-	return slices.Concat(runBodies(), threadBodies(), agentBodies(), execBodies(), policyBodies(), loopBodies(), remoteBodies())
+	return slices.Concat(runBodies(), threadBodies(), agentBodies(), execBodies(), policyBodies(), loopBodies(), remoteBodies(), []Body{&ShellFinished{}})
 }

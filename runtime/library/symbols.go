@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"go/types"
+	"golang.org/x/sync/errgroup"
 	"io"
 	"math"
 	"math/rand"
@@ -20,15 +21,12 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"swarm"
 	"sync"
 	"sync/atomic"
 	"time"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/sync/errgroup"
-
-	"swarm"
 )
 
 func symbolTables() map[string]func() symbols {
@@ -646,6 +644,7 @@ func swarmSymbols() symbols {
 	return symbols{
 		"Args":         swarm.Args,
 		"Context":      swarm.Context,
+		"Diff":         swarm.Diff,
 		"Discard":      swarm.Discard,
 		"Fail":         swarm.Fail,
 		"Files":        swarm.Files,
@@ -664,6 +663,8 @@ func swarmSymbols() symbols {
 		"ReadFile":     swarm.ReadFile,
 		"Rejection":    reflect.TypeFor[swarm.Rejection](),
 		"Result":       reflect.TypeFor[swarm.Result](),
+		"Shell":        swarm.Shell,
+		"ShellResult":  reflect.TypeFor[swarm.ShellResult](),
 		"Task":         reflect.TypeFor[swarm.Task](),
 		"Thread":       swarm.Thread,
 		"Threads":      swarm.Threads,

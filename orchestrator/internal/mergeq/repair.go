@@ -204,7 +204,7 @@ func (b *batch) repairTask(owner state.Thread, told brief) (protocol.Task, error
 	err := template.Must(template.New("repair").Parse(repairPrompt)).Execute(&prompt, told)
 	task := protocol.Task{
 		Name: "repair " + owner.ID, Prompt: prompt.String(), Files: told.Files[:min(len(told.Files), 100)],
-		Agent: owner.Task.Agent, Model: owner.Task.Model, Verify: owner.Task.Verify, TimeoutMS: owner.Task.TimeoutMS,
+		Agent: owner.Task.Agent, Model: owner.Task.Model, Effort: owner.Task.Effort, Verify: owner.Task.Verify, TimeoutMS: owner.Task.TimeoutMS,
 	}
 	if task.Agent == thread.Builtin {
 		task.Model = cmp.Or(b.Settings.RepairModel, task.Model)

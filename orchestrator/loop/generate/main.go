@@ -32,7 +32,7 @@ func pageOf(file string) string {
 	switch filepath.Base(file) {
 	case "files.go":
 		return "api-files.md"
-	case "thread.go", "merge.go":
+	case "thread.go", "merge.go", "shell.go":
 		return "api-threads.md"
 	}
 	return "api.md"

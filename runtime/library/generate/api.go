@@ -14,7 +14,7 @@ import (
 // root, as one file that compiles by itself.
 func declarations(root string) ([]byte, error) {
 	var out bytes.Buffer
-	for _, name := range []string{"swarm.go", "files.go", "query.go", "thread.go", "merge.go"} {
+	for _, name := range []string{"swarm.go", "files.go", "shell.go", "query.go", "thread.go", "merge.go"} {
 		fset := token.NewFileSet()
 		file, err := parser.ParseFile(fset, filepath.Join(root, name), nil, parser.ParseComments)
 		if err != nil {
