@@ -213,6 +213,9 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 	s.recorder.View(func(run *state.Run) {
 		verdict := run.Verdict(end)
 		result.Status, result.Error, result.BlockedOn, result.Threads = verdict.Status, verdict.Error, verdict.BlockedOn, run.Reports()
+		if verdict.Status == event.OverBudget {
+			result.Needs = needs(run, s.host.CappedQueries())
+		}
 		if merged = run.Best; state.RanToItsEnd(verdict.Status) {
 			merged = run.Built
 		}

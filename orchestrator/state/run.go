@@ -38,14 +38,20 @@ type Run struct {
 	Verified Verified
 
 	Landings
-	Usage    event.Usage
-	Commands []event.CommandRun
-	Refused  []event.Refusal
+	Usage event.Usage
+	// LargestReservation is in dollars.
+	LargestReservation float64
+	Commands           []event.CommandRun
+	Refused            []event.Refusal
 	// Granted are the grants that the user gave for the whole run, when asked.
 	Granted []string
 
 	// clock counts events. lastPaid is when the latest call that has been paid for was asked for, and lastQuery the latest such query.
 	clock, lastPaid, lastQuery int
+
+	// ownCalls counts the model calls outside any thread, and ownUSD is their cost.
+	ownCalls int
+	ownUSD   float64
 
 	byID, byKey map[string]*Thread
 	queries     map[string]*query
@@ -109,7 +115,11 @@ func (r *Run) Apply(e event.Event) {
 			r.Mistakes = append(r.Mistakes, b.Text)
 		}
 	case *event.Usage:
-		r.Usage.Add(*b)
+		if r.Usage.Add(*b); e.Thread == "" {
+			r.ownCalls, r.ownUSD = r.ownCalls+1, r.ownUSD+b.CostUSD
+		}
+	case *event.Reserved:
+		r.LargestReservation = max(r.LargestReservation, b.Worst.CostUSD)
 	case *event.CommandFinished:
 		r.Commands = append(r.Commands, event.CommandRun{Command: b.Command, OK: b.OK, Thread: e.Thread})
 	case *event.ShellFinished:
@@ -130,6 +140,9 @@ func (r *Run) Apply(e event.Event) {
 		r.applyToLanding(e.Body)
 	}
 }
+
+// MeanOwnCall is what a model call outside any thread has cost on average.
+func (r *Run) MeanOwnCall() float64 { return r.ownUSD / float64(max(r.ownCalls, 1)) }
 
 func (r *Run) begin(meta *event.Meta) {
 	r.Stop()

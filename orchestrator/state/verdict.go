@@ -149,6 +149,8 @@ type Next struct {
 	Grant string
 	// Thread is the one to show.
 	Thread string
+	// Budget is the higher one that it needs, or 0.
+	Budget float64
 }
 
 // Next returns the step that carries on from the latest attempt's result, which is nil if that was killed.
@@ -158,6 +160,8 @@ func (r *Run) Next(result *event.Result) Next {
 		return Next{Action: Resume}
 	case result.Status == event.Blocked:
 		return Next{Action: Resume, Grant: result.BlockedOn.Grant}
+	case result.Needs != nil:
+		return Next{Action: Resume, Budget: result.Needs.BudgetUSD}
 	case result.Status == event.Errored && r.Meta.Mode != event.ModeExec && len(r.Current) == 0 && r.Usage == event.Usage{}:
 		return Next{} // there is nothing to carry on from
 	case result.Status == event.Partial && len(r.FailingTogether()) > 0:
@@ -190,6 +194,8 @@ func (n Next) Command(run string) string {
 		return "git switch " + FailingBranch(run)
 	case n.Action == Show:
 		return fmt.Sprintf("swarm show %s --thread %s", run, n.Thread)
+	case n.Budget > 0:
+		return fmt.Sprintf("swarm %s %s --budget %g", n.Action, run, n.Budget)
 	case n.Grant != "":
 		return fmt.Sprintf("swarm %s %s --allow %s", n.Action, run, n.Grant)
 	}

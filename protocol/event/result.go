@@ -53,8 +53,19 @@ type Result struct {
 	Error     string         `json:"error"`
 	// NotLanded says why a result that holds changes did not land.
 	NotLanded string `json:"not_landed,omitzero"`
+	// Needs is set if a cap stopped the attempt, and there is enough to go by.
+	Needs *Needs `json:"needs,omitzero"`
 	// Next is the command that carries on from here, if there is one.
 	Next string `json:"next,omitzero"`
+}
+
+// Needs is about what a run's unfinished threads and unasked queries will cost.
+type Needs struct {
+	USD     float64 `json:"usd"`
+	Threads int     `json:"threads"`
+	Queries int     `json:"queries"`
+	// BudgetUSD leaves room for that and for one reservation. It is 0 if the run's budget does already.
+	BudgetUSD float64 `json:"budget_usd,omitzero"`
 }
 
 // Total is the usage of a whole run. In JSON an unknown cost is null, never zero.

@@ -87,8 +87,6 @@ type Run struct {
 	printed  printed
 	threads  map[string]*Thread
 	queries  map[string]*Query
-
-	largestReservation float64
 }
 
 // Progress counts threads and queries. Those that have ended include the failed.
@@ -112,9 +110,6 @@ func New(o Options) *Run {
 // Add folds in the next event. It returns the event as it may be shown, or nil if no view shows it by itself.
 func (r *Run) Add(e event.Event) event.Body {
 	defer func() { r.Updated = e.Time }()
-	if b, ok := e.Body.(*event.Reserved); ok {
-		r.largestReservation = max(r.largestReservation, b.Worst.CostUSD)
-	}
 	if event.LogOnly(e.Body) || r.brief && isTranscript(e.Body) {
 		return nil
 	}

@@ -83,7 +83,16 @@ func (r *Run) Summary(few int) []Fact {
 		add("Blocked", format.Warn, fmt.Sprintf("the %s grant is needed for: %s", b.Grant, text.Line(b.Command, 200)), b.Reason)
 	}
 	add("Cost", format.Faint, format.Spend(r.Spent()))
-	add("Needs", format.Warn, r.needsLine())
+	if n := result.Needs; n != nil {
+		var what []string
+		if n.Threads > 0 {
+			what = append(what, text.Count(n.Threads, "unfinished thread"))
+		}
+		if n.Queries > 0 {
+			what = append(what, text.Count(n.Queries, "query"))
+		}
+		add("Needs", format.Warn, fmt.Sprintf("about %s more, for %s", format.Dollars(n.USD), strings.Join(what, " and ")))
+	}
 	add("Next", format.Active, r.Next())
 	return facts
 }
@@ -130,7 +139,7 @@ func (r *Run) Next() string {
 	case r.Result.Next == "" && r.Undone == nil && len(r.Threads) > 0:
 		return "swarm show " + r.ID()
 	}
-	return r.Result.Next + r.budgetFlag()
+	return r.Result.Next
 }
 
 // Standing returns the threads that count towards the run's outcome: not those that an edited plan no longer asks for.

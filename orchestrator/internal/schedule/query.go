@@ -3,7 +3,9 @@ package schedule
 import (
 	"cmp"
 	"context"
+	"errors"
 
+	"swarm/internal/budget"
 	"swarm/orchestrator/state"
 	"swarm/protocol"
 	"swarm/protocol/event"
@@ -71,6 +73,9 @@ func (s *Scheduler) ask(ctx context.Context, key string, q Query, ticket *Ticket
 	if err != nil {
 		finished.Error, finished.Cancelled = err.Error(), ctx.Err() != nil
 	}
+	if errors.As(err, new(*budget.ExceededError)) {
+		s.cappedQueries.Add(1)
+	}
 	if !started {
 		return finished
 	}
@@ -79,6 +84,9 @@ func (s *Scheduler) ask(ctx context.Context, key string, q Query, ticket *Ticket
 	}
 	return finished
 }
+
+// CappedQueries counts the queries that a cap has left without an answer.
+func (s *Scheduler) CappedQueries() int { return int(s.cappedQueries.Load()) }
 
 // WithModel makes one call to a model, in one of the slots of --llm-jobs.
 func (s *Scheduler) WithModel(ctx context.Context, model string, call func() error) error {

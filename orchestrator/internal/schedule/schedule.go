@@ -61,6 +61,7 @@ type Scheduler struct {
 	threadSlots, querySlots *Slots
 	work                    errgroup.Group
 	keys                    keys // guarded by the recorder's lock
+	cappedQueries           atomic.Int64
 	metThreadCap            atomic.Bool
 	batchEnded              atomic.Pointer[chan struct{}] // see BeginBatch
 	warnOfDisplaced         sync.Once
