@@ -95,11 +95,17 @@ func (o *Objects) Files(ctx context.Context, commit string, globs []string) ([]s
 // ReadFile returns a file's content in a commit, following symbolic links
 // that stay inside it. A missing file is an [fs.ErrNotExist].
 func (o *Objects) ReadFile(ctx context.Context, commit, name string) ([]byte, error) {
+	_, content, err := o.Follow(ctx, commit, name)
+	return content, err
+}
+
+// Follow is ReadFile that also returns the path which any links led to.
+func (o *Objects) Follow(ctx context.Context, commit, name string) (string, []byte, error) {
 	root, err := o.Tree(ctx, commit)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
-	fail := func(err error) ([]byte, error) { return nil, &fs.PathError{Op: "read", Path: name, Err: err} }
+	fail := func(err error) (string, []byte, error) { return "", nil, &fs.PathError{Op: "read", Path: name, Err: err} }
 	const maxLinks = 40
 	rest, done := path.Clean(name), ""
 	for links := 0; links < maxLinks; {
@@ -111,7 +117,7 @@ func (o *Objects) ReadFile(ctx context.Context, commit, name string) ([]byte, er
 		e, err := o.store().Lookup(ctx, root, path.Join(done, part))
 		switch {
 		case err != nil:
-			return nil, err
+			return "", nil, err
 		case part == "." || e.IsTree() && rest == "":
 			return fail(errors.New("is a folder"))
 		case e.IsTree():
@@ -124,7 +130,7 @@ func (o *Objects) ReadFile(ctx context.Context, commit, name string) ([]byte, er
 		}
 		blob, err := o.store().Read(ctx, e.ID)
 		if err != nil || e.Mode != object.ModeSymlink {
-			return blob.Data, err
+			return path.Join(done, part), blob.Data, err
 		}
 		if path.IsAbs(string(blob.Data)) {
 			done = ""

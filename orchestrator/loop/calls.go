@@ -122,7 +122,7 @@ func (c *calls) accept(ctx context.Context, request protocol.Request) plan.Wait 
 	case *protocol.MergeRequest:
 		return c.noteCauses(c.Accept(ctx, m))
 	}
-	return c.Accept(ctx, request)
+	return c.AcceptFromModel(ctx, request)
 }
 
 // refusal says why this loop may not make a call with this effect, or is nil.

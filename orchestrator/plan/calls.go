@@ -8,11 +8,14 @@ package plan
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"swarm/internal/llm"
+	"swarm/internal/policy"
 	"swarm/orchestrator/internal/mergeq"
 	"swarm/orchestrator/internal/schedule"
 	"swarm/protocol"
+	"swarm/worktree"
 )
 
 // Host is the parts of a session that a plan's calls use.
@@ -37,6 +40,16 @@ func WaitFor[R protocol.Response](wait func() R) Wait {
 
 // Accept starts a call, which is cancelled when ctx ends. It does not block.
 func (h *Host) Accept(ctx context.Context, request protocol.Request) Wait {
+	return h.accept(ctx, request, func(string) bool { return false })
+}
+
+// AcceptFromModel is Accept for code that a model wrote. Like its tools, that needs the secrets grant to read a secret-like file.
+func (h *Host) AcceptFromModel(ctx context.Context, request protocol.Request) Wait {
+	granted := slices.Contains(h.Meta.Grants, string(policy.Secrets))
+	return h.accept(ctx, request, func(path string) bool { return !granted && policy.IsSecret(path) })
+}
+
+func (h *Host) accept(ctx context.Context, request protocol.Request, hidden func(path string) bool) Wait {
 	// A call reads the result as it is when the call arrives.
 	var head string
 	if effect := protocol.KindOf(request).Effect; effect == protocol.Reads || effect == protocol.Runs {
@@ -67,12 +80,16 @@ func (h *Host) Accept(ctx context.Context, request protocol.Request) Wait {
 		}
 	case *protocol.ReadRequest:
 		return func() protocol.Response {
-			content, err := h.Repo.Objects.ReadFile(ctx, head, m.Path)
+			path, content, err := h.Repo.Objects.Follow(ctx, head, m.Path)
+			if err == nil && (hidden(path) || hidden(m.Path)) {
+				content, err = nil, fmt.Errorf("%s looks like a secret, and reading it needs --allow secrets", m.Path)
+			}
 			return &protocol.ReadResult{Answer: protocol.AnswerOf(err), Content: string(content)}
 		}
 	case *protocol.GrepRequest:
 		return func() protocol.Response {
 			found, err := h.Repo.Search.Grep(ctx, head, m.Pattern, m.Globs)
+			found = slices.DeleteFunc(found, func(match worktree.Match) bool { return hidden(match.Path) })
 			matches := make([]protocol.Match, len(found))
 			for i, match := range found {
 				matches[i] = protocol.Match(match)
