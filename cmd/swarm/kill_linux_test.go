@@ -172,7 +172,7 @@ func modelAnswers(log []event.Event) (n int) {
 }
 
 func checkNothingRepeats(t *testing.T, log []event.Event) {
-	finished := map[string]bool{}
+	finished, failed := map[string]bool{}, map[string]bool{}
 	for _, e := range log {
 		started := ""
 		switch b := e.Body.(type) {
@@ -187,7 +187,7 @@ func checkNothingRepeats(t *testing.T, log []event.Event) {
 		case *event.ThreadFinished:
 			finished[e.Thread] = true
 		case *event.VerifyFinished:
-			finished[b.Tree] = true
+			finished[b.Tree], failed[b.Tree] = b.OK || failed[b.Tree], true // a failure is believed the second time
 		}
 		if finished[started] {
 			t.Errorf("%s %s again, though it had finished", e.Body.Type(), started)
