@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
 )
 
@@ -27,6 +28,21 @@ func ContentSettings(more ...string) []string {
 	return append(more, "core.repositoryformatversion", "core.filemode", "core.symlinks", "core.ignorecase",
 		"core.precomposeunicode", "core.autocrlf", "core.eol", "extensions.objectformat")
 }
+
+// Claim reports whether the caller is the first to ask for a git folder, and so has to [Create] it.
+// The folder itself cannot tell: it may come with an index, and commands may have emptied it.
+func Claim(dir string) (bool, error) {
+	err := os.Mkdir(dir+claimed, 0o700)
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	return err == nil, errors.Join(err, os.MkdirAll(dir, 0o700))
+}
+
+// Claimed reports whether [Claim] was called.
+func Claimed(dir string) bool { return disk.Exists(dir + claimed) }
+
+const claimed = ".claimed"
 
 // Create makes a git folder, all but its HEAD and index, for the repository whose
 // common git dir is given. objects is where commands will see that one's objects.
