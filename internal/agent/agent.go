@@ -74,10 +74,14 @@ type Job struct {
 	Gate   *policy.Gate
 	Meter  budget.Meter
 	Events event.Sink
+	Inbox  Inbox // may be nil
 
 	// Resume is what earlier attempts did. The folder must be as it was at Resume.Commit.
 	Resume State
 }
+
+// An Inbox returns what the user has told an agent since the message with this number.
+type Inbox func(after int) []*event.Message
 
 // Surroundings are what an agent is told of the run that its task is part of.
 type Surroundings struct {

@@ -128,7 +128,7 @@ func (r *running) agentJob(state agent.State) agent.Job {
 		Task: r.Task.Prompt, Context: r.Task.Context, Files: r.Task.Files, Branch: r.Branch,
 		Around: r.Around, Verify: r.Task.Verify, Model: r.Task.Model, RepairModel: r.repairModel(), Effort: r.Task.Effort,
 		MaxSteps: r.Settings.MaxSteps, NoSandbox: r.Settings.NoSandbox,
-		Place: r.place, Env: r.env, Gate: r.gate(), Meter: r.host.Meter, Events: r.host.Events, Resume: state,
+		Place: r.place, Env: r.env, Gate: r.gate(), Meter: r.host.Meter, Events: r.host.Events, Inbox: r.host.Inbox, Resume: state,
 	}
 	if r.tree != nil && !r.Task.ReadOnly { // no other work is merged
 		job.RunVerify = r.Settings.Verify

@@ -70,6 +70,7 @@ type Host struct {
 	Events event.Sink
 	Meter  budget.Meter
 	Asker  policy.Asker // nil if there is no one to ask
+	Inbox  agent.Inbox  // nil on a cluster's worker
 	// Start, if set, is for a Remote to call when a worker takes the job. An
 	// error means that the budget has run out while the job waited.
 	Start func(worker string) error

@@ -76,7 +76,7 @@ func (l *Loop) add(reply *event.LoopReply) {
 			l.Cells[number] = c
 		}
 	}
-	l.Reminded = l.Reminded || reply.Reminder != ""
+	l.Reminded = l.Reminded && !reply.FollowUp || reply.Reminder != ""
 }
 
 // report lets the failures that a model has replied to stand. A request that it

@@ -46,6 +46,8 @@ type Run struct {
 	// Granted are the grants that the user gave for the whole run, when asked.
 	Granted []string
 
+	Messages Messages
+
 	// clock counts events. lastPaid is when the latest call that has been paid for was asked for, and lastQuery the latest such query.
 	clock, lastPaid, lastQuery int
 
@@ -110,6 +112,8 @@ func (r *Run) Apply(e event.Event) {
 		r.Origin = b
 	case *event.BatchCall:
 		r.Batch = append(r.Batch, b)
+	case *event.Message:
+		r.Messages.add(e.Thread, b)
 	case *event.Mistake:
 		if !r.replaying {
 			r.Mistakes = append(r.Mistakes, b.Text)

@@ -75,6 +75,8 @@ type AgentStep struct {
 	Replace bool `json:"replace,omitzero"`
 	// LastTry is set on the message from which the repair model carries on.
 	LastTry bool `json:"last_try,omitzero"`
+	// Heard is set if Messages passes on what the user has said. It is the number of the last Message in it.
+	Heard int `json:"heard,omitzero"`
 	// Commit holds the worktree as the tools left it. It is "" if they changed nothing.
 	Commit string `json:"commit,omitzero"`
 }

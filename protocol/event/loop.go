@@ -1,7 +1,7 @@
 package event
 
 func loopBodies() []Body {
-	return []Body{&LoopStarted{}, &LoopReply{}, &CellStarted{}, &CellFinished{}, &LoopFinished{}}
+	return []Body{&LoopStarted{}, &LoopReply{}, &CellStarted{}, &CellFinished{}, &LoopFinished{}, &Message{}}
 }
 
 func (*LoopStarted) Type() string  { return "loop.started" }
@@ -45,6 +45,9 @@ type LoopReply struct {
 	Reminder string `json:"reminder,omitzero"`
 	// Last is set if Told asks for a best answer, because the turns have run out.
 	Last bool `json:"last,omitzero"`
+	// Heard is the number of the last Message that came with Told, or 0. FollowUp is set if the model had finished by then.
+	Heard    int  `json:"heard,omitzero"`
+	FollowUp bool `json:"follow_up,omitzero"`
 
 	Text string `json:"text"`
 	// Rules is the version of the rules by which its cells run. A resume keeps to them.
@@ -67,6 +70,8 @@ type CellStarted struct {
 	Turn int    `json:"turn"`
 	Cell int    `json:"cell"` // from 1, over all the turns of its loop
 	Code string `json:"code"`
+	// Intent is the start of what the reply says beside its cells. Only its first cell has it.
+	Intent string `json:"intent,omitzero"`
 	// Replayed is set if an earlier attempt ran the cell too.
 	Replayed bool `json:"replayed,omitzero"`
 }

@@ -50,6 +50,8 @@ type Meta struct {
 	Plan string   `json:"plan,omitzero"`
 	Task string   `json:"task,omitzero"`
 	Args []string `json:"args,omitzero"`
+	// Conversation is set if Task is the first of a user's requests, each of which gets an attempt.
+	Conversation bool `json:"conversation,omitzero"`
 	// ContextBytes is the size of --context.
 	ContextBytes int64  `json:"context_bytes,omitzero"`
 	DryRun       bool   `json:"dry_run,omitzero"`

@@ -117,5 +117,8 @@ func (s *Scheduler) admit(n int) error {
 // Host is the run as the job of the given thread sees it; "" for no thread.
 func (s *Scheduler) Host(id string) thread.Host {
 	sink := s.Recorder.Thread(id)
-	return thread.Host{Events: sink, Meter: budget.Logged(s.Budget, sink), Asker: s.Asker}
+	inbox := func(after int) []*event.Message {
+		return recorder.Read(s.Recorder, func(run *state.Run) []*event.Message { return run.Messages.To(id, after) })
+	}
+	return thread.Host{Events: sink, Meter: budget.Logged(s.Budget, sink), Asker: s.Asker, Inbox: inbox}
 }

@@ -25,7 +25,11 @@ func (s *Scheduler) surroundings(ctx context.Context, r *request) (around agent.
 	if !r.ByAgent() || !r.Task.UsesWorktree() {
 		return around
 	}
-	if around.Goal = s.Meta.Task; r.Repairs != nil || !r.Writes() { // a repair is told of the other side in its prompt
+	around.Goal = s.Meta.Task
+	for _, m := range s.Host("").Inbox(0) {
+		around.Goal += "\nThen: " + m.Text
+	}
+	if r.Repairs != nil || !r.Writes() { // a repair is told of the other side in its prompt
 		return around
 	}
 	if ended := s.batchEnded.Load(); ended != nil {
