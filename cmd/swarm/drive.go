@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -66,6 +67,9 @@ func (a *app) drive(ctx context.Context, open func(context.Context, *orchestrato
 	// The result stands whatever becomes of the tidying up.
 	if err := s.Close(); err != nil {
 		a.say("tidying up: " + err.Error())
+	}
+	if run := s.Stored(); run.IsLong() {
+		ui.Summarize(run, time.Now()) // which is kept, so that swarm runs need not read the log
 	}
 	return exitCode(code)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
 )
 
@@ -76,9 +77,9 @@ func (t *toolbox) startDir(given string) (string, error) {
 	return dir.name, nil
 }
 
-// resolve is filepath.EvalSymlinks for a path whose end may not exist yet.
+// resolve is disk.RealPath for a path whose end may not exist yet.
 func resolve(path string, links int) (string, error) {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
+	if real, err := disk.RealPath(path); err == nil {
 		return real, nil
 	}
 	const maxLinks = 40

@@ -32,6 +32,10 @@ type Listed struct {
 
 // Summarize reads what a list shows of a run.
 func Summarize(run runlog.Run, now time.Time) Listed {
+	return runlog.Summary(run, func() Listed { return summarize(run, now) })
+}
+
+func summarize(run runlog.Run, now time.Time) Listed {
 	r, err := Read(run, display.Options{Limit: 300, Brief: true})
 	if err != nil {
 		return Listed{Run: run.ID, Status: Unreadable, Started: run.Started, Error: "to see why: swarm show " + run.ID}
