@@ -43,13 +43,14 @@ func MergeOnly(ids ...string) Merge {
 type MergeOptions struct {
 	Only     []string // nil means every done thread, as MergeThreads
 	Together bool     // all of them or none
+	Message  string   // of the commit that lands them
 }
 
 // MergeWith is MergeThreads with options. Threads that pass only together, such as a
 // changed API and its callers, need just to be in one merge. Set Together if a
 // part of them would be worse than nothing, even though it passes.
 func MergeWith(o MergeOptions) Merge {
-	return merge(&protocol.MergeRequest{Only: o.Only != nil, Threads: o.Only, Together: o.Together}, protocol.FeatureGate)
+	return merge(&protocol.MergeRequest{Only: o.Only != nil, Threads: o.Only, Together: o.Together, Message: o.Message}, protocol.FeatureGate)
 }
 
 // Discard says that the plan has dealt with these threads: they are never merged,

@@ -15,6 +15,8 @@ type Task struct {
 	Command  string        // a shell command, run at the worktree's root with no model
 	Context  string        // more for the agent to read
 	Files    []string      // hints for the agent, and for those beside it
+	Scope    []string      // globs or folders, as for Files; the thread fails if it changes anything else. None means no limit
+	Message  string        // of the commit that lands its work
 	Agent    string        // "builtin" (default), "opencode", "claude", "codex", "gemini", "direct-llm", or one from the user's config
 	Model    string        // "provider/model"; the run's model by default
 	Effort   string        // how hard the model reasons: "none", "minimal", "low", "medium", "high", "xhigh" or "max"; the run's by default
@@ -74,7 +76,7 @@ func startThread(t Task, more bool) func() Result {
 	request := &protocol.ThreadRequest{More: more, Task: protocol.Task{
 		Prompt: t.Prompt, Context: t.Context, Agent: t.Agent, Model: t.Model, Files: t.Files,
 		Name: t.Name, Command: t.Command, Verify: t.Verify, From: t.From, ReadOnly: t.ReadOnly, Rerun: t.Rerun,
-		TimeoutMS: t.Timeout.Milliseconds(), Effort: t.Effort,
+		TimeoutMS: t.Timeout.Milliseconds(), Effort: t.Effort, Scope: t.Scope, Message: t.Message,
 	}}
 	if t.Timeout > 0 {
 		request.TimeoutMS = max(request.TimeoutMS, 1) // 0 would mean the default
@@ -86,6 +88,9 @@ func startThread(t Task, more bool) func() Result {
 	}
 	if t.Rerun {
 		needs = append(needs, protocol.FeatureGate)
+	}
+	if len(t.Scope) > 0 {
+		needs = append(needs, protocol.FeatureScope)
 	}
 	wait := link.Start[*protocol.ThreadResult](request, needs...)
 

@@ -69,13 +69,14 @@ const (
 	FeatureBatch       Feature = "batch"        // ThreadRequest.More
 	FeatureShell       Feature = "shell"        // ShellRequest
 	FeatureDiff        Feature = "diff"         // DiffRequest
+	FeatureScope       Feature = "scope"        // Task.Scope
 )
 
 // Features returns every feature.
 func Features() []Feature {
 	return []Feature{
 		FeatureTask, FeatureFiles, FeatureSchema, FeatureRLM, FeatureSelect, FeatureStream, FeatureContextFile, FeatureIdle,
-		FeatureGate, FeatureBatch, FeatureShell, FeatureDiff,
+		FeatureGate, FeatureBatch, FeatureShell, FeatureDiff, FeatureScope,
 	}
 }
 
@@ -152,6 +153,8 @@ type MergeRequest struct {
 	Threads []string `json:"threads,omitzero"`
 	// Together merges all of them or none.
 	Together bool `json:"together,omitzero"`
+	// Message is for the commit that lands.
+	Message string `json:"message,omitzero"`
 }
 
 // Rejection is a thread that a merge left out.

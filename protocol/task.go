@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,9 @@ type Task struct {
 	TimeoutMS int64  `json:"timeout_ms,omitzero"`
 	Rerun     bool   `json:"rerun,omitzero"`
 	Effort    string `json:"effort,omitzero"`
+
+	Scope   []string `json:"scope,omitempty"`
+	Message string   `json:"message,omitzero"`
 }
 
 // Efforts returns how hard a model can be asked to reason, from the least to the most.
@@ -45,6 +49,8 @@ func (t Task) Check() error {
 		return errors.New("a task needs a Prompt or a Command")
 	case t.Rerun && !command:
 		return errors.New("only a task with a Command can Rerun; an agent's conflict is repaired")
+	case slices.ContainsFunc(t.Scope, func(glob string) bool { return !filepath.IsLocal(glob) }):
+		return fmt.Errorf("a task's Scope is %q, and must hold globs from the repository's root", t.Scope)
 	case t.TimeoutMS < 0:
 		return errors.New("a task's Timeout cannot be negative")
 	case t.Effort != "" && !slices.Contains(Efforts(), t.Effort):
@@ -56,9 +62,10 @@ func (t Task) Check() error {
 // Key is a digest of the task, by which a resume finds a thread that it has paid for.
 //
 // A field that format swarm/1 did not have joins the key only when it is set.
-// Otherwise adding one would make every stored run pay again.
+// Otherwise adding one would make every stored run pay again. Message never does: it is no part of the work.
 func (t Task) Key() string {
 	later := t
+	later.Message = ""
 	later.Prompt, later.Context, later.Agent, later.Model, later.Files = "", "", "", "", nil
 	later.Name, later.Command, later.Verify, later.From, later.ReadOnly, later.TimeoutMS = "", "", "", "", false, 0
 	set, _ := Marshal(later) // a Task always encodes

@@ -43,8 +43,8 @@ func TestEveryFieldOfATaskJoinsItsKeyOnlyWhenSet(t *testing.T) {
 		default:
 			value.SetInt(1)
 		}
-		if other := seen[task.Key()]; other != "" {
-			t.Errorf("setting %s gives the key of %s", field.Name, other)
+		if other := seen[task.Key()]; (other != "") != (field.Name == "Message") {
+			t.Errorf("setting %s gives the key of %q", field.Name, other)
 		}
 		seen[task.Key()] = field.Name
 	}

@@ -105,6 +105,8 @@ type threadArgs struct {
 	Name     string   `json:"name,omitempty"`
 	Context  string   `json:"context,omitempty" jsonschema:"more for the agent to read"`
 	Files    []string `json:"files,omitempty" jsonschema:"the files that the agent should look at"`
+	Scope    []string `json:"scope,omitempty" jsonschema:"globs or folders; the thread fails if it changes anything else"`
+	Message  string   `json:"message,omitempty" jsonschema:"of the commit that lands its work"`
 	Agent    string   `json:"agent,omitempty" jsonschema:"builtin by default"`
 	Model    string   `json:"model,omitempty" jsonschema:"as provider/model; the user's by default"`
 	Verify   string   `json:"verify,omitempty" jsonschema:"a command that must pass for the thread to be done"`
@@ -118,7 +120,7 @@ func (s *server) thread(ctx context.Context, call *sdk.CallToolRequest, in threa
 		return nil, errors.New("give either prompt or command")
 	}
 	j, id, err := s.startThread(protocol.Task{
-		Prompt: in.Prompt, Command: in.Command, Name: in.Name, Context: in.Context, Files: in.Files,
+		Prompt: in.Prompt, Command: in.Command, Name: in.Name, Context: in.Context, Files: in.Files, Scope: in.Scope, Message: in.Message,
 		Agent: in.Agent, Model: in.Model, Verify: in.Verify, From: in.From, ReadOnly: in.ReadOnly,
 	})
 	if err != nil {

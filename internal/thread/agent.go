@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"swarm/internal/acp"
 	"swarm/internal/agent"
@@ -16,7 +17,7 @@ import (
 	"swarm/internal/sandbox"
 )
 
-// verifyRetries is how often a failure of Task.Verify goes back to the agent.
+// verifyRetries is how often work that strays, or fails Task.Verify, goes back to the agent.
 const verifyRetries = 2
 
 // CheckModel returns an error if a model cannot be called.
@@ -88,7 +89,7 @@ func (r *running) conversation(worker agent.Agent, state agent.State) work {
 	return func(ctx context.Context) (Outcome, error) { return outcomeOf(r.converse(ctx, worker, state)), nil }
 }
 
-// converse lets the agent work until the task's verify command passes, and returns its last message.
+// converse lets the agent work until no fault is found, and returns its last message.
 func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.State) (answer string, err error) {
 	session, err := worker.Start(ctx, r.agentJob(state))
 	if err != nil {
@@ -107,14 +108,12 @@ func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.
 		case stuck && r.repairModel() != "" && !inLastTry:
 			prompt = fmt.Sprintf("So far another model has worked on this task, and %v. You have the last try. Check its work, and finish the task if that can be done.", err)
 			tries = verifyRetries - 1
-		case err != nil || r.Task.Verify == "":
+		case err != nil:
 			return answer, err
 		default:
-			printed, err := r.verify(ctx)
-			if !errors.As(err, new(*exitError)) || tries == verifyRetries {
+			if prompt, err = r.findFault(ctx); prompt == "" || tries == verifyRetries {
 				return answer, err
 			}
-			prompt = fmt.Sprintf("The task is done only when this command passes, and it fails:\n\n    %s\n\n%s\n\nMend the cause. Do not weaken the check.", r.Task.Verify, printed)
 		}
 		ask, inLastTry = session.Prompt, r.repairModel() != "" && tries == verifyRetries-1
 		if inLastTry {
@@ -123,12 +122,30 @@ func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.
 	}
 }
 
+// findFault checks an agent's work. If there is a fault that the agent could mend, it returns what to tell it too.
+func (r *running) findFault(ctx context.Context) (prompt string, err error) {
+	if err = r.keepInBounds(ctx); errors.Is(err, ErrStrayed) {
+		return fmt.Sprintf("Your work cannot be taken: %v.\n\nPut those files back as they are in commit %s, and remove those that it lacks.", err, r.Since), err
+	}
+	if err != nil || r.Task.Verify == "" {
+		return "", err
+	}
+	printed, err := r.verify(ctx)
+	if errors.As(err, new(*exitError)) {
+		prompt = fmt.Sprintf("The task is done only when this command passes, and it fails:\n\n    %s\n\n%s\n\nMend the cause. Do not weaken the check.", r.Task.Verify, printed)
+	}
+	return prompt, err
+}
+
 func (r *running) agentJob(state agent.State) agent.Job {
 	job := agent.Job{
 		Task: r.Task.Prompt, Context: r.Task.Context, Files: r.Task.Files, Branch: r.Branch,
 		Around: r.Around, Verify: r.Task.Verify, Model: r.Task.Model, RepairModel: r.repairModel(), Effort: r.Task.Effort,
 		MaxSteps: r.Settings.MaxSteps, NoSandbox: r.Settings.NoSandbox,
 		Place: r.place, Env: r.env, Gate: r.gate(), Meter: r.host.Meter, Events: r.host.Events, Inbox: r.host.Inbox, Resume: state,
+	}
+	if len(r.Task.Scope) > 0 {
+		job.Task += "\n\nChange no file outside these: " + strings.Join(r.Task.Scope, ", ")
 	}
 	if r.tree != nil && !r.Task.ReadOnly { // no other work is merged
 		job.RunVerify = r.Settings.Verify

@@ -47,6 +47,8 @@ type Job struct {
 	// Task has its agent, model and timeout filled in.
 	Task protocol.Task
 	Base string
+	// Since is as in Bounds.
+	Since string `json:",omitzero"`
 	// Branch takes the commit, and Message describes it.
 	Branch, Message string
 	// Around is for the agent to read.

@@ -206,6 +206,9 @@ func (b *batch) repairTask(owner state.Thread, told brief) (protocol.Task, error
 		Name: "repair " + owner.ID, Prompt: prompt.String(), Files: told.Files[:min(len(told.Files), 100)],
 		Agent: owner.Task.Agent, Model: owner.Task.Model, Effort: owner.Task.Effort, Verify: owner.Task.Verify, TimeoutMS: owner.Task.TimeoutMS,
 	}
+	if task.Scope = b.scopeOf(told.Parts); task.Scope != nil {
+		task.Scope = slices.Compact(slices.Sorted(slices.Values(slices.Concat(task.Scope, told.Files))))
+	}
 	if task.Agent == thread.Builtin {
 		task.Model = cmp.Or(b.Settings.RepairModel, task.Model)
 	}
@@ -213,6 +216,17 @@ func (b *batch) repairTask(owner state.Thread, told brief) (protocol.Task, error
 		task.Verify = ""
 	}
 	return task, err
+}
+
+// scopeOf joins the scopes of the parts. It is nil if any of them has none.
+func (b *batch) scopeOf(parts []*gate.Part) (scope []string) {
+	for _, p := range parts {
+		if len(b.threads[p.ID].Task.Scope) == 0 {
+			return nil
+		}
+		scope = append(scope, b.threads[p.ID].Task.Scope...)
+	}
+	return scope
 }
 
 // mergedBefore returns the tasks of the merged threads that are most likely the other side

@@ -1,29 +1,31 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"slices"
+	"errors"
 
 	"swarm/internal/testfile"
 	"swarm/internal/text"
-	"swarm/orchestrator/state"
+	"swarm/internal/thread"
 	"swarm/protocol/event"
 	"swarm/worktree"
 )
 
-// protect fails a thread whose work changes a protected file.
-func (s *Scheduler) protect(ctx context.Context, r *request, f *event.ThreadFinished) error {
-	if len(s.Settings.Protect) == 0 || f.Status != event.ThreadDone || f.Commit == r.root {
+// guard fails a thread whose work is out of bounds, wherever it ran.
+func (s *Scheduler) guard(ctx context.Context, r *request, f *event.ThreadFinished) error {
+	if f.Status != event.ThreadDone {
 		return nil
 	}
-	changed, err := s.Repo.Diffs.ChangedFiles(ctx, r.root, f.Commit)
-	if changed = slices.DeleteFunc(changed, func(file string) bool { return !s.Settings.Protects(file) }); len(changed) > 0 {
-		f.Status, f.Replayed = event.ThreadFailed, false
-		f.Error = fmt.Sprintf("it changed %s, which the setting protect puts out of every thread's reach", text.List(changed, state.Names))
+	err := thread.Bounds{Settings: &s.Settings, Scope: r.Task.Scope, Since: r.since()}.Check(ctx, s.Repo, f.Commit)
+	if errors.Is(err, thread.ErrStrayed) {
+		f.Status, f.Replayed, f.Error, err = event.ThreadFailed, false, err.Error(), nil
 	}
 	return err
 }
+
+// since is the commit from which a thread answers for changes. One that goes on from a failed thread takes over its work.
+func (r *request) since() string { return cmp.Or(r.failedBase, r.Base) }
 
 // concerns returns what a thread did that a passing verify does not vouch for.
 func (s *Scheduler) concerns(ctx context.Context, f *event.ThreadFinished, changes worktree.Changes) []string {

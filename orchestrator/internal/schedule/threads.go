@@ -29,9 +29,9 @@ type request struct {
 	saved state.Saved
 	// isNew is set if no earlier attempt asked for it.
 	isNew bool
-	// root is the base of the first of the threads that it goes on from, whose work it would bring into a merge.
-	root   string
-	ticket *Ticket
+	// failedBase is the base of the first of the failed threads that it goes on from, or "".
+	failedBase string
+	ticket     *Ticket
 }
 
 // Thread queues a thread. It is cancelled when ctx ends.
@@ -92,8 +92,8 @@ func (s *Scheduler) start(ctx context.Context, queued *event.ThreadQueued, diges
 		emit(id, queued)
 		t := run.Thread(id)
 		*r = request{Thread: *t, saved: run.Saved(t), isNew: !known, ticket: s.threadSlots.Ticket()}
-		for ; t != nil; t = t.From {
-			r.root = t.Base
+		for t = t.From; t != nil && !t.Done(); t = t.From {
+			r.failedBase = t.Base
 		}
 	})
 	s.Order.Take(state.Step{Kind: state.ThreadAsked, Key: r.Key})
@@ -130,7 +130,7 @@ func (s *Scheduler) finish(ctx context.Context, r *request) *event.ThreadFinishe
 		finished.Status = event.ThreadCancelled
 	}
 	// What a thread has left is described and logged whatever else is ending.
-	if err = errors.Join(err, s.protect(context.WithoutCancel(ctx), r, finished), s.describe(context.WithoutCancel(ctx), r, finished)); err != nil {
+	if err = errors.Join(err, s.guard(context.WithoutCancel(ctx), r, finished), s.describe(context.WithoutCancel(ctx), r, finished)); err != nil {
 		finished.Status, finished.Error = event.ThreadCancelled, "cancelled"
 		switch cause := context.Cause(ctx); {
 		case cause == nil:
@@ -175,7 +175,7 @@ func (s *Scheduler) outcome(ctx context.Context, r *request) (*event.ThreadFinis
 }
 
 func (s *Scheduler) run(ctx context.Context, r *request) (*event.ThreadFinished, error) {
-	job := thread.Job{ID: r.ID, Key: r.Key, Task: r.Task, Base: r.Base, Branch: r.Branch, Message: commitMessage(s.Meta.Run, &r.Thread)}
+	job := thread.Job{ID: r.ID, Key: r.Key, Task: r.Task, Base: r.Base, Since: r.since(), Branch: r.Branch, Message: commitMessage(s.Meta.Run, &r.Thread)}
 	job.Around = s.surroundings(ctx, r)
 	if err := s.resumeAgent(ctx, r, &job); err != nil {
 		return nil, err
