@@ -105,7 +105,9 @@ func (o *Objects) Follow(ctx context.Context, commit, name string) (string, []by
 	if err != nil {
 		return "", nil, err
 	}
-	fail := func(err error) (string, []byte, error) { return "", nil, &fs.PathError{Op: "read", Path: name, Err: err} }
+	fail := func(err error) (string, []byte, error) {
+		return "", nil, &fs.PathError{Op: "read", Path: name, Err: err}
+	}
 	const maxLinks = 40
 	rest, done := path.Clean(name), ""
 	for links := 0; links < maxLinks; {

@@ -60,6 +60,24 @@ func (r *Refs) Log(ctx context.Context, commit string, limit int) (string, error
 		"--max-count="+strconv.Itoa(limit), commit, "--").Text(ctx)
 }
 
+// A Logged is a commit and its message.
+type Logged struct{ Commit, Message string }
+
+// Since returns the commits that lead to tip by first parents, and that none of the others holds, oldest first.
+func (r *Refs) Since(ctx context.Context, tip string, others ...string) (commits []Logged, err error) {
+	fields, err := r.git.Command(slices.Concat([]string{"log", "-z", "--first-parent", "--reverse", "--no-show-signature", "--format=%H %B", tip, "--not"}, others, []string{"--"})...).List(ctx)
+	for _, field := range fields {
+		commit, message, _ := strings.Cut(field, " ")
+		commits = append(commits, Logged{commit, strings.TrimSpace(message)})
+	}
+	return commits, err
+}
+
+// Subjects returns those of the last commits up to the given one, newest first. It passes over merges.
+func (r *Refs) Subjects(ctx context.Context, commit string, limit int) ([]string, error) {
+	return r.git.Command("log", "-z", "--no-merges", "--no-show-signature", "--format=%s", "--max-count="+strconv.Itoa(limit), commit, "--").List(ctx)
+}
+
 // IsAncestor reports whether the first commit is the second, or in its history.
 func (r *Refs) IsAncestor(ctx context.Context, ancestor, commit string) (bool, error) {
 	if ancestor == commit {

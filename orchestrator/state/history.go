@@ -18,6 +18,8 @@ type History struct {
 	Usage event.Usage
 	// Answer is the failure to give the plan in place of the thread's latest, or nil. See Run.keepsWords.
 	Answer *event.ThreadFinished
+	// Feedback is all that the user has had the agent redo its work for.
+	Feedback []string
 
 	saved    Saved
 	askedAt  int

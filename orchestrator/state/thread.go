@@ -33,6 +33,8 @@ type Thread struct {
 	// ThreadFinished is its outcome. Until it has one, only Status and Base are set.
 	event.ThreadFinished
 	Merging, Merged, Discarded bool
+	// TurnedDown is set, with Discarded, if the user has rejected the thread, or one that it goes on from.
+	TurnedDown bool
 	// Rejection is why the last merge left it out, or nil.
 	Rejection *protocol.Rejection
 	// TriedOn is the result on which it was last tried, and rejected.

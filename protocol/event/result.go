@@ -15,12 +15,13 @@ const (
 	OverBudget  Status = "budget"
 	Partial     Status = "partial"
 	Interrupted Status = "interrupted"
+	Sampled     Status = "sampled"
 )
 
 // ExitCode is the process's exit status for s.
 func (s Status) ExitCode() int {
 	switch s {
-	case Done:
+	case Done, Sampled:
 		return 0
 	case Blocked:
 		return 2
@@ -55,6 +56,8 @@ type Result struct {
 	NotLanded string `json:"not_landed,omitzero"`
 	// Needs is set if a cap stopped the attempt, and there is enough to go by.
 	Needs *Needs `json:"needs,omitzero"`
+	// Sample is set if threads were held back from one.
+	Sample *Sampling `json:"sample,omitzero"`
 	// Next is the command that carries on from here, if there is one.
 	Next string `json:"next,omitzero"`
 }
@@ -110,7 +113,7 @@ type ThreadReport struct {
 	Discarded    bool         `json:"discarded,omitzero"`
 	// ReplacedBy is the thread that started from this one and took its place.
 	ReplacedBy string `json:"replaced_by,omitzero"`
-	// Rejected is "conflict" or "verify" if a merge left the thread out.
+	// Rejected is "conflict" or "verify" if a merge left the thread out, and "user" if the user did.
 	Rejected string `json:"rejected,omitzero"`
 	Error    string `json:"error,omitzero"`
 }

@@ -5,7 +5,7 @@ import "swarm/protocol"
 func runBodies() []Body {
 	return []Body{
 		&Meta{}, &Plan{}, &Notice{}, &Output{}, &Reserved{}, &Released{}, &Usage{}, &QueryStarted{}, &QueryFinished{}, &QueryReplayed{},
-		&Mistake{}, &BatchCall{}, &Origin{}, &Landing{}, &Landed{}, &Undone{}, &Result{},
+		&Mistake{}, &BatchCall{}, &Origin{}, &Landing{}, &Landed{}, &Undone{}, &Revised{}, &Sample{}, &Result{},
 	}
 }
 
@@ -53,9 +53,11 @@ type Meta struct {
 	// Conversation is set if Task is the first of a user's requests, each of which gets an attempt.
 	Conversation bool `json:"conversation,omitzero"`
 	// ContextBytes is the size of --context.
-	ContextBytes int64  `json:"context_bytes,omitzero"`
-	DryRun       bool   `json:"dry_run,omitzero"`
-	Seed         uint32 `json:"seed,omitzero"`
+	ContextBytes int64 `json:"context_bytes,omitzero"`
+	DryRun       bool  `json:"dry_run,omitzero"`
+	// Revision is set if the attempt runs no plan, and only builds the result again after a Revised.
+	Revision bool   `json:"revision,omitzero"`
+	Seed     uint32 `json:"seed,omitzero"`
 	// Flags are the settings that a resume inherits, each as "--name=value".
 	Flags []string `json:"flags,omitzero"`
 

@@ -33,6 +33,8 @@ const (
 	ThreadCancelled ThreadStatus = "cancelled"
 	// ThreadPlanned is a thread of a dry run. The plan sees it as done.
 	ThreadPlanned ThreadStatus = "planned"
+	// ThreadHeld is a thread that a sample left for later.
+	ThreadHeld ThreadStatus = "held"
 )
 
 // ThreadQueued is a thread that the plan, or a merge, has asked for. It comes
