@@ -57,9 +57,6 @@ func testBudget(u *agentUser) {
 	if result.Status != event.OverBudget || bill > budget+threads*perCall+1e-6 || bill < budget/3 {
 		u.t.Errorf("the run ended as %s", result.Status)
 	}
-	if u.name == "gemini" { // it gives no tokens for a cancelled turn
-		return
-	}
 	// A call that the cancel cuts off is billed, and never reported.
 	if math.Abs(booked.CostUSD-bill) > 2*threads*perCall+1e-6 || booked.CachedTokens == 0 {
 		u.t.Error("the books do not agree")

@@ -99,7 +99,10 @@ func realAgents() map[string]realAgent {
 			repo:  map[string]string{".gemini/settings.json": `{"tools":{"allowed":["run_shell_command","write_file"]}}`},
 			edit:  func(p string) toolUse { return toolUse{"write_file", arguments{"file_path": p, "content": "edited\n"}} },
 			shell: gemini, ask: gemini,
-			failures: []arguments{{"status": 400}, {"finish": "SAFETY", "text": ""}, {"finish": "MALFORMED_FUNCTION_CALL", "text": "Next, I will"}},
+			failures: []arguments{
+				{"status": 400}, {"finish": "SAFETY", "text": ""}, {"finish": "MALFORMED_FUNCTION_CALL", "text": "Next, I will"},
+				{"finish": "SAFETY", "text": "Next, I will"}, {"finish": "OTHER", "text": "Next, I will"}, {"finish": "MAX_TOKENS", "text": "Next, I will"},
+			},
 		},
 	}
 }

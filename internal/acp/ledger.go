@@ -55,13 +55,9 @@ func (s *session) openLedger() (*ledger, error) {
 func (l *ledger) newProcess() (left float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	reserve := l.agents.Settings.AgentReserve
 	t := &tally{
-		charge: l.agents.Models.Charge, model: l.job.Model, likelyStep: reserve / 50, perStep: reserve / 50,
+		charge: l.agents.Models.Charge, model: l.job.Model,
 		totals: map[sdk.SessionId]float64{}, due: l.tally.due, priced: l.tally.priced,
-	}
-	if l.reportsCost {
-		t.perStep = reserve / 4 // a pause will correct it
 	}
 	l.tally = t
 	return max(l.agents.Settings.Budget-l.agents.spend(0), l.held) - t.due.CostUSD
@@ -148,6 +144,21 @@ func (l *ledger) await(paused bool) {
 	if err := l.reserve(l.ctx, max(l.step(), next*(l.callsAhead()+float64(min(max(l.pauses-1, 0), mostExtraCalls)))), false); err != nil {
 		l.stop(err)
 	}
+}
+
+// payForStart returns when a plain program may start, or is stopped. Each start is charged the whole reserve.
+func (l *ledger) payForStart() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	reserve := l.agents.Settings.AgentReserve
+	if l.tally.due.CostUSD > 0 {
+		l.book()
+		if err := l.reserve(l.ctx, reserve, false); err != nil {
+			l.stop(err)
+			return
+		}
+	}
+	l.tally.due = event.Usage{CostUSD: reserve, Estimated: true}
 }
 
 // book settles what is due, and gives up every reservation.

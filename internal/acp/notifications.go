@@ -2,6 +2,7 @@ package acp
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -9,10 +10,11 @@ import (
 	"swarm/protocol/event"
 )
 
-// The notifications in which Claude's adapter, and swarm's plugin for OpenCode, report each model call.
+// The notifications in which Claude's adapter, and what swarm adds to OpenCode and to Gemini, report each model call.
 const (
 	methodClaudeMessage = "_claude/sdkMessage"
 	methodPaidCall      = "_swarm/call"
+	methodReplyPiece    = "_swarm/piece"
 )
 
 // notified takes a notification. It passes over one that it cannot read.
@@ -31,6 +33,8 @@ func (c *connection) notified(method string, params json.RawMessage) {
 		if spent = json.Unmarshal(params, &call) == nil && call.Usage.CostUSD >= 0; spent {
 			c.ledger.count(func(t *tally) { t.paidCall(call.ID, call.Usage) })
 		}
+	case methodReplyPiece:
+		c.replyPiece(params)
 	}
 	switch {
 	case !spent:
@@ -53,8 +57,10 @@ func (c *connection) update(params json.RawMessage) (spent bool) {
 	}
 	switch {
 	case update.AgentMessageChunk != nil:
+		c.ledger.count(func(t *tally) { t.wrote(sizeOf(update.AgentMessageChunk.Content)) })
 		c.transcript.say(update.AgentMessageChunk.Content, false)
 	case update.AgentThoughtChunk != nil:
+		c.ledger.count(func(t *tally) { t.wrote(sizeOf(update.AgentThoughtChunk.Content)) })
 		c.transcript.say(update.AgentThoughtChunk.Content, true)
 		if update.AgentThoughtChunk.Meta["retry"] != nil {
 			c.transcript.retried()
@@ -62,8 +68,13 @@ func (c *connection) update(params json.RawMessage) (spent bool) {
 	case update.ToolCall != nil, update.ToolCallUpdate != nil:
 		var change toolCall
 		if json.Unmarshal(message.Update, &change) == nil {
-			if _, spent = c.transcript.track(message.SessionID, change); spent {
+			call, isNew := c.transcript.track(message.SessionID, change)
+			if spent = isNew; isNew {
 				c.stepped()
+			}
+			if call.finished() {
+				spent = true
+				c.ledger.count(func(t *tally) { t.wrote(len(call.RawInput)); t.read(call.resultSize()) })
 			}
 		}
 	case update.UsageUpdate != nil:
@@ -71,6 +82,7 @@ func (c *connection) update(params json.RawMessage) (spent bool) {
 			c.ledger.count(func(t *tally) { t.total(message.SessionID, cost.Amount) })
 		} else if size := update.UsageUpdate.Used; size > 0 {
 			c.login.Worked()
+			c.transcript.sized()
 			c.ledger.count(func(t *tally) { t.size(size) })
 		}
 		return true
@@ -80,6 +92,28 @@ func (c *connection) update(params json.RawMessage) (spent bool) {
 		c.hasOptions(message.SessionID, update.ConfigOptionUpdate.ConfigOptions)
 	}
 	return spent
+}
+
+func sizeOf(content sdk.ContentBlock) (size int) {
+	if content.Text != nil {
+		size = len(content.Text.Text)
+	}
+	return size
+}
+
+// replyPiece takes a piece of a reply as Gemini's model sent it. Gemini's own updates on that piece follow.
+func (c *connection) replyPiece(params json.RawMessage) {
+	var piece struct {
+		ID, Finish string
+		Usage      event.Usage
+	}
+	if json.Unmarshal(params, &piece) != nil {
+		return
+	}
+	c.transcript.received(piece.Finish)
+	if piece.Finish != "" && piece.Usage.InputTokens > 0 {
+		c.ledger.count(func(t *tally) { t.call(cmp.Or(piece.ID, rand.Text()), piece.Usage.Model, piece.Usage) })
+	}
 }
 
 // claudeMessage takes one of Claude Code's own messages, and reports whether it counted a reply that is under way.

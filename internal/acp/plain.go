@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"swarm/internal/text"
@@ -14,22 +15,25 @@ import (
 const maxMessage = 8<<20 + 1
 
 // runPlain runs a program that speaks no protocol. The prompt replaces {prompt}
-// in its arguments or, if there is none, is its standard input.
+// in its arguments or, if there is none, is its standard input. {budget} is what the start is charged.
 func (s *session) runPlain(prompt string) (string, error) {
 	c := s.launch.command
 	if !slices.ContainsFunc(c.Argv, func(arg string) bool { return strings.Contains(arg, "{prompt}") }) {
 		c.Stdin = strings.NewReader(prompt + "\n")
 	}
 	c.Argv = slices.Clone(c.Argv)
+	limit := strconv.FormatFloat(s.agents.Settings.AgentReserve, 'f', -1, 64)
 	for i, arg := range c.Argv {
-		c.Argv[i] = strings.NewReplacer("{prompt}", prompt, "{model}", s.job.Model).Replace(arg)
+		c.Argv[i] = strings.NewReplacer("{prompt}", prompt, "{model}", s.job.Model, "{budget}", limit).Replace(arg)
 	}
 	stdout, stderr := text.Buffer{Head: maxMessage}, text.Buffer{Tail: stderrKept}
 	c.Stdout, c.Stderr = &stdout, &stderr
 	if err := s.login.Begin(s.ctx); err != nil {
 		return "", err
 	}
-	s.prompted = true
+	if s.ledger.payForStart(); s.ctx.Err() != nil {
+		return "", context.Cause(s.ctx)
+	}
 	s.login.Prompted()
 	alive, kill := context.WithCancel(context.WithoutCancel(s.ctx))
 	defer kill()

@@ -27,8 +27,6 @@ type preset struct {
 	subagentsAsk bool
 	// reportsUsage says that a turn with no usage never reached a model.
 	reportsUsage bool
-	// reportsCost says that it gives its cost when a turn ends.
-	reportsCost bool
 	// failsPlainly says that it answers a failed turn with an error, and needs no extension for that.
 	failsPlainly bool
 	// hidesFailure says that it ends a turn as usual when its model's reply is unusable.
@@ -45,7 +43,7 @@ type preset struct {
 func presets() map[string]preset {
 	return map[string]preset{
 		"opencode": {
-			argv: []string{"opencode", "acp"}, install: "npm install -g opencode-ai", reportsCost: true, megabytes: 1100, prepare: prepareOpenCode,
+			argv: []string{"opencode", "acp"}, install: "npm install -g opencode-ai", megabytes: 1100, prepare: prepareOpenCode,
 			variables: []string{
 				"OPENCODE_API_KEY", "OPENCODE_DISABLE_*", "npm_config_offline", "ANTHROPIC_API_KEY", "OPENAI_API_KEY",
 				"OPENROUTER_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY",
@@ -187,6 +185,9 @@ decision = "deny"
 priority = 900
 `
 
+//go:embed gemini-replies.cjs
+var geminiPreload string
+
 func geminiVariables() []string {
 	return []string{"GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_*", "GOOGLE_GENAI_*"}
 }
@@ -197,6 +198,11 @@ func prepareGemini(l *launch) error {
 		return err
 	}
 	l.command.Argv = append(l.command.Argv, "--admin-policy", rules)
+	preload, err := l.addFile("gemini-replies.cjs", geminiPreload)
+	if err != nil {
+		return err
+	}
+	l.set("NODE_OPTIONS", fmt.Sprintf("%s --require %q", os.Getenv("NODE_OPTIONS"), preload))
 	dir := filepath.Join(l.folder("GEMINI_CLI_HOME", ""), ".gemini")
 	l.settings(dir, ".gemini", "settings.json", "GEMINI.md")
 	l.login(dir, ".gemini", "oauth_creds.json", "google_accounts.json")

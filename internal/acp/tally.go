@@ -12,17 +12,17 @@ import (
 //
 // No well-known agent gives its cost before its turn ends, so until then the
 // tally goes by the best that the agent does give: each model call's tokens,
-// else the size of each call, else the number of its tool calls.
+// else the size of each call, else the text that it shows of its conversation.
 type tally struct {
 	// charge prices tokens.
 	charge func(model string, used event.Usage) event.Usage
 	model  string
-	// likelyStep is what a tool call is booked at if nothing better is ever known.
-	likelyStep float64
-	// perStep and perToken are the most that a tool call, and a token of a call's size, are
-	// taken to cost. The guesses start high, and the end of a turn corrects them.
-	perStep, perToken       float64
-	stepsKnown, tokensKnown bool
+	// perToken is the most that a token of a call's size is taken to cost, and share how much of the dear
+	// price the text that it shows. The guesses start high, and the end of a turn corrects them.
+	perToken, share         float64
+	tokensKnown, shareKnown bool
+	// conversation is how many tokens of text the agent has shown.
+	conversation int64
 
 	totals map[sdk.SessionId]float64 // the cost that each session has reported
 	spent  float64
@@ -48,6 +48,8 @@ type signs struct {
 	// sizedMost is the most that those cost.
 	sizedMost    float64
 	sizes, steps int
+	// shown takes each tool call for a model call that reads the whole conversation, with no cache.
+	shown event.Usage
 }
 
 func (s signs) size() int64 { return s.sized.InputTokens + s.sized.OutputTokens }
@@ -75,6 +77,9 @@ func (t *tally) total(session sdk.SessionId, usd float64) {
 	}
 	t.spend(max(sum-t.spent, 0))
 	t.open, t.costKnown, t.priced = signs{}, true, true
+	if t.spent > t.beforeTurn {
+		t.correctShare(t.spent - t.beforeTurn)
+	}
 }
 
 // call takes the tokens of a model call. A later word on the same call may only raise them.
@@ -130,8 +135,41 @@ func (t *tally) mostFor(size int64) float64 {
 func (t *tally) cancel() { t.cutOff = t.late }
 
 func (t *tally) step() {
-	t.turn.steps++
-	t.open.steps++
+	for _, s := range []*signs{&t.turn, &t.open} {
+		s.steps++
+		s.shown.Add(t.nextCall())
+	}
+}
+
+// What is assumed of an agent that gives no sizes.
+const (
+	bytesPerToken = 3
+	hiddenPrompt  = 10_000  // its own instructions and tools
+	fullWindow    = 200_000 // where it compacts its conversation
+)
+
+// read takes the size in bytes of a text that the model was given, and wrote of one that it made.
+func (t *tally) read(size int) { t.conversation += tokensIn(size) }
+
+func (t *tally) wrote(size int) {
+	t.read(size)
+	t.turn.shown.OutputTokens += tokensIn(size)
+	t.open.shown.OutputTokens += tokensIn(size)
+}
+
+func tokensIn(size int) int64 { return int64(size+bytesPerToken-1) / bytesPerToken }
+
+func (t *tally) nextCall() event.Usage {
+	return event.Usage{InputTokens: min(hiddenPrompt+t.conversation, fullWindow)}
+}
+
+// dear prices tokens as those of an unknown model, which leaves room for text that the agent does not show.
+func (t *tally) dear(used event.Usage) float64 { return t.charge("", used).CostUSD }
+
+func (t *tally) correctShare(cost float64) {
+	if t.turn.steps > 0 {
+		t.share, t.shareKnown = margin*cost/t.dear(t.turn.shown), true
+	}
 }
 
 func (t *tally) spend(usd float64) {
@@ -148,7 +186,11 @@ func (t *tally) most() (usd, next float64, rough bool) {
 	case t.lastSize > 0:
 		return t.open.sizedMost, t.mostFor(t.lastSize), !t.tokensKnown
 	}
-	return float64(t.open.steps) * t.perStep, t.perStep, !t.stepsKnown
+	share := 1.0
+	if t.shareKnown {
+		share = t.share
+	}
+	return share * t.dear(t.open.shown), share * t.dear(t.nextCall()), !t.shareKnown
 }
 
 // margin is added to a corrected rate, since calls grow.
@@ -173,15 +215,17 @@ func (t *tally) endTurn(reported *sdk.Usage) {
 	case counted || t.turn.size() > 0:
 		guess, t.priced = t.charge(t.model, tokens).CostUSD, t.priced || t.model != ""
 	default:
-		guess = float64(t.turn.steps) * t.likelyStep
+		if t.turn.shown != (event.Usage{}) {
+			t.turn.shown.Add(t.nextCall()) // the one that ended the turn, or was cut off
+		}
+		tokens = t.turn.shown
+		guess = t.charge(t.model, tokens).CostUSD
 	}
 	cost := t.spent + guess - t.beforeTurn
 	if t.turn.sizes > 0 {
 		t.perToken, t.tokensKnown = margin*cost/float64(t.turn.size()), true
 	}
-	if t.turn.steps > 0 {
-		t.perStep, t.stepsKnown = margin*cost/float64(t.turn.steps), true
-	}
+	t.correctShare(cost)
 	switch {
 	case t.cutOff && len(t.turn.calls) > 0:
 		guess += cost / float64(len(t.turn.calls))

@@ -41,6 +41,7 @@ func TestWhatIsBooked(t *testing.T) {
 		"the turn's tokens, and not its sizes": {func(t *tally) { t.size(500); t.endTurn(&sdk.Usage{InputTokens: 100}) }, 1},
 		"the sizes, if there is nothing else":  {func(t *tally) { t.size(100); t.step(); t.size(100); t.cancel(); t.endTurn(nil) }, 2},
 		"the call that a cancel cuts off":      {func(t *tally) { t.step(); t.size(100); t.cancel(); t.endTurn(nil) }, 2},
+		"the text, if there are no sizes":      {func(t *tally) { t.read(300); t.step(); t.read(3000); t.wrote(600); t.endTurn(nil) }, 101 + 2 + 113},
 		"a call that is reported after it":     {func(t *tally) { t.step(); t.size(100); t.cancel(); t.size(100); t.endTurn(nil) }, 2},
 	} {
 		tally := &tally{totals: map[sdk.SessionId]float64{}, charge: func(_ string, u event.Usage) event.Usage {

@@ -20,6 +20,7 @@ type toolCall struct {
 	Kind      sdk.ToolKind           `json:"kind"`
 	Status    sdk.ToolCallStatus     `json:"status"`
 	RawInput  json.RawMessage        `json:"rawInput"`
+	RawOutput json.RawMessage        `json:"rawOutput"`
 	Locations []sdk.ToolCallLocation `json:"locations"`
 	Content   []sdk.ToolCallContent  `json:"content"`
 
@@ -32,6 +33,9 @@ func (c *toolCall) merge(change toolCall) {
 	if len(change.RawInput) > 0 && string(change.RawInput) != "null" {
 		c.RawInput = change.RawInput
 	}
+	if len(change.RawOutput) > 0 {
+		c.RawOutput = change.RawOutput
+	}
 	if change.Locations != nil {
 		c.Locations = change.Locations
 	}
@@ -39,6 +43,13 @@ func (c *toolCall) merge(change toolCall) {
 		c.Content = change.Content
 	}
 }
+
+func (c *toolCall) finished() bool {
+	return c.Status == sdk.ToolCallStatusCompleted || c.Status == sdk.ToolCallStatusFailed
+}
+
+// resultSize is how many bytes the call is seen to have given the model. Agents report them in either form, or in both.
+func (c *toolCall) resultSize() int { return max(len(c.output()), len(c.RawOutput)) }
 
 func (c *toolCall) name() string {
 	if c.Name == "" && (c.Kind == "" || c.Kind == sdk.ToolKindOther) {

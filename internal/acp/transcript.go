@@ -22,6 +22,9 @@ type transcript struct {
 	calls    map[callKey]*toolCall
 	block    *text.Buffer
 	thinking bool
+	// latestCut is what the latest piece from the model would make of ending.cut.
+	// It counts only once the agent passes the piece on, since it also asks its model things aside.
+	latestCut string
 	ending
 }
 
@@ -32,6 +35,8 @@ type ending struct {
 	// concluded says that a message has followed the last tool call, and retries how often the model was asked again since that call.
 	concluded bool
 	retries   int
+	// cut says why the model's last reply is not whole, if that is known.
+	cut string
 }
 
 type callKey struct {
@@ -50,10 +55,26 @@ func (t *transcript) say(content sdk.ContentBlock, thinking bool) {
 		t.flush()
 		t.thinking = thinking
 	}
-	if content.Text != nil {
+	if t.cut = t.latestCut; content.Text != nil {
 		_, _ = t.block.Write([]byte(content.Text.Text))
 		t.concluded = t.concluded || !thinking && strings.TrimSpace(content.Text.Text) != ""
 	}
+}
+
+// received takes the finish reason in a piece of a reply from Google's API.
+func (t *transcript) received(finish string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.latestCut = cmp.Or(finish, "it broke off"); finish == "STOP" {
+		t.latestCut = ""
+	}
+}
+
+// sized takes the agent's word on the size of a reply, which comes at its end.
+func (t *transcript) sized() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.cut = t.latestCut
 }
 
 func (t *transcript) retried() {
@@ -97,7 +118,7 @@ func (t *transcript) track(id sdk.SessionId, change toolCall) (toolCall, bool) {
 		}
 	}
 	call.merge(change)
-	finished := call.Status == sdk.ToolCallStatusCompleted || call.Status == sdk.ToolCallStatusFailed
+	finished := call.finished()
 	// A call is announced before its arguments have all arrived.
 	if !call.logged && (finished || call.asked || call.Status == sdk.ToolCallStatusInProgress) {
 		call.logged = true

@@ -41,6 +41,7 @@ func (c *connection) prompt(text string) (string, []*policy.RefusedError, error)
 		c.asks.withdraw()
 	})
 	c.prompted = true
+	c.ledger.count(func(t *tally) { t.read(len(text)) })
 	c.login.Prompted()
 	c.current.Store(t)
 	c.asks.beginTurn()
@@ -98,6 +99,8 @@ func (c *connection) failure(response sdk.PromptResponse, err error, ending endi
 		return &turnError{text: fmt.Sprintf("%s stopped early (%s)", c.Name, response.StopReason)}
 	case c.reportsUsage && response.Usage == nil && !ending.acted:
 		return died("got no answer from its model: %s", ending.answer)
+	case ending.cut != "":
+		return died("ended its turn on a reply that its model did not finish (%s)", ending.cut)
 	case c.hidesFailure && (!ending.concluded || ending.retries > 1):
 		return died("ended its turn with no whole last message, as it does when its model's reply is blocked or malformed")
 	}

@@ -13,6 +13,7 @@
 //	session ID      go on as a subagent's session
 //	cost USD        report the session's total cost
 //	calls N SIZE    make N model calls of SIZE tokens, a tenth of them cached, each with a tool call that does not ask
+//	reads N SIZE    make N tool calls that do not ask and give SIZE bytes each, and report no tokens
 //	mode ID         report a change of mode
 //	flood N         send N chunks of thought
 //	fs              call the client's file system, which it does not offer
@@ -242,6 +243,8 @@ func (a *agent) turn(prompt string) object {
 	usage := object{"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}
 	if a.tokens > 0 {
 		usage = object{"inputTokens": a.tokens / 10 * 9, "cachedReadTokens": a.tokens / 10, "outputTokens": 0, "totalTokens": a.tokens}
+	} else if a.tokens < 0 {
+		usage = nil
 	}
 	return object{"result": object{"stopReason": stop, "usage": usage}}
 }
@@ -281,6 +284,14 @@ func (a *agent) step(verb, arg string) {
 			a.update(a.session, "usage_update", object{"used": size, "size": size})
 			a.update(a.session, "tool_call", object{"toolCallId": fmt.Sprint(a.turns, "-", i), "title": "looking", "status": "completed"})
 			<-a.request("sync", "_wait", object{}) // answered in order, so swarm has seen the above
+		}
+	case "reads":
+		var n, size int
+		_, _ = fmt.Sscan(arg, &n, &size)
+		for i := 0; i < n && !a.isCancelled(); i++ {
+			a.tokens = -1
+			a.update(a.session, "tool_call", object{"toolCallId": fmt.Sprint(a.turns, "-", i), "title": "looking", "status": "completed", "rawOutput": strings.Repeat("x", size)})
+			<-a.request("sync", "_wait", object{})
 		}
 	case "mode":
 		if a.mode = arg; slices.Contains(os.Args, "options") {
