@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"swarm/internal/disk"
 )
 
 // WorkDir leads to a thread's worktree, if the sandbox can mount it. That stands
@@ -71,7 +73,7 @@ func (s Scope) locate(path string) place {
 }
 
 func resolve(path string) place {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := disk.RealPath(path); err == nil {
 		return place{path: resolved, exists: true}
 	}
 	dir, name := filepath.Split(strings.TrimRight(path, "/"))

@@ -51,7 +51,7 @@ func (v *view) addGit(ctx context.Context) error {
 	}
 	private := cmp.Or(git.Private, filepath.Join(v.scratch, "git"))
 	// A thousand threads that each run sed need not each pay for reading the refs.
-	fresh := !exists(private) && (c.Scratch != "" || c.Script == "" || git.isUsers() || namesRefs().MatchString(c.Script))
+	fresh := !gitdir.Claimed(private) && (c.Scratch != "" || c.Script == "" || git.isUsers() || namesRefs().MatchString(c.Script))
 	seen, err := v.box.history(git.Common).update(ctx, git, fresh)
 	if err != nil {
 		return fmt.Errorf("copying the repository's history for commands: %w", err)
@@ -63,11 +63,11 @@ func (v *view) addGit(ctx context.Context) error {
 	}
 
 	inside, objects := v.add(private, insideGit, !c.UserTree), v.add(seen.objects, insideObjects, false)
-	if err := os.Mkdir(private, 0o700); err == nil {
-		if err := v.fillGitDir(private, git, objects, seen); err != nil {
-			return err
-		}
-	} else if !errors.Is(err, fs.ErrExist) {
+	first, err := gitdir.Claim(private)
+	if first && err == nil {
+		err = v.fillGitDir(private, git, objects, seen)
+	}
+	if err != nil {
 		return err
 	}
 	return v.pointAt(inside)

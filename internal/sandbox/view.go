@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"swarm/internal/disk"
 	"swarm/internal/filetree"
 	"swarm/internal/policy"
 )
@@ -275,7 +276,7 @@ func realPath(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.EvalSymlinks(path)
+	return disk.RealPath(path)
 }
 
 func exists(path string) bool {
