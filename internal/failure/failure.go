@@ -19,7 +19,7 @@ import (
 // maxLine is the most bytes of a line that are looked at, and shown.
 const maxLine = 1000
 
-type patterns struct{ success, warning, place, trouble *regexp.Regexp }
+type patterns struct{ success, warning, place, frame, raised, trouble *regexp.Regexp }
 
 var marks = sync.OnceValue(func() patterns {
 	return patterns{
@@ -27,6 +27,8 @@ var marks = sync.OnceValue(func() patterns {
 			`test result: ok|exit status \d+$)|^> \S|( \.\.\. ok| PASSED\b.*)$`),
 		warning: regexp.MustCompile(`(?i)^\s*(\S+ )?(\[?warn(ing)?\b|note:|help:)|\w+Warning:`),
 		place:   regexp.MustCompile(`\w\.[A-Za-z]\w*(:\[?\d+|\(\d+,\d+\)|", line \d+)`),
+		frame:   regexp.MustCompile(`^\s*(at |❯ |from |File ")|:\d+:?( in \S+| \+0x[0-9a-f]+)?$`),
+		raised:  regexp.MustCompile(`:\d+: \w+(Error|Exception)$`),
 		trouble: regexp.MustCompile(`(?i)(error|exception)s?\b|\b(fail(s|ed|ures?)?|panic(ked)?|assert(ion)?|fatal|undefined|not found|no such file|cannot|not ok|timed out)\b|^E {2,}|^\s*[✗✕×●] `),
 	}
 })
@@ -63,6 +65,27 @@ func Lines(output string) (found []string) {
 		found = append(found, lines[i])
 	}
 	return found
+}
+
+// Sites returns, for each error in what [Lines] found, the lines that say where it is:
+// the one that a compiler prints, or all the frames of a stack trace.
+func Sites(lines []string) (sites [][]string) {
+	m := marks()
+	inTrace, afterFrame := false, false
+	for _, line := range lines {
+		placed, frame := m.place.MatchString(line), m.frame.MatchString(line)
+		switch {
+		case !placed:
+		case frame && afterFrame, inTrace && m.raised.MatchString(line): // pytest prints the last frame after the message
+			sites[len(sites)-1] = append(sites[len(sites)-1], line)
+		default:
+			sites = append(sites, []string{line})
+		}
+		if afterFrame = placed && frame; placed {
+			inTrace = frame
+		}
+	}
+	return sites
 }
 
 // Excerpt returns the output without colour codes if it has no more than limit lines.

@@ -4,6 +4,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -17,6 +18,8 @@ type failure struct {
 	lines        []string            // that hold the error, without what differs from run to run
 	key          string              // the most telling of them, or ""
 	paths        map[string][]string // what may be files' names in those lines, by their last part
+	// sites holds the lines that place each error: one of a compiler's, or all the frames of a stack trace.
+	sites [][]string
 }
 
 var (
@@ -28,8 +31,15 @@ var (
 )
 
 func readFailure(tree, output string) *failure {
-	f := &failure{tree: tree, output: output, paths: map[string][]string{}}
-	for _, line := range printed.Lines(output) {
+	lines := printed.Lines(output)
+	f := failureOf(lines)
+	f.tree, f.output, f.sites = tree, output, printed.Sites(lines)
+	return f
+}
+
+func failureOf(lines []string) *failure {
+	f := &failure{paths: map[string][]string{}}
+	for _, line := range lines {
 		steady := strings.TrimSpace(varying().ReplaceAllString(line, ""))
 		f.lines = append(f.lines, steady)
 		for _, at := range word().FindAllStringIndex(line, -1) {
@@ -76,6 +86,23 @@ func (f *failure) filesOf(p *Part) []string {
 // named returns the parts whose files the error names.
 func (f *failure) named(parts []*Part) []*Part {
 	return filter(parts, func(p *Part) bool { return slices.ContainsFunc(p.Files, f.names) })
+}
+
+// byError sorts the parts in whose files the failure places an error, so that those with one in common are together.
+func (f *failure) byError(parts []*Part) [][]*Part {
+	errors := map[*Part][]string{}
+	for i, lines := range f.sites {
+		site := failureOf(lines)
+		for _, p := range site.named(parts) {
+			errors[p] = append(append(errors[p], site.filesOf(p)...), "/"+strconv.Itoa(i))
+		}
+	}
+	return sharing(filter(parts, func(p *Part) bool { return errors[p] != nil }), func(p *Part) []string { return errors[p] })
+}
+
+// since returns the lines of the failure that an earlier one lacks.
+func (f *failure) since(before *failure) *failure {
+	return failureOf(slices.DeleteFunc(slices.Clone(f.lines), func(line string) bool { return slices.Contains(before.lines, line) }))
 }
 
 // breaksEach reports whether the error names, for each part, a file that none of the others has changed.

@@ -191,7 +191,8 @@ func (g *gate) conclude(start string) {
 	if f == nil {
 		return
 	}
-	if g.Head == start && !g.together && g.headFailure() != nil {
+	// Mending the head's error may only have brought the next one to light.
+	if before := g.headFailure(); before != nil && !g.together && !f.shows(before) {
 		c, fit = g.combine(fit)
 		g.accept(c.Commit, fit)
 		g.HeadFails = true

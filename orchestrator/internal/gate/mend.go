@@ -81,11 +81,14 @@ func (g *gate) resolve(c Combined, fit []*Part) bool {
 	return g.repair(repairs)
 }
 
-// repairsFor shares out a failure of the parts: one repair for each set of files that it names.
+// repairsFor shares out a failure of the parts: one repair for each set of files in which it places errors.
 func (g *gate) repairsFor(f *failure, parts []*Part) (repairs []Repair) {
 	repairable := func(p *Part) bool { return p.Repairable }
 	if suspects := f.suspects(parts); len(suspects) > 0 {
-		groups := sharing(filter(suspects, repairable), f.filesOf)
+		groups := f.byError(filter(suspects, repairable))
+		if groups == nil {
+			groups = sharing(filter(suspects, repairable), f.filesOf)
+		}
 		for _, group := range groups {
 			repairs = append(repairs, Repair{Parts: group, With: parts, Failure: f.output, Shared: len(groups) > 1})
 		}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -29,11 +30,8 @@ func (g *gate) sift() {
 		if g.together && len(fit) < len(parts) {
 			return
 		}
-		switch f := g.try(fit); {
-		case f == nil:
-		case g.failsAsBefore(f):
-			g.accept(c.Commit, fit)
-			g.HeadFails = true
+		switch {
+		case g.try(fit) == nil:
 		case g.together:
 			g.insist(fit)
 			return
@@ -48,10 +46,16 @@ func (g *gate) sift() {
 	}
 }
 
-// failsAsBefore reports whether a failure is the head's own, which no part has mended.
-func (g *gate) failsAsBefore(f *failure) bool {
+// failsAsBefore reports whether a failure of the parts is the head's own, or what they have left of it.
+// If all of it is in the files of agents' parts, a repair should finish the job first.
+func (g *gate) failsAsBefore(f *failure, parts []*Part) bool {
 	before := g.headFailure()
-	return before != nil && f.shows(before)
+	if before == nil || !f.shows(before) && !before.shows(f) || len(f.since(before).suspects(parts)) > 0 {
+		return false
+	}
+	agents := filter(parts, func(p *Part) bool { return p.Repairable })
+	elsewhere := func(site []string) bool { return len(failureOf(site).named(agents)) == 0 }
+	return len(f.sites) == 0 || slices.ContainsFunc(f.sites, elsewhere)
 }
 
 // headFailure returns nil if the head passes.
@@ -86,7 +90,7 @@ func (g *gate) run(c Combined, n int) (*failure, string) {
 	return f, ""
 }
 
-// try merges the parts if they pass, and otherwise returns their latest failure.
+// try merges the parts if they pass or fail only as the head does, and otherwise returns their latest failure.
 func (g *gate) try(parts []*Part) *failure { return g.test(parts, func(*failure) bool { return true }) }
 
 // insist is try, repeated until the failure cannot be put down to chance.
@@ -102,9 +106,9 @@ func (g *gate) test(parts []*Part, enough func(*failure) bool) *failure {
 	}
 	for n := max(0, len(g.runs[c.Tree])-1); ; n++ {
 		f, passed := g.run(c, n)
-		if f == nil {
-			g.accept(passed, fit)
-			g.HeadFails = false
+		if f == nil || g.failsAsBefore(f, fit) {
+			g.accept(cmp.Or(passed, c.Commit), fit)
+			g.HeadFails = f != nil
 			return nil
 		}
 		if enough(f) {
