@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
@@ -14,20 +15,29 @@ import (
 const notFound = 127
 
 // missingProgram returns a program that the task's command names and has complained of, and that commands
-// cannot find, or "". One with a relative path is not missing, since a thread may add it.
+// cannot find, or "". One with a relative path is missing only if git ignores it: a thread may add any other.
 func (r *running) missingProgram(ctx context.Context, printed string) (missing string) {
 	script, err := syntax.NewParser().Parse(strings.NewReader(r.Task.Command), "")
 	if err != nil || strings.Contains(r.Task.Command, "PATH") { // it may look in the repository
 		return ""
 	}
+	var first *syntax.CallExpr
 	syntax.Walk(script, func(node syntax.Node) bool {
 		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && missing == "" {
+			first = cmp.Or(first, call)
 			name := call.Args[0].Lit()
 			quoted, err := syntax.Quote(name, syntax.LangPOSIX)
-			if err != nil || name == "" || strings.Contains(name, "/") && !filepath.IsAbs(name) || !strings.Contains(printed, name+": ") {
+			if err != nil || name == "" || !strings.Contains(printed, name+": ") {
 				return true
 			}
-			if status, err := r.shell(ctx, withScript(r.place, "command -v "+quoted, &text.Buffer{}, &text.Buffer{}), r.host.Events); status != 0 && err == nil {
+			present := "command -v " + quoted
+			if strings.Contains(name, "/") && !filepath.IsAbs(name) {
+				if call != first || r.hasSetup() { // something may build or install it
+					return true
+				}
+				present += " || ! git check-ignore -q -- " + quoted
+			}
+			if status, err := r.shell(ctx, withScript(r.place, present, &text.Buffer{}, &text.Buffer{}), r.host.Events); status != 0 && err == nil {
 				missing = name
 			}
 		}
