@@ -268,7 +268,7 @@ func (s *Session) deliver(ctx context.Context, result *event.Result, merged stat
 	receipt, err := s.deliverer.Deliver(ctx, merged)
 	result.NotLanded, result.Landed, result.Commit = receipt.Held, receipt.Landed != "", cmp.Or(receipt.Landed, result.Commit)
 	if why, refused := errors.AsType[deliver.Refusal](err); refused {
-		result.Status, result.NotLanded = event.Partial, string(why)
+		result.Status, result.NotLanded, result.FailsVerify = event.Partial, string(why), errors.Is(err, deliver.ErrResultFails)
 		return nil
 	}
 	return err

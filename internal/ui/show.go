@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -82,13 +83,14 @@ func threadTable(run *display.Run, p format.Painter, now time.Time) string {
 // verifyLines list each verify, with the error of the last that failed.
 func verifyLines(run *display.Run) []format.Styled {
 	var lines, output []format.Styled
+	after := 0
 	for _, v := range run.Verifies {
 		lines = append(lines, v.Badge().Style.Of(fmt.Sprintf("%s %s: %s", format.Commit(v.Commit), v.Badge().Text, text.Line(v.Command, 200))))
 		if v.Finished && !v.OK {
-			output = format.Indented(format.Faint, "  │ ", failure.Excerpt(v.Output, 20))
+			output, after = format.Indented(format.Faint, "  │ ", failure.Excerpt(v.Output, 20)), len(lines)
 		}
 	}
-	return append(lines, output...)
+	return slices.Insert(lines, after, output...)
 }
 
 // FindThread returns the thread that has this ID or name.

@@ -33,11 +33,12 @@ func (r *Run) applyToLanding(body event.Body) {
 	case *event.Landed:
 		r.Landings = Landings{Landed: append(r.Landed, b)}
 		result := r.Result
-		if result != nil && slices.Contains([]Action{Land, Mend}, r.Next(result).Action) && r.landMended(b) {
+		awaited := result != nil && slices.Contains([]Action{Land, Mend}, r.Next(result).Action)
+		if r.landMended(b); awaited && len(r.FailingTogether()) == 0 {
 			result.Next = ""
 		}
 		if result != nil {
-			result.Landed, result.NotLanded = true, ""
+			result.Landed, result.NotLanded, result.FailsVerify = true, "", false
 		}
 	case *event.Undone:
 		r.Landings = Landings{Landed: r.Landed[:min(b.Remaining, len(r.Landed))], Undone: b, Reverted: r.Reverted || b.Reverted}
@@ -48,12 +49,10 @@ func (r *Run) applyToLanding(body event.Body) {
 }
 
 // landMended counts as merged the threads that failed together, if the user has mended and landed them.
-// It reports whether none is left.
-func (r *Run) landMended(b *event.Landed) bool {
-	for _, t := range r.FailingTogether() {
-		if slices.Contains(b.Threads, t.ID) {
+func (r *Run) landMended(b *event.Landed) {
+	for _, id := range b.Threads {
+		if t := r.byID[id]; t != nil && t.Rejection != nil && t.Rejection.Together {
 			t.Merged, t.Rejection, r.Best.Threads = true, nil, append(slices.Clip(r.Best.Threads), t)
 		}
 	}
-	return len(r.FailingTogether()) == 0
 }

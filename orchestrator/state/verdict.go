@@ -138,7 +138,7 @@ type Action string
 const (
 	Resume Action = "resume"
 	Land   Action = "land"
-	Mend   Action = "mend" // go to the branch of the threads that fail together
+	Mend   Action = "mend" // go to a branch that fails verify
 	Show   Action = "show" // look at a thread that a resume would only reject again
 )
 
@@ -151,6 +151,9 @@ type Next struct {
 	Thread string
 	// Budget is the higher one that it needs, or 0.
 	Budget float64
+	// Branch is the one to mend. Aside is set if it holds the user's uncommitted edits, so that git would not switch to it.
+	Branch string
+	Aside  bool
 }
 
 // Next returns the step that carries on from the latest attempt's result, which is nil if that was killed.
@@ -165,7 +168,9 @@ func (r *Run) Next(result *event.Result) Next {
 	case result.Status == event.Errored && r.Meta.Mode != event.ModeExec && len(r.Current) == 0 && r.Usage == event.Usage{}:
 		return Next{} // there is nothing to carry on from
 	case result.Status == event.Partial && len(r.FailingTogether()) > 0:
-		return Next{Action: Mend}
+		return Next{Action: Mend, Branch: FailingBranch(r.Meta.Run), Aside: r.Origin.Dirty}
+	case result.FailsVerify && result.Error == "":
+		return Next{Action: Mend, Branch: result.Branch, Aside: r.Origin.Dirty}
 	case result.Status == event.Partial && r.onlyRejections():
 		return Next{Action: Show, Thread: r.Unresolved()[0].ID}
 	case !RanToItsEnd(result.Status) || r.Meta.DryRun || result.Error != "":
@@ -190,8 +195,10 @@ func (n Next) Command(run string) string {
 	switch {
 	case n.Action == "":
 		return ""
+	case n.Action == Mend && n.Aside:
+		return fmt.Sprintf("git worktree add ../swarm-%s %s", run, n.Branch)
 	case n.Action == Mend:
-		return "git switch " + FailingBranch(run)
+		return "git switch " + n.Branch
 	case n.Action == Show:
 		return fmt.Sprintf("swarm show %s --thread %s", run, n.Thread)
 	case n.Budget > 0:

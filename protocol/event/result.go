@@ -54,6 +54,8 @@ type Result struct {
 	Error     string         `json:"error"`
 	// NotLanded says why a result that holds changes did not land.
 	NotLanded string `json:"not_landed,omitzero"`
+	// FailsVerify is set if that is because the result itself fails verify.
+	FailsVerify bool `json:"fails_verify,omitzero"`
 	// Needs is set if a cap stopped the attempt, and there is enough to go by.
 	Needs *Needs `json:"needs,omitzero"`
 	// Sample is set if threads were held back from one.

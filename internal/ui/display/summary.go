@@ -61,6 +61,9 @@ func (r *Run) Summary(few int) []Fact {
 	case len(r.Threads) > 0:
 		add("Not landed", format.Faint, "nothing was merged")
 	}
+	if result.FailsVerify {
+		add("", format.Warn, "Commit a fix there or on your own branch. Then, from your own, run: swarm land "+r.ID())
+	}
 	if len(left) > few+1 {
 		left = append(left[:few], fmt.Sprintf("and %s more: swarm show %s", text.Number(len(left)-few), r.ID()))
 	}
@@ -69,7 +72,7 @@ func (r *Run) Summary(few int) []Fact {
 		add("Failing", format.Bad, slices.Concat(
 			[]string{text.List(state.IDs(together), few) + " fail verify together, and none is to blame alone:"},
 			text.Lines(failure.Excerpt(together[0].Rejection.Detail, 5)),
-			[]string{fmt.Sprintf("They are merged on %s. Commit a fix there, switch back, and run: swarm land %s", state.FailingBranch(r.ID()), r.ID())})...)
+			[]string{fmt.Sprintf("They are merged on %s. Commit a fix there. Then, from your own branch, run: swarm land %s", state.FailingBranch(r.ID()), r.ID())})...)
 	}
 	add("Look at", format.Warn, threads.concerns[:min(len(threads.concerns), 2*few)]...)
 	add("Flaky", format.Warn, r.flaky())

@@ -37,12 +37,15 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+// ErrResultFails is part of a refusal that is for the result's own failure of verify.
+var ErrResultFails = errors.New("the result fails verify")
+
 // Hold delivers a result by testing it and leaving it on its branch.
 type Hold struct{ Verifier Verifier }
 
 // Deliver implements the session's Deliverer.
 func (h Hold) Deliver(ctx context.Context, result state.Merged) (Receipt, error) {
-	_, err := mustPass(ctx, h.Verifier, result.Commit, "the result")
+	_, err := resultMustPass(ctx, h.Verifier, result.Commit)
 	return Receipt{Held: "--no-land was given"}, err
 }
 
@@ -53,6 +56,14 @@ func mustPass(ctx context.Context, v Verifier, commit, what string) (string, err
 		err = Refusal(strings.TrimSpace(fmt.Sprintf("verify (%s) fails on %s:\n%s", v.Command(), what, failure.Excerpt(check.Output, 10))))
 	}
 	return check.Commit, err
+}
+
+func resultMustPass(ctx context.Context, v Verifier, commit string) (string, error) {
+	passed, err := mustPass(ctx, v, commit, "the result")
+	if errors.As(err, new(Refusal)) {
+		err = errors.Join(err, ErrResultFails)
+	}
+	return passed, err
 }
 
 // Landing delivers a result by moving the user's branch to a tree that holds it and passes verify.
@@ -134,7 +145,7 @@ func (l Landing) move(ctx context.Context, request checkout.LandRequest) error {
 // verify tests what the user will have once commit has landed.
 func (l Landing) verify(ctx context.Context, user checkout.Position, commit string) (string, error) {
 	if !user.Moved || !l.Settings.Verifies() {
-		return mustPass(ctx, l.Verifier, commit, "the result")
+		return resultMustPass(ctx, l.Verifier, commit)
 	}
 	if l.start.Dirty {
 		now, err := l.lookAtCheckout(ctx, true)
