@@ -3,6 +3,7 @@ package llm
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,7 +61,7 @@ func (c *call) judge(got answer, used event.Usage) *Error {
 		return &Error{Kind: KindBadCall, Message: got.badCall}
 	case len(m.ToolCalls) > 0 || got.truncated:
 		return nil
-	case holdsCall(m.Content, c.req.Tools):
+	case holdsCall(m.Content, c.req.Tools) || isArguments(m.Content, c.req):
 		c.remind(badCallNote, Message{Role: RoleAssistant, Content: m.Content})
 		return &Error{Kind: KindBadCall, Message: "the model's tool calls come as text. Check that the server's tool-call parser and chat template suit the model"}
 	case got.aside:
@@ -94,7 +95,7 @@ func (c *call) remind(note string, reply ...Message) {
 // holdsCall reports whether text holds a tool call that the server failed to parse, in any of the forms that
 // models are trained on. Markup that is quoted as code counts only if it names one of the tools.
 func holdsCall(text string, tools []Tool) bool {
-	if len(tools) == 0 || !strings.ContainsAny(text, "<[{(=") {
+	if len(tools) == 0 || !strings.ContainsAny(text, "<[{(=:") {
 		return false
 	}
 	var names []string
@@ -102,15 +103,38 @@ func holdsCall(text string, tools []Tool) bool {
 		names = append(names, regexp.QuoteMeta(t.Name))
 	}
 	const markup = `</?(\w+:)?(tool_calls?|tool_use|function_calls?)>|<(\w+:)?(function|invoke)[= ]+(name=)?"?[\w.]+"?>|\[TOOL_(CALLS|REQUEST)\]|` +
-		`<[|｜](tool[_▁]call|python_tag|DSML)|\bto=functions\.`
+		`<[|｜](tool[_▁]call|python_tag|DSML)|\bto=functions\.|(?m:^Action: *[\w.]+\s+Action Input:)`
 	name := `(functions\.|default_api\.)?(` + strings.Join(names, "|") + `)`
 	named := `<(function|invoke)[= ]+(name=)?"?` + name + `\b|<tool_call>\s*` + name + `\b|(?m:^\s*<` + name + `[ >])|` +
 		`"(name|tool|function)"\s*:\s*"` + name + `"\s*,\s*"(arguments|parameters|args|input)"\s*:|` +
 		`"(arguments|parameters)"\s*:\s*\{(?s:.*)\}\s*,\s*"name"\s*:\s*"` + name + `"|` +
-		`(?m:^\s*(\[|print\(|call:)?` + name + `(\(\s*(\w+\s*=|\{)|\s*\{\s*"))`
+		`(?m:^\s*(\[|print\(|call:)?` + name + `(\(\s*(\w+\s*=|\{)|\s*\{\s*"))|(?m:^\*\*\* Begin Patch\s+\*\*\* (Add|Update|Delete) File:)`
 	const anyCall = `^\s*\[?\s*\{\s*"name"\s*:\s*"[\w.]+"\s*,\s*"(arguments|parameters)"\s*:\s*\{`
 	fenced := regexp.MustCompile("(?s)```.*?```")
 	prose := regexp.MustCompile("`[^`\n]+`").ReplaceAllString(fenced.ReplaceAllString(text, ""), "")
-	return regexp.MustCompile(markup+"|"+anyCall).MatchString(prose) ||
+	return regexp.MustCompile(markup+"|"+anyCall).MatchString(prose) || regexp.MustCompile(anyCall).MatchString(unfenced(text)) ||
 		regexp.MustCompile(named).MatchString(prose+"\n"+strings.ReplaceAll(strings.Join(fenced.FindAllString(text, -1), "\n"), "```", "\n"))
+}
+
+// unfenced returns the code of a text that is one code block, and any other text as it is.
+func unfenced(text string) string {
+	return regexp.MustCompile("(?s)^\\s*```\\w*(.*)```\\s*$").ReplaceAllString(text, "$1")
+}
+
+// isArguments reports whether a reply is a call that has lost its name: nothing but
+// a tool's arguments, where nobody has asked for JSON.
+func isArguments(text string, req Request) bool {
+	var given map[string]json.RawMessage
+	if json.Unmarshal([]byte(unfenced(text)), &given) != nil || slices.ContainsFunc(req.Messages, func(m Message) bool {
+		return m.Role == RoleUser && m.Content != badCallNote && strings.Contains(strings.ToLower(m.Content), "json")
+	}) {
+		return false
+	}
+	return slices.ContainsFunc(req.Tools, func(t Tool) bool {
+		var schema struct {
+			Required []string `json:"required"`
+		}
+		return json.Unmarshal(t.Parameters, &schema) == nil && len(schema.Required) > 0 &&
+			!slices.ContainsFunc(schema.Required, func(name string) bool { return given[name] == nil })
+	})
 }

@@ -62,6 +62,8 @@ func TestACallAsTextIsNeverAnAnswer(t *testing.T) {
 		"```xml\n<invoke name=\"ls\">\n</invoke>\n```",
 		`[TOOL_CALLS]ls[ARGS]{}`, `<|python_tag|>ls`, `<｜tool▁calls▁begin｜>`, `<|channel|>commentary to=functions.ls`,
 		`[ls(path="a")]`, "```tool_code\nprint(default_api.ls(path=\"a\"))\n```", "<ls>\n<path>a</path>\n</ls>",
+		"*** Begin Patch\n*** Add File: a\n+x\n*** End Patch", "Thought: look\nAction: ls\nAction Input: a",
+		"```json\n{\"name\": \"bash\", \"arguments\": {}}\n```",
 	} {
 		c, s := serve(t, "m", replies(llmtest.Reply{Text: said}, lsCall, llmtest.Reply{Text: said}))
 		if m := complete(t, c, withTool(ask("m"))).Message; len(m.ToolCalls) != 1 || s.Requests()[1].Last != badCallNote {
@@ -79,6 +81,23 @@ func TestACallAsTextIsNeverAnAnswer(t *testing.T) {
 	} {
 		if holdsCall(said, withTool(Request{}).Tools) {
 			t.Errorf("%q was taken for a call", said)
+		}
+	}
+}
+
+func TestArgumentsAloneAreACallUnlessJSONWasAskedFor(t *testing.T) {
+	run := []Tool{{Name: "run", Parameters: json.RawMessage(`{"required":["command"]}`)}}
+	for _, c := range []struct {
+		task, said string
+		want       bool
+	}{
+		{"Fix it", `{"command": "ls", "timeout": 5}`, true},
+		{"Fix it", "```json\n{\"command\": \"ls\"}\n```", true},
+		{"Fix it", `{"status": "fixed"}`, false},
+		{"Name the command, in JSON", `{"command": "ls"}`, false},
+	} {
+		if got := isArguments(c.said, Request{Tools: run, Messages: []Message{User(c.task), User(badCallNote)}}); got != c.want {
+			t.Errorf("%q after %q: %v", c.said, c.task, got)
 		}
 	}
 }
