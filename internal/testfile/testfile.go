@@ -2,6 +2,7 @@
 package testfile
 
 import (
+	"bytes"
 	"path"
 	"regexp"
 	"slices"
@@ -58,7 +59,7 @@ func Cases(content []byte) (names []string) {
 var blockComment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?ms)^\s*/\*.*?\*/`) })
 
 var skip = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)\.Skip(f|Now)?\(|^//go:build ignore|\b(pytest|unittest|mark)\.(skip|xfail|expectedFailure)|@skip|\.skipTest\(|\bSkipTest\b` +
+	return regexp.MustCompile(`(?m)\.Skip(f|Now)?\(|^//go:build |^// \+build |\bos\.Exit\(0\)|\bimportorskip\(|__test__ *= *False|cfg\(any\(\)\)|\b(pytest|unittest|mark)\.(skip|xfail|expectedFailure)|@skip|\.skipTest\(|\bSkipTest\b` +
 		`|\b(it|test|describe)\.(skip|todo|only|fails|failing)\b|^\s*(xit|xtest|xdescribe)\b|#\[ignore|@(Disabled|Ignore)\b|GTEST_SKIP|\bDISABLED_`)
 })
 
@@ -70,6 +71,10 @@ func Skips(content []byte) int { return len(skip().FindAllIndex(content, -1)) }
 func Weakened(changed []string, before, after func(file string) []byte) (ways []string) {
 	var deleted, added, had, has, skipping []string
 	for _, file := range changed {
+		if excludes(file, before, after) {
+			skipping = append(skipping, file)
+			continue
+		}
 		if !Is(file) && path.Ext(file) != ".rs" { // Rust's tests stand beside the code
 			continue
 		}
@@ -77,7 +82,7 @@ func Weakened(changed []string, before, after func(file string) []byte) (ways []
 		switch {
 		case now == nil && Is(file):
 			deleted = append(deleted, file)
-		case old == nil:
+		case old == nil && !bytes.Contains(now, []byte("os.Exit(0)")): // a new TestMain can keep the old tests from running
 			added = append(added, path.Base(file))
 		case Skips(now) > Skips(old):
 			skipping = append(skipping, file)

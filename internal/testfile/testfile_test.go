@@ -25,6 +25,12 @@ func TestWeakened(t *testing.T) {
 		"Rust beside code":    {files{"src/lib.rs": "#[test]\nfn adds() {}"}, files{"src/lib.rs": "fn adds() {}"}, "removed tests: adds"},
 		"a disabled JUnit":    {files{"ATest.java": "@Test void a() {}"}, files{"ATest.java": "@Disabled\n@Test void a() {}"}, "skipped tests in ATest.java"},
 
+		"a build tag":        {files{"a_test.go": two}, files{"a_test.go": "//go:build never\n" + two}, "skipped tests in a_test.go"},
+		"a new TestMain":     {nil, files{"main_test.go": "func TestMain(m *testing.M) { os.Exit(0) }"}, "skipped tests in main_test.go"},
+		"a new conftest":     {nil, files{"conftest.py": `collect_ignore = ["test_a.py"]`}, "skipped tests in conftest.py"},
+		"Maven told to skip": {files{"pom.xml": "<project/>"}, files{"pom.xml": "<skipTests>true</skipTests>"}, "skipped tests in pom.xml"},
+
+		"a new dependency":      {files{"pom.xml": "<project/>"}, files{"pom.xml": "<dependency/>"}, ""},
 		"a moved file":          {files{"a/x_test.go": two}, files{"b/x_test.go": two}, ""},
 		"a renamed file":        {files{"a_test.go": two}, files{"b_test.go": two}, ""},
 		"an edited test":        {files{"a_test.go": two}, files{"a_test.go": strings.Replace(two, "{}", "{ f(1, 2) }", 1)}, ""},
@@ -42,6 +48,28 @@ func TestWeakened(t *testing.T) {
 		changed := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(c.before)), maps.Keys(c.after)))))
 		if got := strings.Join(Weakened(changed, reader(c.before), reader(c.after)), "; "); got != c.want {
 			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestRewrites(t *testing.T) {
+	for _, c := range []struct {
+		command, file, before, after string
+		want                         bool
+	}{
+		{"sh ci/check.sh && true", "ci/check.sh", "a", "b", true},
+		{"./ci/run", "ci/run", "#!/bin/sh", "b", true},
+		{"make test", "Makefile", "a", "b", true},
+		{"npm test", "package.json", `{"scripts":{"test":"jest"}}`, `{"scripts":{"test":"true"}}`, true},
+		{"npm test", "package.json", `{"scripts":{"test":"jest"}}`, `{"scripts":{"test":"jest"},"main":"a.js"}`, false},
+		{"go test ./...", "Makefile", "a", "b", false},
+		{"sh calc_test.sh", "calc_test.sh", "a", "b", false},
+		{"grep -q 4 answer", "answer", "5", "4", false},
+		{"node test.js", "test.js", "a", "b", false},
+	} {
+		content := func(s string) func(string) []byte { return func(string) []byte { return []byte(s) } }
+		if got := Rewrites(c.command, c.file, content(c.before), content(c.after)); got != c.want {
+			t.Errorf("%s, with %s changed: %v", c.command, c.file, got)
 		}
 	}
 }

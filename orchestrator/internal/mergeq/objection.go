@@ -25,12 +25,13 @@ func (b *batch) objection(told brief, patch *gate.Patch, repair state.Thread) (s
 	if repair.Commit == repair.Base {
 		return "it changed nothing", nil
 	}
+	before, after := b.Reader(b.ctx, repair.Base), b.Reader(b.ctx, repair.Commit)
 	if i := slices.IndexFunc(repair.FilesChanged, func(file string) bool {
-		return path.Base(file) == config.RepoFile && !slices.Contains(told.Files, file)
+		return !slices.Contains(told.Files, file) && (path.Base(file) == config.RepoFile || testfile.Rewrites(told.Verify, file, before, after))
 	}); i >= 0 {
 		return "it edited " + repair.FilesChanged[i], nil
 	}
-	if ways := testfile.Weakened(repair.FilesChanged, b.Reader(b.ctx, repair.Base), b.Reader(b.ctx, repair.Commit)); len(ways) > 0 {
+	if ways := testfile.Weakened(repair.FilesChanged, before, after); len(ways) > 0 {
 		return "it " + strings.Join(ways, "; "), nil
 	}
 	return b.droppedWork(told, patch, repair), nil
