@@ -19,7 +19,7 @@ func commandGroups() []group {
 	return []group{
 		{"Get started:", "demo init doctor"},
 		{"Make a change, or ask a question:", "run do ask check"},
-		{"Look at a run:", "show diff report runs"},
+		{"Look at a run:", "show review diff report runs"},
 		{"Finish a run, or take it back:", "resume land undo clean"},
 		{"Serve other programs and machines:", "exec mcp runtime worker"},
 		{"About swarm:", "version help completion"},

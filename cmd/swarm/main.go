@@ -46,6 +46,7 @@ func (a *app) commands() []*cobra.Command {
 		execCommand(a),
 		resumeCommand(a),
 		showCommand(a),
+		reviewCommand(a),
 		diffCommand(a),
 		landCommand(a),
 		undoCommand(a),

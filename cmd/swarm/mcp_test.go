@@ -55,7 +55,7 @@ func newMCPClient(t *testing.T, env []string, flags ...string) *mcpClient {
 // where "isError" is one too, and returns the run's ID.
 func (c *mcpClient) call(tool string, args toolArgs, wants ...string) (run string) {
 	c.t.Helper()
-	if _, set := args["wait_seconds"]; !set && tool != "swarm_check" && tool != "swarm_cancel" {
+	if _, set := args["wait_seconds"]; !set && tool != "swarm_check" && tool != "swarm_cancel" && tool != "swarm_review" {
 		args["wait_seconds"] = 300
 	}
 	params := &sdk.CallToolParams{Name: tool, Arguments: args}
@@ -119,6 +119,9 @@ func TestMCPPlans(t *testing.T) {
 
 	run := c.call("swarm_run", toolArgs{"plan": commandPlan("touch b.txt"), "no_land": true}, `"status":"done"`, `"landed":false`)
 	c.wantFiles("a.txt")
+	c.call("swarm_review", toolArgs{}, run, `"edit":"adds an empty file"`, `"hunks":1`, `"threads":["t1"]`, `"unusual":[]`)
+	c.call("swarm_review", toolArgs{"run": run, "skip": 1}, `"groups":[]`)
+	c.call("swarm_review", toolArgs{"run": "nosuch"}, "isError", "has no run")
 	c.sh("echo mine >b.txt")
 	c.call("swarm_merge", toolArgs{"run": run}, `"status":"partial"`, `"landed":false`, "b.txt")
 	c.sh("rm b.txt")

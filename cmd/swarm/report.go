@@ -22,7 +22,7 @@ func reportCommand(a *app) *cobra.Command {
 	var output string
 	cmd := &cobra.Command{
 		Use:   "report [RUN]",
-		Short: "Write a run as one HTML page: timeline, transcripts, diffs and cost",
+		Short: "Write a run as one HTML page: its change, timeline, transcripts and cost",
 		Example: `  swarm report -o run.html
   swarm report k3f9ab -o - > run.html`,
 		Args: wantArgs(0, 1),
@@ -63,7 +63,12 @@ func reportPage(ctx context.Context, e *orchestrator.Engine, run runlog.Run) ([]
 	options := report.Options{Redact: redact.New(os.Environ()).String, Now: time.Now()}
 	// If the repository is gone, the page says how to get each diff.
 	if repo, _ := e.RepoOf(ctx, run, folded.Run); repo != nil {
-		options.Diff = repo.Diffs.Diff
+		options.Diff, options.Between = repo.Diffs.Diff, repo.Diffs.Between
+	}
+	if folded.Origin != nil {
+		if options.Review, err = e.Review(ctx, run, folded.Run, options.Redact); err != nil {
+			options.NoReview = err.Error()
+		}
 	}
 	var page bytes.Buffer
 	err = report.Write(ctx, &page, folded, options)

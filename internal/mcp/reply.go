@@ -137,10 +137,7 @@ func lineOf(t *display.Thread) threadLine {
 func describeThread(run string, t *display.Thread) threadReply {
 	out := threadReply{
 		Run: run, threadLine: lineOf(t), Doing: t.Doing, Summary: t.Summary, Output: t.Output,
-		FilesChanged: append([]string{}, t.FilesChanged[:min(len(t.FilesChanged), mostFiles)]...), BlockedOn: t.BlockedOn, CostUSD: dollars(t.Usage), Error: t.Error,
-	}
-	if more := len(t.FilesChanged) - mostFiles; more > 0 {
-		out.FilesChanged = append(out.FilesChanged, fmt.Sprintf("… and %d more", more))
+		FilesChanged: append([]string{}, atMost(t.FilesChanged, mostFiles)...), BlockedOn: t.BlockedOn, CostUSD: dollars(t.Usage), Error: t.Error,
 	}
 	if len(t.FilesChanged) > 0 {
 		out.Branch = t.Branch

@@ -34,6 +34,7 @@ func (s *server) addTools(mcp *sdk.Server) {
 		Description: "Say where a run stands or, with thread, one thread: its outcome, output and the start of its diff. With wait_seconds, wait for it to end first."})
 	addTool(s, mcp, s.cancel, &sdk.Tool{Name: "swarm_cancel",
 		Description: "Stop a run, or one of its threads. Work done so far stays on its branch, and nothing lands."})
+	s.addReviewTool(mcp)
 }
 
 // addTool adds a tool whose reply is a struct, and whose errors are redacted.
@@ -188,24 +189,33 @@ type statusArgs struct {
 	patience
 }
 
-func (s *server) status(ctx context.Context, call *sdk.CallToolRequest, in statusArgs) (reply, error) {
+// find returns one of this repository's runs, or for "" its latest.
+func (s *server) find(ctx context.Context, id string) (runlog.Run, error) {
 	runs, err := s.engine.Runs(ctx)
+	if err != nil {
+		return runlog.Run{}, err
+	}
+	i := slices.IndexFunc(runs, func(r runlog.Run) bool { return id == "" || r.ID == id })
+	if i < 0 {
+		return runlog.Run{}, errors.New(strings.TrimSpace("this repository has no run " + id))
+	}
+	return runs[i], nil
+}
+
+func (s *server) status(ctx context.Context, call *sdk.CallToolRequest, in statusArgs) (reply, error) {
+	run, err := s.find(ctx, in.Run)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(runs, func(r runlog.Run) bool { return in.Run == "" || r.ID == in.Run })
-	if i < 0 {
-		return nil, errors.New(strings.TrimSpace("this repository has no run " + in.Run))
-	}
 	s.mu.Lock()
-	j := s.jobs[runs[i].ID]
+	j := s.jobs[run.ID]
 	s.mu.Unlock()
 	if j != nil {
 		if err := j.wait(ctx, call, in.Thread, in.or(0)); err != nil {
 			return nil, err
 		}
 	}
-	return s.describe(runs[i], j, in.Thread)
+	return s.describe(run, j, in.Thread)
 }
 
 type cancelArgs struct {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"strings"
 
-	"swarm/internal/failure"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
 	"swarm/protocol/event"
@@ -69,13 +68,6 @@ func (v *jsonView) scrub(body event.Body) (_ event.Body, clipped bool) {
 		}
 	case *event.Meta, *event.Text, *event.Thinking, *event.Notice, *event.Error:
 		return whole.Body(b)
-	case *event.VerifyFinished:
-		if !b.OK && len(b.Output) > clipAt { // its start may hold no error
-			short := *b
-			short.Output = failure.Excerpt(v.redact(b.Output), 20)
-			body, _ = format.Scrubber{Redact: v.redact, Limit: clipAt}.Body(&short)
-			return body, true
-		}
 	case *event.ToolStarted, *event.ToolFinished, *event.CommandFinished:
 		// Any file may turn up here, and many JSON parsers refuse the lone surrogate that stands for a stray byte.
 		valid := func(s string) string { return strings.ToValidUTF8(v.redact(s), "\uFFFD") }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"swarm/internal/policy"
+	"swarm/internal/ui/canvas"
 	"swarm/internal/ui/live"
 )
 
@@ -31,7 +32,7 @@ type screen struct {
 func newScreen(o Options, plain *plainView) *screen {
 	s := &screen{plainView: plain, done: make(chan struct{})}
 	s.config = live.Config{
-		In: o.Stdin, Out: o.Stderr, Paint: plain.paint, Redact: plain.redact,
+		In: o.Stdin, Out: o.Stderr, Canvas: canvas.Canvas{Paint: plain.paint}, Redact: plain.redact,
 		Lock: &plain.mu, Run: plain.run, Asks: &s.asks, Controls: o.Controls,
 	}
 	return s

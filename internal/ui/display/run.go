@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"swarm/internal/failure"
 	"swarm/internal/text"
 	"swarm/internal/ui/format"
 	"swarm/orchestrator/state"
@@ -121,11 +120,6 @@ func (r *Run) Add(e event.Event) event.Body {
 		return nil
 	case *event.Notice:
 		scrubber.Limit = 0
-	case *event.VerifyFinished: // whose error a cut in the middle could remove
-		if scrubber.Limit > 0 && len(b.Output) > scrubber.Limit {
-			short := *b
-			short.Output, e.Body = failure.Excerpt(scrubber.Redact(b.Output), scrubber.Limit/100), &short
-		}
 	case *event.Result: // of which only the answer may be cut
 		short := *b
 		short.Answer, _ = scrubber.String(b.Answer)

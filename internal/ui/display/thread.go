@@ -19,6 +19,8 @@ type Thread struct {
 	Span
 	Activity
 	Worker string
+	// Commits are those that have held its work, in any attempt.
+	Commits []string
 }
 
 // Thread returns the thread with this ID, or nil.
@@ -53,6 +55,9 @@ func (r *Run) addThread(e event.Event) {
 		}
 		t.close(e.Time)
 		t.Doing = ""
+		if b.Commit != b.Base {
+			t.Commits = append(t.Commits, b.Commit)
+		}
 		if r.Progress.ThreadsEnded++; !t.Done() {
 			r.Progress.ThreadsFailed++
 		}
@@ -85,6 +90,10 @@ func (t *Thread) Badge() format.Styled {
 		return format.Bad.Of("rejected")
 	case t.Merging:
 		return format.Active.Of("merging")
+	case t.RepairFailed():
+		return format.Bad.Of("failed")
+	case t.Repairs != nil && t.Done() && !t.Repairs.Merging:
+		return format.Faint.Of("unused")
 	}
 	style := format.Warn
 	switch t.Status {
@@ -98,6 +107,11 @@ func (t *Thread) Badge() format.Styled {
 		style = format.Bad
 	}
 	return style.Of(string(t.Status))
+}
+
+// RepairFailed reports whether the thread is a repair that ran to its end, and did not get its thread merged.
+func (t *Thread) RepairFailed() bool {
+	return t.Repairs != nil && t.Done() && !t.Merged && !t.Repairs.Merging && t.Repairs.Rejection != nil
 }
 
 // Skipped reports whether the thread ended with the run, or with its budget, before it had a slot.
@@ -132,6 +146,8 @@ func (t *Thread) Detail() string {
 	switch {
 	case t.ReplacedBy() != nil:
 		return "by " + t.ReplacedBy().ID
+	case t.RepairFailed():
+		return "it did not mend " + t.Repairs.ID
 	case t.Problem() == string(t.Status):
 		return ""
 	}

@@ -14,12 +14,17 @@ const (
 	Good   Style = "good"
 	Warn   Style = "warn"
 	Bad    Style = "bad"
+
+	// These are for source code.
+	Keyword Style = "keyword"
+	Literal Style = "literal"
+	Reverse Style = "reverse"
 )
 
 // code is the style on a terminal. Only the 16 colours of the user's own theme
 // are used, so that light and dark terminals both work.
 func (s Style) code() string {
-	return map[Style]string{Bold: "1", Faint: "2", Bad: "31", Good: "32", Warn: "33", Active: "36"}[s]
+	return map[Style]string{Bold: "1", Faint: "2", Bad: "31", Good: "32", Warn: "33", Active: "36", Keyword: "35", Literal: "34", Reverse: "7"}[s]
 }
 
 // Painter styles text if it is true.

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"unicode/utf8"
 
+	"swarm/internal/failure"
 	"swarm/internal/text"
 	"swarm/protocol/event"
 )
@@ -41,7 +42,13 @@ func (c Scrubber) String(s string) (_ string, clipped bool) {
 }
 
 // Body returns a copy of b in which every string, however deep, has been through String.
+// A failed verify's long output is first reduced to its errors, which any other cut could remove.
 func (c Scrubber) Body(b event.Body) (_ event.Body, clipped bool) {
+	if v, ok := b.(*event.VerifyFinished); ok && !v.OK && c.Limit > 0 && len(v.Output) > c.Limit {
+		const charactersInLine = 100
+		short := *v
+		short.Output, b, clipped = failure.Excerpt(c.Redact(v.Output), c.Limit/charactersInLine), &short, true
+	}
 	return c.value(reflect.ValueOf(b), &clipped).Interface().(event.Body), clipped
 }
 

@@ -71,13 +71,13 @@ func (m *model) askPane() []string {
 	}
 	var body []string
 	if m.page == nil || m.page.tab != askTab {
-		body = m.wrap(m.shown.lines())
+		body = m.Wrap(m.shown.lines())
 	}
-	if room := max(2, m.height/4); len(body) > room {
+	if room := max(2, m.Height/4); len(body) > room {
 		more := fmt.Sprintf("  … and %s more: press v to read it all", text.Count(len(body)-room+1, "line"))
 		body = append(body[:room-1], m.Paint.Paint(format.Warn, more))
 	}
-	return slices.Concat([]string{m.rule(format.Warn, title)}, body, []string{m.hints("y", "allow once", "r", "allow for this run", "n", "deny")})
+	return slices.Concat([]string{m.Rule(format.Warn, title)}, body, []string{m.Hints("y", "allow once", "r", "allow for this run", "n", "deny")})
 }
 
 func (m *model) isAsking(thread string) bool {

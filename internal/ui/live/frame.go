@@ -5,30 +5,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"swarm/internal/text"
 	"swarm/internal/ui/format"
 	"swarm/orchestrator/state"
 )
 
-// frame is the whole screen: never more lines than it has, nor a line too wide.
 func (m *model) frame() string {
 	m.showAsk()
-	head, foot := m.header(), append(m.askPane(), m.footer())
-	room := max(0, m.height-len(head)-len(foot))
-	var body []string
+	body := m.overview
 	if m.page != nil {
-		body = m.pageLines(room)
-	} else {
-		body = m.overview(room)
+		body = m.pageLines
 	}
-	lines := slices.Concat(head, fill(body, room), foot)
-	lines = lines[max(0, len(lines)-m.height):]
-	for i, line := range lines {
-		lines[i] = strings.TrimRight(ansi.Truncate(line, m.width, "…"), " ")
-	}
-	return strings.Join(lines, "\n")
+	return m.Frame(m.header(), body, append(m.askPane(), m.footer()))
 }
 
 func (m *model) header() []string {
@@ -37,7 +25,7 @@ func (m *model) header() []string {
 	if format.Used(run.Usage) {
 		right += "  " + m.spend()
 	}
-	lines := []string{m.spread(m.Paint.Paint(format.Bold, "swarm "+run.ID())+"  "+run.Title(), right)}
+	lines := []string{m.Spread(m.Paint.Paint(format.Bold, "swarm "+run.ID())+"  "+run.Title(), right)}
 	if run.Own.Doing != "" {
 		lines = append(lines, fmt.Sprintf("turn %d: %s", run.Own.Step, m.Paint.Paint(format.Active, run.Own.Doing)))
 	}
@@ -64,7 +52,7 @@ func (m *model) spend() string {
 		style = format.Warn
 	}
 	spent := m.Paint.Paint(style, format.Cost(usage)) + " of " + format.Dollars(budget)
-	if cached := format.Cached(usage); cached != "" && m.width >= 80 {
+	if cached := format.Cached(usage); cached != "" && m.Width >= 80 {
 		spent += ", " + cached
 	}
 	return spent
@@ -84,7 +72,7 @@ func (m *model) threadCounts() []string {
 }
 
 func (m *model) meter(ended, all int, noun string, counts ...string) string {
-	width := min(m.width/5, 30)
+	width := min(m.Width/5, 30)
 	full := width * min(ended, all) / all
 	bar := m.Paint.Paint(format.Good, strings.Repeat("█", full)) + m.Paint.Paint(format.Faint, strings.Repeat("░", width-full))
 	return bar + " " + dotted(append([]string{fmt.Sprintf("%s/%s %s", text.Number(ended), text.Number(all), noun)}, counts...))
@@ -124,47 +112,5 @@ func (m *model) footer() string {
 	if canCancel(t) {
 		keys = append(keys, "c", "cancel")
 	}
-	return m.hints(append(keys, "ctrl-c", "stop the run")...)
-}
-
-// hints takes keys, each followed by what it does.
-func (m *model) hints(pairs ...string) string {
-	var out []string
-	for pair := range slices.Chunk(pairs, 2) {
-		out = append(out, m.Paint.Paint(format.Bold, pair[0])+" "+m.Paint.Paint(format.Faint, pair[1]))
-	}
-	return strings.Join(out, "  ")
-}
-
-// rule is a line across the screen with a title in it.
-func (m *model) rule(style format.Style, title string) string {
-	title = "── " + title + " "
-	return m.Paint.Paint(style, title+strings.Repeat("─", max(0, m.width-ansi.StringWidth(title))))
-}
-
-// spread puts left and right at the two edges. Left gives way.
-func (m *model) spread(left, right string) string {
-	return cell(left, m.width-ansi.StringWidth(right)-2) + "  " + right
-}
-
-// cell cuts or pads s to a width.
-func cell(s string, width int) string {
-	s = ansi.Truncate(s, max(0, width), "…")
-	return s + strings.Repeat(" ", max(0, width-ansi.StringWidth(s)))
-}
-
-// fill cuts or pads lines to a height.
-func fill(lines []string, height int) []string {
-	return slices.Concat(lines[:min(len(lines), height)], make([]string, max(0, height-len(lines))))
-}
-
-// wrap paints lines, and breaks those that are too wide.
-func (m *model) wrap(lines []format.Styled) []string {
-	var out []string
-	for _, line := range lines {
-		for part := range strings.SplitSeq(ansi.Wrap(strings.ReplaceAll(line.Text, "\t", "    "), m.width, ""), "\n") {
-			out = append(out, m.Paint.Paint(line.Style, part))
-		}
-	}
-	return out
+	return m.Hints(append(keys, "ctrl-c", "stop the run")...)
 }

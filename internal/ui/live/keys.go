@@ -1,8 +1,6 @@
 package live
 
 import (
-	"math"
-
 	tea "charm.land/bubbletea/v2"
 
 	"swarm/internal/policy"
@@ -28,18 +26,6 @@ func (m *model) press(key string) tea.Cmd {
 		m.page = nil
 	case "esc", "backspace":
 		m.page = nil
-	case "up", "k":
-		m.move(-1)
-	case "down", "j":
-		m.move(1)
-	case "pgup", "b":
-		m.move(-m.height / 2)
-	case "pgdown", "space":
-		m.move(m.height / 2)
-	case "home", "g":
-		m.move(-math.MaxInt32)
-	case "end", "G":
-		m.move(math.MaxInt32)
 	case "enter":
 		m.open(transcriptTab)
 	case "d":
@@ -64,6 +50,10 @@ func (m *model) press(key string) tea.Cmd {
 		m.answer(policy.ForRun)
 	case "n":
 		m.answer(policy.Deny)
+	default:
+		if by := m.Moves(key); by != 0 {
+			m.move(by)
+		}
 	}
 	return m.loadDiff()
 }

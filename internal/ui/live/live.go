@@ -12,10 +12,9 @@ import (
 	"time"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/charmbracelet/colorprofile"
 
+	"swarm/internal/ui/canvas"
 	"swarm/internal/ui/display"
-	"swarm/internal/ui/format"
 )
 
 const frameEvery = 100 * time.Millisecond
@@ -23,8 +22,8 @@ const frameEvery = 100 * time.Millisecond
 // Config is what the view shows and what it can do.
 type Config struct {
 	In, Out *os.File
-	Paint   format.Painter
-	Redact  func(string) string
+	canvas.Canvas
+	Redact func(string) string
 
 	// Lock guards Run and Asks.
 	Lock sync.Locker
@@ -48,17 +47,14 @@ type Controls struct {
 // It reports whether the user left with a second Ctrl-C.
 func Run(ctx context.Context, c Config) (again bool, err error) {
 	m := newModel(ctx, c, time.Now)
-	// Naming the profile spares a search of the terminal database, and a call to tmux.
-	_, err = tea.NewProgram(m, tea.WithInput(c.In), tea.WithOutput(c.Out),
-		tea.WithoutSignalHandler(), tea.WithColorProfile(colorprofile.ANSI)).Run()
+	err = canvas.Run(m, c.In, c.Out)
 	return m.interrupts > 1, err
 }
 
 type model struct {
 	Config
-	ctx           context.Context
-	now           func() time.Time
-	width, height int
+	ctx context.Context
+	now func() time.Time
 
 	selected   *display.Thread // nil is the first row
 	watching   bool            // selected had not ended when it was selected
@@ -72,7 +68,8 @@ type model struct {
 }
 
 func newModel(ctx context.Context, c Config, now func() time.Time) *model {
-	return &model{Config: c, ctx: ctx, now: now, width: 80, height: 24}
+	c.Width, c.Height = 80, 24
+	return &model{Config: c, ctx: ctx, now: now}
 }
 
 type tick struct{}
@@ -91,7 +88,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	defer m.Lock.Unlock()
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		m.width, m.height = max(msg.Width, 1), max(msg.Height, 1)
+		m.Resize(msg)
 	case tea.KeyPressMsg:
 		return m, m.press(msg.String())
 	case loadedDiff:

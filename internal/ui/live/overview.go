@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"swarm/internal/text"
+	"swarm/internal/ui/canvas"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
 	"swarm/orchestrator/state"
@@ -32,7 +33,7 @@ func (m *model) overview(room int) []string {
 	if len(rows) == 0 {
 		return slices.Concat(queue, output)
 	}
-	return slices.Concat(fill(m.table(rows, tableHeight), tableHeight), queue, output)
+	return slices.Concat(canvas.Fill(m.table(rows, tableHeight), tableHeight), queue, output)
 }
 
 // rows are in the plan's order while they fit on the screen. Past that, those that need an eye come first.
@@ -56,7 +57,7 @@ func (m *model) rows() []*display.Thread {
 	return rows
 }
 
-func (m *model) ranks(rows []*display.Thread) bool { return len(rows) > m.height-12 }
+func (m *model) ranks(rows []*display.Thread) bool { return len(rows) > m.Height-12 }
 
 func (m *model) choose(t *display.Thread) { m.selected, m.watching = t, !t.Ended() }
 
@@ -81,7 +82,7 @@ func (m *model) table(rows []*display.Thread, height int) []string {
 		place = fmt.Sprintf("%s-%s of %s", text.Number(m.top+1), text.Number(m.top+len(shown)), text.Number(len(rows)))
 	}
 	lines := []string{
-		m.spread("", m.Paint.Paint(format.Faint, place)),
+		m.Spread("", m.Paint.Paint(format.Faint, place)),
 		m.Paint.Paint(format.Faint, "  "+cols.row("ID", "STATE", "NAME", "STEP", "FILES", "COST", "TIME")),
 	}
 	for i, t := range shown {
@@ -101,10 +102,10 @@ func (m *model) columns(rows []*display.Thread) columns {
 	if format.Used(m.Run.Usage) {
 		c.cost = 8
 	}
-	if m.width < 60 {
+	if m.Width < 60 {
 		c.files, c.cost, c.time = 0, 0, 0
 	}
-	rest := m.width - 2 - (c.id + 1) - (c.state + 1) - 2
+	rest := m.Width - 2 - (c.id + 1) - (c.state + 1) - 2
 	for _, w := range []int{c.files, c.cost, c.time} {
 		rest -= w + min(w, 1)
 	}
@@ -114,7 +115,7 @@ func (m *model) columns(rows []*display.Thread) columns {
 }
 
 func (c columns) row(id, status, name, step, files, cost, took string) string {
-	line := cell(id, c.id) + " " + cell(status, c.state) + " " + cell(name, c.name) + "  " + cell(step, c.step)
+	line := canvas.Cell(id, c.id) + " " + canvas.Cell(status, c.state) + " " + canvas.Cell(name, c.name) + "  " + canvas.Cell(step, c.step)
 	for i, width := range []int{c.files, c.cost, c.time} {
 		if width > 0 {
 			line += fmt.Sprintf(" %*s", width, []string{files, cost, took}[i])
@@ -198,7 +199,7 @@ func (m *model) mergeQueue() []string {
 	if counts == "" {
 		return nil
 	}
-	return []string{m.rule(format.Faint, "Merge queue"), counts}
+	return []string{m.Rule(format.Faint, "Merge queue"), counts}
 }
 
 func (m *model) latestOutput(height int) []string {
@@ -210,8 +211,8 @@ func (m *model) latestOutput(height int) []string {
 	if len(all) == 0 || height < 2 {
 		return nil
 	}
-	lines := m.wrap(all[max(0, len(all)-height):])
-	return append([]string{m.rule(format.Faint, "Output")}, lines[max(0, len(lines)-height+1):]...)
+	lines := m.Wrap(all[max(0, len(all)-height):])
+	return append([]string{m.Rule(format.Faint, "Output")}, lines[max(0, len(lines)-height+1):]...)
 }
 
 // outputLines are the notices, then the cells if a model writes them, or else what the plan has printed.

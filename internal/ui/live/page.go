@@ -6,9 +6,12 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"swarm/internal/patch"
+	"swarm/internal/text"
+	"swarm/internal/ui/canvas"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
-	"swarm/internal/ui/patch"
+	"swarm/internal/ui/highlight"
 )
 
 // diffLimit is the most bytes of a diff that the view holds.
@@ -46,7 +49,7 @@ type version struct {
 
 type loadedDiff struct {
 	page  *page
-	lines []format.Styled
+	lines []string // painted
 }
 
 // loadDiff asks git for the diff on the screen, once its thread has a commit.
@@ -61,11 +64,11 @@ func (m *model) loadDiff() tea.Cmd {
 	return func() tea.Msg {
 		diff, truncated, err := m.Diff(m.ctx, from, to, diffLimit)
 		if err != nil {
-			return loadedDiff{p, format.Indented(format.Bad, "", m.Redact(err.Error()))}
+			return loadedDiff{p, []string{m.Paint.Paint(format.Bad, text.Line(m.Redact(err.Error()), 1000))}}
 		}
-		lines := patch.Styled(m.Redact(diff))
+		lines := highlight.Paint(m.Paint, patch.Parse(diff, m.Redact)...)
 		if truncated {
-			note := format.Indented(format.Warn, "", "This diff is cut at 1 MB. For all of it, run: "+whole)
+			note := []string{m.Paint.Paint(format.Warn, "This diff is cut at 1 MB. For all of it, run: "+whole)}
 			lines = slices.Concat(note, lines, note)
 		}
 		return loadedDiff{p, lines}
@@ -74,15 +77,17 @@ func (m *model) loadDiff() tea.Cmd {
 
 func (m *model) pageLines(room int) []string {
 	p := m.page
-	now := version{width: m.width, diff: p.diff}
+	now := version{width: m.Width, diff: p.diff}
 	if p.thread != nil {
 		now.events = p.thread.Events
 		now.state = p.thread.Badge().Text
 	} else {
 		now.events, now.notices = m.Run.Own.Events, len(m.Run.Notices)
 	}
-	if now != p.drawn {
-		p.lines, p.drawn = m.wrap(m.content(p)), now
+	if now != p.drawn && p.diff != nil {
+		p.lines, p.drawn = m.Break(p.diff.lines), now
+	} else if now != p.drawn {
+		p.lines, p.drawn = m.Wrap(m.content(p)), now
 	}
 
 	head := m.pageHead(p)
@@ -96,21 +101,21 @@ func (m *model) pageLines(room int) []string {
 	if last > 0 {
 		place = fmt.Sprintf("lines %d-%d of %d", p.top+1, end, len(p.lines))
 	}
-	return append(append(head, fill(p.lines[p.top:end], room)...), m.spread("", m.Paint.Paint(format.Faint, place)))
+	return append(append(head, canvas.Fill(p.lines[p.top:end], room)...), m.Spread("", m.Paint.Paint(format.Faint, place)))
 }
 
 func (m *model) pageHead(p *page) []string {
 	switch p.tab {
 	case outputTab:
-		return []string{m.rule(format.Faint, "Output")}
+		return []string{m.Rule(format.Faint, "Output")}
 	case askTab:
-		return []string{m.rule(format.Faint, "The whole action")}
+		return []string{m.Rule(format.Faint, "The whole action")}
 	}
 	tabs := m.Paint.Paint(format.Bold, "[transcript]") + m.Paint.Paint(format.Faint, "  diff ")
 	if p.tab == diffTab {
 		tabs = m.Paint.Paint(format.Faint, " transcript  ") + m.Paint.Paint(format.Bold, "[diff]")
 	}
-	return []string{m.rule(format.Faint, p.thread.Label()), m.spread(tabs, m.Paint.Show(p.thread.Badge()))}
+	return []string{m.Rule(format.Faint, p.thread.Label()), m.Spread(tabs, m.Paint.Show(p.thread.Badge()))}
 }
 
 func (m *model) content(p *page) []format.Styled {
@@ -122,8 +127,6 @@ func (m *model) content(p *page) []format.Styled {
 		return m.shown.lines()
 	case p.tab == transcriptTab:
 		return p.thread.Lines()
-	case p.diff != nil:
-		return p.diff.lines
 	case !p.thread.Ended():
 		lines := note("The diff appears when the thread ends.")
 		for _, path := range p.thread.Written {

@@ -19,9 +19,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"swarm/internal/edits"
+	"swarm/internal/patch"
 	"swarm/internal/text"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
+	"swarm/internal/ui/highlight"
 	"swarm/protocol/event"
 )
 
@@ -41,15 +44,23 @@ var files embed.FS
 // Options are what the page needs beside the run.
 type Options struct {
 	// Diff returns at most limit bytes of the patch between two commits. It may be nil.
-	Diff   func(ctx context.Context, from, to string, limit int) (patch string, truncated bool, err error)
-	Redact func(string) string
-	Now    time.Time
+	Diff func(ctx context.Context, from, to string, limit int) (patch string, truncated bool, err error)
+	// Between returns the commits that one has, and its base has not. It may be nil.
+	Between func(ctx context.Context, base, commit string) ([]string, error)
+	// Review is the run's result. If it is nil, NoReview may say why.
+	Review   *edits.Review
+	NoReview string
+	Redact   func(string) string
+	Now      time.Time
 }
 
 type page struct {
 	*display.Run
 	Now         time.Time
 	Facts       []display.Fact
+	Change      *change // nil if there is none
+	NoChange    string
+	Verifies    []verify
 	Timeline    timeline
 	Threads     []*thread
 	Queries     []*display.Query
@@ -62,6 +73,8 @@ type thread struct {
 	*display.Thread
 	Unfolded bool
 	Diff     []diffFile
+	// Added and Deleted count the lines of Diff, if that is whole.
+	Added, Deleted int
 	// DiffNote says why the diff is missing or cut short.
 	DiffNote string
 }
@@ -74,20 +87,23 @@ type cost struct {
 
 // Write writes the page.
 func Write(ctx context.Context, w io.Writer, run *display.Run, o Options) error {
-	p := &page{Run: run, Now: o.Now, Facts: run.Summary(10), Timeline: newTimeline(run, o.Now)}
+	p := &page{Run: run, Now: o.Now, Facts: run.Summary(10), Change: newChange(o.Review), NoChange: o.Redact(o.NoReview), Timeline: newTimeline(run, o.Now)}
 	for _, t := range run.Threads {
 		p.Threads = append(p.Threads, &thread{Thread: t, Unfolded: len(run.Threads) <= mostUnfolded})
 	}
 	if err := p.readDiffs(ctx, o); err != nil {
 		return err
 	}
+	p.readVerifies(ctx, o)
 	p.pickQueries()
 	p.addCosts()
 
 	tmpl, err := template.New("page.html").Funcs(template.FuncMap{
 		"text": text.Block, "line": text.Line, "count": text.Count, "number": text.Number, "duration": format.Duration,
 		"cost": format.Cost, "used": format.Used, "commit": format.Commit, "tokens": func(n int64) string { return text.Number(int(n)) },
-		"badge": display.BadgeOf, "rejected": display.Rejected, "source": highlightGo, "diff": highlightDiff,
+		"badge": display.BadgeOf, "rejected": display.Rejected, "source": highlight.Go, "linked": p.linked, "thread": run.Thread,
+		"size": display.Size, "reach": display.Reach, "by": display.By, "why": display.Why,
+		"diff": func(diff string) []diffFile { return diffsOf(patch.Parse(diff, o.Redact)) },
 	}).ParseFS(files, "*")
 	if err != nil {
 		return err
@@ -109,12 +125,16 @@ func (p *page) readDiffs(ctx context.Context, o Options) error {
 				t.DiffNote = "The diff is not on this page. In the repository, run: " + whole
 				return nil
 			}
-			patch, truncated, err := o.Diff(ctx, t.Base, t.Commit, threadDiff)
-			total.Add(int64(len(patch)))
-			if t.Diff = highlightDiff(o.Redact(patch)); err != nil {
+			diff, truncated, err := o.Diff(ctx, t.Base, t.Commit, threadDiff)
+			total.Add(int64(len(diff)))
+			if t.Diff = diffsOf(patch.Parse(diff, o.Redact)); err != nil {
 				t.DiffNote = "The diff could not be read: " + o.Redact(err.Error())
 			} else if truncated {
 				t.DiffNote = "The diff goes on. For all of it, run: " + whole
+			} else {
+				for _, f := range t.Diff {
+					t.Added, t.Deleted = t.Added+f.Added, t.Deleted+f.Deleted
+				}
 			}
 			return ctx.Err()
 		})

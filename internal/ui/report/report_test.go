@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -22,8 +23,9 @@ var keep = flag.String("keep", "", "a `folder` to leave the pages in")
 func render(t *testing.T, log *uitest.Log, diff string) string {
 	t.Helper()
 	var out strings.Builder
-	err := Write(t.Context(), &out, log.State(), Options{Redact: uitest.Redact, Now: log.Now,
-		Diff: func(context.Context, string, string, int) (string, bool, error) { return diff, false, nil }})
+	err := Write(t.Context(), &out, log.State(), Options{Redact: uitest.Redact, Now: log.Now, Review: uitest.Review(log, diff),
+		Between: func(context.Context, string, string) ([]string, error) { return []string{uitest.Hash("b")}, nil },
+		Diff:    func(context.Context, string, string, int) (string, bool, error) { return diff, false, nil }})
 	if err == nil && *keep != "" {
 		err = os.WriteFile(filepath.Join(*keep, t.Name()+".html"), []byte(out.String()), 0o644)
 	}
@@ -38,7 +40,8 @@ func TestPageHoldsTheRun(t *testing.T) {
 	for _, want := range []string{
 		`title="t2 (api/order.go): rejected (12s)"`, `title="Which files return bare errors? (3.0s)"`, `title="1 merged, 1 rejected (5.0s)"`,
 		"Each error is returned bare", "undefined: fmt", "shop/api", `<span class="keyword">func</span>`, "7 files to change",
-		`<tr class="added"><td><td>12<td>&#43;`, `<mark class="">fmt.Errorf(</mark>`, "acme/small<td>12,000<td>0<td>90<td>$0.0040",
+		`<tr class="added"><td><td>12<td>&#43;`, `<mark class="">fmt.Errorf(</mark>`, `conflict in api/user.go`, `<a class="name" href="#file-1"><code>api/user.go</code>`,
+		`<div class="file" id="file-1">`, `<dd><a href="#thread-t2">t2</a> (api/order.go): conflict`, "acme/small<td>12,000<td>0<td>90<td>$0.0040",
 	} {
 		if !strings.Contains(page, want) {
 			t.Errorf("the page lacks %s", want)
@@ -73,26 +76,59 @@ func TestTimelineSkipsThePauseBeforeAResume(t *testing.T) {
 	}
 }
 
-func TestChangesWithinALine(t *testing.T) {
-	for _, c := range [][3]string{{"a é b", "a è b", "a [è] b"}, {"ab", "aab", "a[a]b"}, {"x ā", "x ȁ", "x [ȁ]"}, {"one", "two", "two"}} {
-		got := ""
-		for _, p := range highlightDiff(fmt.Sprintf("diff --git a/f b/f\n@@ -1 +1 @@\n-%s\n+%s\n", c[0], c[1]))[0].Lines[2].Pieces {
-			if p.Changed {
-				p.Text = "[" + p.Text + "]"
-			}
-			got += p.Text
-		}
-		if got != c[2] {
-			t.Errorf("%q to %q: %q, want %q", c[0], c[1], got, c[2])
-		}
-	}
-}
-
 func TestForeignTextStaysTextInChromium(t *testing.T) {
 	page := render(t, uitest.Poisoned(event.ModeDo), fmt.Sprintf("diff --git a/%[1]s.go b/%[1]s.go\n@@ -1 +1 @@ %[1]s\n-%[1]s\n+%[1]s.\n", uitest.Hostile))
 	uitest.Harmless(t, "the page", page)
 	checkDocument(t, page)
 
+	checkDocument(t, inChromium(t, page))
+}
+
+// measure loads a page in a frame as wide as a phone, and lists what does not fit there.
+const measure = `<!doctype html><iframe style="width:390px;height:800px;border:0" srcdoc="%s"></iframe><output></output><script>
+onload = () => {
+	const page = frames[0].document, faults = new Set();
+	page.querySelectorAll("details").forEach(d => d.open = true);
+	for (const e of page.querySelectorAll("body *")) {
+		const box = e.getBoundingClientRect(), name = e.localName + "." + e.className + " " + e.textContent.slice(0, 30);
+		if (box.right > 390) faults.add("off the screen: " + name);
+		if (getComputedStyle(e).overflowX != "visible" && e.scrollWidth > e.clientWidth) faults.add("cut: " + name);
+		if (e.matches(".figure") && e.textContent && !box.width) faults.add("hidden: " + name);
+		if (e.matches("dd, .name, .costs td:first-child") && box.width < 280) faults.add("narrow: " + name);
+		if (e.matches(".costs :is(td, th):not(:first-child)") && box.height > 30) faults.add("on several lines: " + name);
+	}
+	document.querySelector("output").textContent = ["measured " + page.querySelectorAll(".costs td").length + " cells", ...faults].join("\n");
+}</script>`
+
+func TestThePageFitsAPhoneInChromium(t *testing.T) {
+	log := uitest.Repaired().Queue("t9", protocol.Task{Name: strings.Repeat("a/long/path/", 9), Prompt: "Do it."})
+	log.Add("t9", &event.ThreadStarted{}, &event.Usage{Model: "acme/" + strings.Repeat("large-", 9), InputTokens: 123_456_789, CachedTokens: 100_000_000, OutputTokens: 9_999_999, CostUSD: 1234})
+	dom := inChromium(t, fmt.Sprintf(measure, html.EscapeString(render(t, log.Wait(9).Done("t9"), uitest.Diff))))
+	if found := regexp.MustCompile(`(?s)<output>(.*?)</output>`).FindStringSubmatch(dom); found == nil || found[1] != "measured 48 cells" {
+		t.Errorf("%s", found)
+	}
+}
+
+func TestARejectionLeadsToItsRivalAndItsRepair(t *testing.T) {
+	page := render(t, uitest.Repaired(), uitest.Diff)
+	for _, want := range []string{
+		`conflict in api/user.go with <a href="#thread-t1">t1</a>; its repair is <a href="#thread-t8">t8</a>`,
+		`<span class="badge bad">failed</span><code>t8</code>`, `<a class="bar bad" style="left:`, `>the start</span>`,
+	} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %s", want)
+		}
+	}
+	for _, link := range regexp.MustCompile(`href="#([^"]+)"`).FindAllStringSubmatch(page, -1) {
+		if !strings.Contains(page, `id="`+link[1]+`"`) {
+			t.Errorf("%s leads nowhere", link[0])
+		}
+	}
+}
+
+// inChromium returns a page's document once it has loaded.
+func inChromium(t *testing.T, page string) string {
+	t.Helper()
 	chromium, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Skip("chromium is not installed")
@@ -112,7 +148,7 @@ func TestForeignTextStaysTextInChromium(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	checkDocument(t, string(dom))
+	return string(dom)
 }
 
 // checkDocument wants the hostile text to be seen, nothing of it to have become markup, and nothing to be loaded.

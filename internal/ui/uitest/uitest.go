@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"swarm/internal/edits"
+	"swarm/internal/patch"
 	"swarm/internal/redact"
 	"swarm/internal/ui/display"
 	"swarm/protocol"
@@ -140,6 +142,26 @@ func Partial() *Log {
 	}
 	result.Usage = event.Total(run.Usage)
 	return l.Add("", &event.Landed{Branch: "main", From: Hash("a"), To: Hash("d")}, result)
+}
+
+// Repaired is Midway carried on to where t8 has failed to repair the conflict of t2 with t1.
+func Repaired() *Log {
+	l := Midway().Add("", &event.Origin{Base: Hash("a")}, &event.VerifyFinished{Command: "go test ./...", Commit: Hash("a"), OK: true, DurationMS: 4000},
+		&event.VerifyFinished{Command: "go test ./...", Commit: Hash("d"), Tree: Hash("e"), OK: true, DurationMS: 5000})
+	l.Add("t8", &event.ThreadQueued{Task: protocol.Task{Name: "repair t2", Prompt: "Resolve the conflict."}, Repairs: "t2"}, &event.ThreadStarted{}).Wait(6).Done("t8", "api/user.go")
+	rejection := protocol.Rejection{ID: "t2", Reason: "conflict", Files: []string{"api/user.go"}, With: []string{"t1"}, Detail: "The repair did not work: it left conflict markers"}
+	return l.Add("", &event.MergeFinished{Merged: []string{"t1"}, Commit: Hash("d"), Rejected: []protocol.Rejection{rejection}, Unused: []string{"t8"}})
+}
+
+// Review reviews a diff as the work of a log's threads.
+func Review(l *Log, diff string) *edits.Review {
+	var threads []edits.Thread
+	for _, t := range l.State().Threads {
+		if t.Merged {
+			threads = append(threads, edits.Thread{ID: t.ID, Files: t.FilesChanged, Hints: t.Task.Files})
+		}
+	}
+	return edits.Of(patch.Parse(diff, Redact), threads)
 }
 
 // Crowd is a run of many threads, of which every hundredth fails, the last 8 run, and of many queries.
