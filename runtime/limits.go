@@ -29,9 +29,10 @@ const (
 
 // limits is what the watchdog holds a plan to.
 type limits struct {
-	memory  atomic.Int64
-	context atomic.Int64 // the size of the context
-	cpu     atomic.Int64 // what the code in hand has used, as a time.Duration
+	memory   atomic.Int64
+	context  atomic.Int64 // the size of the context
+	received atomic.Int64 // the bytes that the host has sent
+	cpu      atomic.Int64 // what the code in hand has used, as a time.Duration
 
 	// ballast is never touched, so it takes no memory. It keeps the collector from
 	// running every few megabytes while the heap is small.
@@ -55,6 +56,12 @@ func (l *limits) setMemory(bytes int64) error {
 // allowFor makes room for a context that is held in the heap.
 func (l *limits) allowFor(contextBytes int) {
 	_ = l.setMemory(maxMemory + int64(contextBytes)) // it worked once; at worst the old cap stays
+}
+
+// Write counts what the host sends.
+func (l *limits) Write(p []byte) (int, error) {
+	l.received.Add(int64(len(p)))
+	return len(p), nil
 }
 
 func (l *limits) restartClock() { l.cpu.Store(0) }
@@ -110,12 +117,12 @@ func (s *server) watch() {
 			watched, stuckFor, follow = run, 0, trend{}
 		}
 		s.limits.checkMemory()
-		if watched == nil || s.calls.Len() > 0 {
+		limit := cmp.Or(time.Duration(s.hello.Load().CPULimitMS)*time.Millisecond, defaultCPULimit)
+		if watched == nil || s.calls.Len() > 0 || limit > defaultCPULimit { // whoever raises the limit expects long work
 			follow = trend{}
-		} else if death := follow.observe(now, s.limits.memory.Load(), s.limits.context.Load()); death != nil {
+		} else if death := follow.observe(now, s.limits.memory.Load(), max(s.limits.context.Load(), s.limits.received.Load())); death != nil {
 			die(death)
 		}
-		limit := cmp.Or(time.Duration(s.hello.Load().CPULimitMS)*time.Millisecond, defaultCPULimit)
 		before := cpu
 		if cpu = confine.CPUTime(); s.limits.charge(cpu-before) > limit {
 			die(&Death{Cause: CPU, Detail: fmt.Sprintf("the plan computed for over %v, its CPU limit; look for a loop that never ends", limit)})

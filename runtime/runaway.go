@@ -2,16 +2,21 @@ package runtime
 
 import (
 	goruntime "runtime"
+	"runtime/metrics"
 	"time"
+
+	"swarm/runtime/confine"
 )
 
 // Interpreted code is slow, so a plan that runs away can take minutes to reach
 // a limit. This file catches it by its trend.
 const (
-	trendWindow  = 10 * time.Second
-	trendWindows = 2        // in a row
-	steadyGrowth = 64 << 20 // in one window, beyond the size of the context
-	manyRunnable = 1000
+	trendWindow   = 10 * time.Second
+	trendWindows  = 2         // in a row
+	steadyGrowth  = 64 << 20  // in one window, beyond the size of the plan's input
+	steadyKeeping = 256 << 10 // what collections keep, for each second of computing
+	manyBlocks    = 1000      // in one window
+	manyRunnable  = 1000
 )
 
 // load is one look at the process.
@@ -19,34 +24,71 @@ type load struct {
 	at              time.Time
 	memory, live    int64 // in bytes: all that is in use, and what the last collection kept
 	runnable, ended int64 // goroutines
+	blocks          blocks
+	cpu             time.Duration
+}
+
+// blocks are the allocations of over 32 KB so far.
+type blocks struct{ count, bytes int64 }
+
+func currentBlocks() blocks {
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/allocs-by-size:bytes"}}
+	metrics.Read(samples)
+	bytes, sizes := int64(samples[0].Value.Uint64()), samples[1].Value.Float64Histogram()
+	large := len(sizes.Counts) - 1
+	for i, count := range sizes.Counts[:large] {
+		bytes -= int64(count) * int64(sizes.Buckets[i+1]-1)
+	}
+	return blocks{int64(sizes.Counts[large]), bytes}
+}
+
+// sizeSince returns the mean size of the blocks since an earlier look, or 0 if there were few.
+func (b blocks) sizeSince(before blocks) int64 {
+	if b.count-before.count < manyBlocks {
+		return 0
+	}
+	return (b.bytes - before.bytes) / (b.count - before.count)
 }
 
 func currentLoad() load {
 	m := readMetrics("/gc/heap/live:bytes", "/sched/goroutines/runnable:goroutines", "/sched/goroutines-created:goroutines")
-	return load{at: time.Now(), memory: memoryInUse(), live: m[0], runnable: m[1], ended: m[2] - int64(goruntime.NumGoroutine())}
+	return load{at: time.Now(), memory: memoryInUse(), live: m[0], runnable: m[1], ended: m[2] - int64(goruntime.NumGoroutine()), blocks: currentBlocks(), cpu: confine.CPUTime()}
 }
 
 // trend follows a plan from its last call to the host. The zero value starts anew.
 type trend struct {
 	start   load // of the window; its memory is the peak until then
 	peak    int64
-	growing int // windows in a row
+	least   int64 // that a collection has kept in the second half of the window, since any one may keep too much
+	growing int   // windows in a row
+	block   int64 // the mean size in the last window
 }
 
-// observe returns the plan's Death if it has run away. limit is its cap on memory, and context the size of its context.
-func (t *trend) observe(now load, limit, context int64) *Death {
+// observe returns the plan's Death if it has run away. limit is its cap on memory, and input the size of all that it was given.
+func (t *trend) observe(now load, limit, input int64) *Death {
 	t.peak = max(t.peak, now.memory)
 	if now.memory = t.peak; t.start.at.IsZero() {
 		t.start = now
 	}
-	if now.at.Sub(t.start.at) < trendWindow {
+	age := now.at.Sub(t.start.at)
+	if t.least = min(t.least, now.live); age < trendWindow/2 {
+		t.least = now.live
+	}
+	if age < trendWindow {
 		return nil
 	}
 	before := t.start
+	now.live = t.least
 	t.start = now
+	// A string that is copied whole to add to it grows too slowly to show in the memory. The copies show it.
+	earlier := t.block
+	if t.block = now.blocks.sizeSince(before.blocks); earlier > 0 && t.block > max(earlier*3/2, input) {
+		return &Death{Cause: Memory, Detail: "the plan copied an ever longer value for 20 seconds; look for a loop that never ends, or build the text with a strings.Builder"}
+	}
 	// Near the cap, the collector takes so much time that the heap only creeps.
 	creeps := now.live > limit-maxMemory/4 && now.live > before.live+1<<20
-	if t.growing++; !creeps && now.memory-before.memory <= steadyGrowth+context {
+	keeps := now.live-before.live > int64(steadyKeeping*max(now.cpu-before.cpu, time.Second/2).Seconds())+input
+	if t.growing++; !creeps && !keeps && now.memory-before.memory <= steadyGrowth+input {
 		t.growing = 0
 	}
 	if t.growing < trendWindows {

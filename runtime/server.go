@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"sync"
@@ -46,17 +47,17 @@ type server struct {
 }
 
 func serveConfined(noSandbox bool) error {
-	s := &server{conn: protocol.NewConn(os.Stdin, os.Stdout)}
+	limits, err := newLimits()
+	if err != nil {
+		die(&Death{Cause: Crash, Detail: fmt.Sprint("limiting the plan's memory: ", err)})
+	}
+	s := &server{conn: protocol.NewConn(io.TeeReader(os.Stdin, limits), os.Stdout), limits: limits}
 	s.calls = protocol.NewPending(s.conn)
 	s.session = eval.NewSession(stream{s, "stdout"}, stream{s, "stderr"})
 	s.hello.Store(&protocol.Hello{})
 	s.context.Store(new(""))
 	link.Attach(s)
 
-	var err error
-	if s.limits, err = newLimits(); err != nil {
-		die(&Death{Cause: Crash, Detail: fmt.Sprint("limiting the plan's memory: ", err)})
-	}
 	_ = time.Local.String() // loads the local zone while a file can still be read
 	if !noSandbox {
 		if err := confine.Filter(); err != nil {
