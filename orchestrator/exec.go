@@ -18,7 +18,7 @@ import (
 func (s *Session) checkExec(ctx context.Context) error {
 	level, err := s.sandbox.Level(ctx)
 	s.meta.Sandbox = string(level)
-	return cmp.Or(thread.CheckModel(s.models, s.settings, s.meta.Model), err)
+	return cmp.Or(s.checkModel(s.meta.Model), err)
 }
 
 func (e *Engine) ownDirs() []string { return []string{e.dirs.State, e.dirs.Cache} }

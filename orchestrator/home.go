@@ -18,6 +18,7 @@ import (
 
 	"swarm/internal/disk"
 	"swarm/internal/runlog"
+	"swarm/internal/sandbox"
 	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
@@ -155,13 +156,17 @@ func (e *Engine) moved(path, folder string) string {
 	return path
 }
 
-func (e *Engine) poolDir() string { return filepath.Join(e.dirs.Cache, "worktrees") }
-
 // cleanPool commits what killed threads left in a pool's worktrees, removes the idle ones, and counts those.
+// The build cache under the same key goes too.
 func (e *Engine) cleanPool(ctx context.Context, key string) (int, error) {
-	p := pool.New(e.Repo, filepath.Join(e.poolDir(), key), pool.Options{})
+	p := pool.New(e.Repo, filepath.Join(e.dirs.Worktrees(), key), pool.Options{})
 	removed, err := p.Clean(ctx)
-	return removed, errors.Join(err, p.Close())
+	cacheErr := sandbox.RemoveCache(filepath.Join(e.dirs.Builds(), key))
+	if errors.Is(cacheErr, sandbox.ErrCacheInUse) {
+		e.Say("kept the build cache: " + cacheErr.Error())
+		cacheErr = nil
+	}
+	return removed, errors.Join(err, cacheErr, p.Close())
 }
 
 // cleanFormerPool is cleanPool for the worktrees that the repository had while it was at folder, if it has moved.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"swarm/internal/inplace"
 	"swarm/orchestrator/internal/deliver"
@@ -24,6 +25,7 @@ type Undone struct {
 	// Landing says how the user's branch was taken back. It is nil for `swarm exec`, which has the other fields.
 	Landing  *event.Undone
 	Restored []string
+	Kept     string // the folder that holds what they held
 	History  inplace.History
 }
 
@@ -52,7 +54,8 @@ func (e *Engine) Undo(ctx context.Context, id string, o UndoOptions) (u Undone, 
 		return u, err
 	}
 	if u.History = undoLog.History; !o.List {
-		u.Restored, err = undoLog.Undo(o.Changes...)
+		u.Restored, err = undoLog.Undo(filepath.Join(e.dirs.State, "undone", u.Run), o.Changes...) // not in the run's folder, which Clean removes
+		u.Kept = undoLog.Kept
 	}
 	return u, errors.Join(err, undoLog.Close())
 }

@@ -55,12 +55,17 @@ func (e *Engine) newSession(meta event.Meta, o Overrides, settingsFiles map[stri
 		meta.Sandbox = string(sandbox.Off)
 	}
 	if e.Repo != nil {
-		box.CacheDir = filepath.Join(e.dirs.Cache, "builds", e.Repo.Key)
+		box.CacheDir = filepath.Join(e.dirs.Builds(), e.Repo.Key)
 	}
 	return &Session{
 		taken: taken{engine: e}, overrides: o, meta: &meta, settings: settings,
 		grants: policy.NewRunGrants(grants), models: llm.New(llm.OptionsFrom(settings)), sandbox: sandbox.New(box),
 	}, nil
+}
+
+func (s *Session) checkModel(name string) error {
+	_, err := s.models.Resolve(name)
+	return err
 }
 
 // open makes what a driver needs.
@@ -82,7 +87,7 @@ func (s *Session) auditLog() string   { return filepath.Join(s.log.Dir, policy.A
 func (s *Session) startRunner(ctx context.Context) error {
 	s.local = thread.NewLocal(thread.Options{
 		Repo: s.engine.Repo, Settings: s.settings, Grants: s.grants, Models: s.models, Sandbox: s.sandbox, Events: s.recorder,
-		PoolDir: s.engine.poolDir(), ScratchDir: s.scratchDir(), KeptDir: filepath.Join(s.log.Dir, "kept"), AuditLog: s.auditLog(),
+		PoolDir: s.engine.dirs.Worktrees(), ScratchDir: s.scratchDir(), KeptDir: filepath.Join(s.log.Dir, "kept"), AuditLog: s.auditLog(),
 	})
 	if s.runner = s.local; s.remote != nil {
 		s.runner = s.remote
@@ -182,7 +187,7 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 	scheduler := schedule.New(schedule.Options{
 		Recorder: s.recorder, Meta: s.meta, Settings: s.settings, Repo: s.engine.Repo, Branches: s.origin,
 		Runner: s.runner, Budget: spend, Asker: s.asker, Ready: s.verifier.Ready, Abort: abort,
-		CheckModel: func(name string) error { return thread.CheckModel(s.models, s.settings, name) },
+		CheckModel: s.checkModel,
 	})
 	s.verifier.Scheduler = scheduler
 	queue := mergeq.Options{Scheduler: scheduler, Result: s.origin, Verifier: s.verifier, Repairs: !s.settings.NoRepair && !s.meta.DryRun}

@@ -15,7 +15,7 @@ func cleanCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "clean [RUN]",
 		Short: "Free worktrees, merged branches and old runs",
-		Long: `Clean removes this repository's idle worktrees, the branches of runs that your branch already holds,
+		Long: `Clean removes this repository's idle worktrees and build cache, the branches of runs that your branch already holds,
 and the logs of finished runs that are old. Unmerged work and unfinished runs stay, unless --force is given.
 A run that is named, or --force, needs no age.`,
 		Example: `  swarm clean

@@ -47,6 +47,8 @@ func describeUndo(u orchestrator.Undone) string {
 	switch l := u.Landing; {
 	case l == nil && len(u.Restored) == 0:
 		return fmt.Sprintf("undid changes of run %s: its files were already as they had been before", u.Run)
+	case l == nil && u.Kept != "":
+		return fmt.Sprintf("undid changes of run %s: reverted %s\nWhat they held, with anything that you saved while a command ran, is kept in %s", u.Run, text.List(u.Restored, 5), u.Kept)
 	case l == nil:
 		return fmt.Sprintf("undid changes of run %s: reverted %s", u.Run, text.List(u.Restored, 5))
 	case l.Reverted:

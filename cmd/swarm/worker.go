@@ -55,7 +55,7 @@ Ctrl-C hands its threads back, with what they have done.`,
 			defer interrupts.stop()
 			return cluster.NewWorker(conn, cluster.WorkerOptions{
 				Name: fmt.Sprintf("%.64s", cmp.Or(name, fmt.Sprint(host, "-", os.Getpid()))), Settings: settings, Grants: grants,
-				Dir: filepath.Join(dirs.Cache, "workers"), BuildDir: filepath.Join(dirs.Cache, "builds"), Say: a.say,
+				Dir: filepath.Join(dirs.Cache, "workers"), BuildDir: dirs.Builds(), Say: a.say,
 			}).Work(ctx)
 		},
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
-	"mvdan.cc/sh/v3/syntax"
 
 	"swarm/internal/policy"
+	"swarm/internal/text"
 )
 
 // toolCall is a tool call, or a change to one.
@@ -98,14 +98,7 @@ func (in input) command() string {
 	if len(words) == 1 {
 		return words[0]
 	}
-	for i, word := range words {
-		quoted, err := syntax.Quote(word, syntax.LangBash)
-		if err != nil {
-			return ""
-		}
-		words[i] = quoted
-	}
-	return strings.Join(words, " ")
+	return text.ShellWords(words...)
 }
 
 func (c *toolCall) paths() []string {

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
+	"swarm/internal/text"
 
 	"swarm/internal/llm"
 )
@@ -140,7 +140,7 @@ func translateCommand(args rawArguments) (tool string) {
 	case len(words) == 3 && slices.Contains([]string{"bash", "sh", "/bin/bash", "/bin/sh"}, words[0]) && (words[1] == "-c" || words[1] == "-lc"):
 		put(args, "command", words[2])
 	case isList:
-		put(args, "command", shellWords(words...))
+		put(args, "command", text.ShellWords(words...))
 	}
 	if json.Unmarshal(args["command"], &command) == nil && strings.HasPrefix(command, "apply_patch") {
 		if m := regexp.MustCompile(`(?s)^apply_patch\s*<<\s*['"]?\w+['"]?\n(.*)\n\w+\s*$`).FindStringSubmatch(command); m != nil {
@@ -176,16 +176,4 @@ func translateSearch(args rawArguments) {
 			put(args, "pattern", "(?i)"+pattern)
 		}
 	}
-}
-
-// shellWords returns the command that runs exactly these words.
-func shellWords(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		var err error
-		if quoted[i], err = syntax.Quote(word, syntax.LangBash); err != nil {
-			return word // it holds a NUL, for which the command is refused
-		}
-	}
-	return strings.Join(quoted, " ")
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"swarm/internal/policy"
+	"swarm/internal/text"
 )
 
 // A fileChange is one file as a patch leaves it.
@@ -100,7 +101,7 @@ func (t *toolbox) admitRemoval(ctx context.Context, path string) (location, erro
 	} else if info.IsDir() || strings.EqualFold(filepath.Base(path), ".git") {
 		return file, fmt.Errorf("%s is not a file that a patch can delete", path)
 	}
-	_, err = t.job.Gate.Check(ctx, policy.Call{Tool: "execute_command", Command: shellWords("rm", "--", t.policyPath(file)), Write: true})
+	_, err = t.job.Gate.Check(ctx, policy.Call{Tool: "execute_command", Command: text.ShellWords("rm", "--", t.policyPath(file)), Write: true})
 	return file, err
 }
 

@@ -12,6 +12,12 @@ type Dirs struct {
 	Config string // the user's config file; "" if there is no home
 }
 
+// Worktrees holds each repository's pool, under the repository's key.
+func (d Dirs) Worktrees() string { return filepath.Join(d.Cache, "worktrees") }
+
+// Builds holds each repository's downloads, builds and copy of history, under its key.
+func (d Dirs) Builds() string { return filepath.Join(d.Cache, "builds") }
+
 // FindDirs follows the XDG variables. SWARM_HOME moves State and Cache.
 func FindDirs(getenv func(string) string) (Dirs, error) {
 	xdg := func(variable, underHome, name string) string {

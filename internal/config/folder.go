@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
+	"swarm/internal/text"
 )
 
 // folderFlag names the folder of a second RepoFile, from the root. A run's log keeps it, so a resume reads the same file.
@@ -55,6 +55,5 @@ func inFolder(folder, command string) string {
 	if folder == "." || strings.TrimSpace(command) == "" {
 		return command
 	}
-	quoted, _ := syntax.Quote("./"+folder, syntax.LangBash) // only a NUL cannot be quoted, and no path has one
-	return "cd " + quoted + "; " + command
+	return "cd " + text.ShellWords("./"+folder) + "; " + command
 }

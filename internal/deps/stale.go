@@ -13,10 +13,10 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"mvdan.cc/sh/v3/syntax"
 
 	"swarm/internal/disk"
 	"swarm/internal/filetree"
+	"swarm/internal/text"
 )
 
 // Reinstall is how a tree gets the dependencies that its own manifests ask for.
@@ -54,7 +54,7 @@ func (s *Set) Reinstall(tree string, tracked []string) (r Reinstall, err error) 
 	if changed := s.changed(root, manifests, pythonManifests); (len(python) > 0 || s.active != "") && len(changed) > 0 {
 		r.Changed = append(r.Changed, changed...)
 		if len(python) == 0 {
-			r.Prepare = quote(s.active+"/bin/python") + " -m venv " + ownEnvironment + "\n"
+			r.Prepare = text.ShellWords(s.active+"/bin/python") + " -m venv " + ownEnvironment + "\n"
 			r.Activate = ". " + ownEnvironment + `/bin/activate; export UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV"; `
 			installs = append(installs, installPython(root.FS(), ".", ownEnvironment))
 		}
@@ -63,7 +63,7 @@ func (s *Set) Reinstall(tree string, tracked []string) (r Reinstall, err error) 
 				err = errors.Join(err, root.RemoveAll(name))
 			}
 			if !has(root.FS(), path.Dir(name), "uv.lock") {
-				r.Prepare += quote(s.checkoutPython(name)) + " -m venv --clear " + quote(name) + "\n"
+				r.Prepare += text.ShellWords(s.checkoutPython(name)) + " -m venv --clear " + text.ShellWords(name) + "\n"
 			}
 			installs = append(installs, installPython(root.FS(), path.Dir(name), path.Base(name)))
 		}
@@ -157,17 +157,17 @@ func installNode(tree fs.FS, dir string) string {
 
 // installPython fills an empty virtual environment, named from dir.
 func installPython(tree fs.FS, dir, environment string) string {
-	activate := ". " + quote(environment+"/bin/activate") + " && "
+	activate := ". " + text.ShellWords(environment+"/bin/activate") + " && "
 	switch {
 	case has(tree, dir, "uv.lock"):
-		return inFolder(dir, "UV_PROJECT_ENVIRONMENT="+quote(environment)+" uv sync --locked")
+		return inFolder(dir, "UV_PROJECT_ENVIRONMENT="+text.ShellWords(environment)+" uv sync --locked")
 	case has(tree, dir, "poetry.lock"):
 		return inFolder(dir, activate+"poetry install")
 	}
 	command := activate + "python -m pip install"
 	files, _ := fs.Glob(tree, path.Join(dir, "requirements*.txt")) // the pattern is well formed
 	for _, file := range files {
-		command += " -r " + quote(path.Base(file))
+		command += " -r " + text.ShellWords(path.Base(file))
 	}
 	if has(tree, dir, "pyproject.toml") && len(files) == 0 || has(tree, dir, "setup.py") || holds(tree, path.Join(dir, "pyproject.toml"), "[project]") {
 		command += " -e '.[test,tests,dev]'" // pip passes over an extra that is not there
@@ -189,9 +189,6 @@ func holds(tree fs.FS, name, text string) bool {
 	return bytes.Contains(content, []byte(text))
 }
 
-func inFolder(dir, command string) string { return "(cd " + quote("./"+dir) + " && " + command + ")" }
-
-func quote(word string) string {
-	quoted, _ := syntax.Quote(word, syntax.LangBash) // only a NUL cannot be quoted, and no path has one
-	return quoted
+func inFolder(dir, command string) string {
+	return "(cd " + text.ShellWords("./"+dir) + " && " + command + ")"
 }

@@ -70,8 +70,8 @@ func verdictOn(ctx context.Context, repo *worktree.Repo, dirs config.Dirs, setti
 	defer stop()
 	local := thread.NewLocal(thread.Options{
 		Repo: repo, Settings: settings, Grants: policy.NewRunGrants(grants), Events: events,
-		Sandbox: sandbox.New(sandbox.Options{Off: settings.NoSandbox, CacheDir: filepath.Join(dirs.Cache, "builds", repo.Key)}),
-		PoolDir: filepath.Join(dirs.Cache, "worktrees"), ScratchDir: scratch,
+		Sandbox: sandbox.New(sandbox.Options{Off: settings.NoSandbox, CacheDir: filepath.Join(dirs.Builds(), repo.Key)}),
+		PoolDir: dirs.Worktrees(), ScratchDir: scratch,
 	})
 	task := protocol.Task{Command: settings.Verify, TimeoutMS: settings.VerifyTimeout.Milliseconds()}
 	out, err := local.Run(ctx, thread.Job{Base: commit, Check: true, Task: task}, thread.Host{Events: events})

@@ -18,7 +18,10 @@ import (
 // Undo takes back the numbered changes or, given none, all that still stand,
 // and returns the files that it restored. If that would overwrite any edit that
 // came later, it touches nothing. An undo that was cut short can be run again.
-func (u *UndoLog) Undo(numbers ...int) ([]string, error) {
+//
+// What counts as a command's change may hold a save of the user's, which no record can always
+// rule out. So all that is replaced is first copied to a folder in keepIn, which is Kept.
+func (u *UndoLog) Undo(keepIn string, numbers ...int) ([]string, error) {
 	changes, err := u.choose(numbers)
 	if err != nil {
 		return nil, err
@@ -44,6 +47,10 @@ func (u *UndoLog) Undo(numbers ...int) ([]string, error) {
 	}
 	if len(refusals) > 0 {
 		return nil, fmt.Errorf("nothing was undone: %s.\nTo undo only some changes, find their numbers with --list, and name them with --change", strings.Join(refusals, "; "))
+	}
+
+	if err := u.keep(keepIn, todo); err != nil {
+		return nil, fmt.Errorf("nothing was undone, since the files could not be kept as they are now: %w", err)
 	}
 
 	// Removals come first: a file may have taken a folder's place, or a folder a file's.
@@ -74,6 +81,38 @@ func (u *UndoLog) Undo(numbers ...int) ([]string, error) {
 	}
 	u.events.Emit(undone)
 	return todo, u.events.Sync()
+}
+
+// keep copies those of the files that exist to a new folder in parent, and syncs them.
+func (u *UndoLog) keep(parent string, paths []string) (err error) {
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !u.stamp(path).IsFile() || filetree.FileAbove(u.locate(path)) != "" })
+	if len(paths) == 0 {
+		return nil
+	}
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return err
+	}
+	if u.Kept, err = os.MkdirTemp(parent, ""); err != nil {
+		return err
+	}
+	kept, err := os.OpenRoot(u.Kept)
+	if err != nil {
+		return err
+	}
+	defer kept.Close() //nolint:errcheck // it buffers nothing
+	for i, path := range paths {
+		root, name := u.locate(path)
+		mode := u.stamp(path).Mode
+		content, err := filetree.Content(root, name, mode)
+		if err != nil {
+			return err
+		}
+		paths[i] = strings.TrimPrefix(path, "/")
+		if err := errors.Join(filetree.Write(kept, paths[i], content, mode), content.Close()); err != nil {
+			return err
+		}
+	}
+	return disk.Sync(u.Kept, paths...)
 }
 
 func (u *UndoLog) choose(numbers []int) ([]*event.FileChanged, error) {

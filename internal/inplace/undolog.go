@@ -40,6 +40,9 @@ type Options struct {
 // An UndoLog is the file changes of one run. It is not safe for concurrent use.
 type UndoLog struct {
 	History
+	// Kept is the folder that holds what Undo has replaced, or "".
+	Kept string
+
 	dirs, skip []string
 	roots      filetree.Roots // of dirs
 	repo       *worktree.Repo

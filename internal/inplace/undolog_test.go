@@ -114,7 +114,7 @@ func TestUndoRestoresWhateverCommandsDid(t *testing.T) {
 			}
 		}
 		if len(u.Changes) > 0 {
-			_, err = u.Undo()
+			_, err = u.Undo(filepath.Join(base, "undone"))
 			check(t, err)
 		}
 		if got := picture(t, dir); !maps.Equal(got, start) {
@@ -142,7 +142,7 @@ func TestUndoOfACallThatTheFirstReleaseLeftRunning(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = u.Undo()
+	_, err = u.Undo(t.TempDir())
 	got, _ := os.ReadFile(filepath.Join(dir, "a"))
 	if err := errors.Join(err, u.Close()); err != nil || string(got) != "old\n" {
 		t.Errorf("a holds %q: %v", got, err)

@@ -42,7 +42,7 @@ func TestUndoRestoresWhatCommandsAnnounce(t *testing.T) {
 		_, err = e.Run(t.Context(), "call", sandbox.Command{Script: script.String(), Dir: dir, UserTree: true, Stdout: io.Discard, Stderr: io.Discard})
 		check(t, err)
 		if len(e.log.Changes) > 0 {
-			_, err = e.log.Undo()
+			_, err = e.log.Undo(filepath.Join(base, "undone"))
 			check(t, err)
 		}
 		got := picture(t, dir)

@@ -63,6 +63,12 @@ func (v *view) environment() []string {
 	if v.relocates() {
 		v.relocate(env)
 	}
+	if v.standInBin != "" {
+		env["PATH"] = v.standInBin + ":" + env["PATH"]
+	}
+	if len(v.wheels) > 0 {
+		env["PIP_FIND_LINKS"] = v.findLinks(env["PIP_FIND_LINKS"])
+	}
 	if v.site != "" {
 		env[siteVariable], env["PYTHONPATH"] = ":"+v.site, strings.TrimSuffix(v.site+":"+env["PYTHONPATH"], ":")
 	}

@@ -1,20 +1,15 @@
 package sandbox
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,6 +17,7 @@ import (
 	"swarm/internal/disk"
 	"swarm/internal/filetree"
 	"swarm/internal/policy"
+	"swarm/worktree"
 )
 
 // A history is the part of a repository that commands see: its branches and tags,
@@ -57,13 +53,21 @@ type keptPack struct {
 const (
 	maxKeptPacks = 16
 	// stableDepth is how far back the first pack ends, so that amending a commit does not spoil it.
-	stableDepth = "20"
+	stableDepth = 20
 	// abandonedAfter is how long the objects of a killed run stay.
 	abandonedAfter = 48 * time.Hour
 )
 
 // isUsers reports whether Dir is one of the repository's own git folders, and not a pooled worktree's.
 func (g Git) isUsers() bool { return policy.Within(g.Dir, g.Common) }
+
+// packer reads nothing that a command could have written.
+func (g Git) packer() worktree.Packer {
+	if g.isUsers() {
+		return worktree.Packer{GitDir: g.Dir, CommonDir: g.Common}
+	}
+	return worktree.Packer{GitDir: g.Common, CommonDir: g.Common}
+}
 
 // update brings the history up to date. Unless fresh is set, the refs as they were last read will do.
 func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, error) {
@@ -72,7 +76,7 @@ func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, er
 	head, _ := os.ReadFile(filepath.Join(git.Dir, "HEAD")) // git says so if it is missing
 	commit := strings.TrimSpace(string(head))
 	if now := time.Now(); h.objects != "" && os.Chtimes(h.objects, now, now) != nil {
-		h.objects = "" // swarm clean has been here
+		h.objects = "" // someone has emptied the cache
 	}
 	if !fresh && h.objects != "" && h.held[commit] {
 		return snapshot{h.objects, h.refs, commit}, nil
@@ -90,7 +94,7 @@ func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, er
 	pack := filepath.Join(h.objects, "pack")
 	tips := slices.DeleteFunc(refs.all, func(tip string) bool { return h.held[tip] })
 	if len(tips) > 0 {
-		if _, err := packObjects(ctx, git, pack, tips, slices.Collect(maps.Keys(h.held))); err != nil {
+		if _, err := git.packer().Pack(ctx, pack, tips, slices.Collect(maps.Keys(h.held))); err != nil {
 			return snapshot{}, err
 		}
 	}
@@ -103,7 +107,7 @@ func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, er
 		if refs.commit != "" {
 			committed = []string{refs.commit + "^{tree}"}
 		}
-		if _, err := packObjects(ctx, git, pack, nil, committed, "--indexed-objects"); err != nil {
+		if _, err := git.packer().PackIndex(ctx, pack, committed); err != nil {
 			return snapshot{}, err
 		}
 		h.index = index
@@ -124,25 +128,24 @@ type refList struct {
 
 // readRefs reads the refs through git, which alone knows a reftable. head is the content of the tree's HEAD file.
 func readRefs(ctx context.Context, git Git, head string) (refList, error) {
-	out, err := runGit(ctx, git, nil, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes", "refs/notes")
+	all, err := git.packer().Refs(ctx)
 	refs := refList{head: head, commit: head}
 	if git.isUsers() {
 		refs.head, refs.commit = "", ""
 	}
 	var packed strings.Builder
-	for line := range strings.Lines(out) {
-		packed.WriteString(line[1:])
-		tip, name, _ := strings.Cut(strings.TrimSpace(line[1:]), " ")
-		if refs.all = append(refs.all, tip); !strings.HasPrefix(name, "refs/heads/swarm/") {
-			refs.users = append(refs.users, tip)
+	for _, ref := range all {
+		packed.WriteString(ref.Tip + " " + ref.Name + "\n")
+		if refs.all = append(refs.all, ref.Tip); !strings.HasPrefix(ref.Name, "refs/heads/swarm/") {
+			refs.users = append(refs.users, ref.Tip)
 		}
-		if line[0] == '*' && git.isUsers() {
-			refs.head, refs.commit = "ref: "+name, tip
+		if ref.CheckedOut && git.isUsers() {
+			refs.head, refs.commit = "ref: "+ref.Name, ref.Tip
 		}
 	}
 	if refs.commit == "" {
-		detached, _ := runGit(ctx, git, nil, "rev-parse", "--quiet", "--verify", "HEAD") // it fails on an unborn branch
-		refs.head, refs.commit = strings.TrimSpace(detached), strings.TrimSpace(detached)
+		detached := git.packer().Head(ctx)
+		refs.head, refs.commit = detached, detached
 	}
 	if refs.packed = packed.String(); refs.commit != "" {
 		refs.all = append(refs.all, refs.commit)
@@ -209,11 +212,11 @@ func updateKept(ctx context.Context, git Git, dir string, refs refList) ([]keptP
 	}
 	wanted := [][]string{refs.users}
 	if len(packs) == 0 && refs.commit != "" {
-		recent, err := runGit(ctx, git, nil, "rev-list", "--first-parent", "--reverse", "--max-count="+stableDepth, refs.commit, "--")
+		stable, err := git.packer().Oldest(ctx, refs.commit, stableDepth)
 		if err != nil {
 			return nil, err
 		}
-		wanted = [][]string{strings.Fields(recent)[:1], refs.users}
+		wanted = [][]string{{stable}, refs.users}
 	}
 	changed := len(packs) != before
 	for _, tips := range wanted {
@@ -221,7 +224,7 @@ func updateKept(ctx context.Context, git Git, dir string, refs refList) ([]keptP
 		if tips = without(tips, held); len(tips) == 0 {
 			continue
 		}
-		names, err := packObjects(ctx, git, dir, tips, held)
+		names, err := git.packer().Pack(ctx, dir, tips, held)
 		if err != nil {
 			return nil, err
 		}
@@ -257,43 +260,8 @@ func without(tips, others []string) []string {
 
 // reaches reports whether all of wanted can be reached from tips.
 func reaches(ctx context.Context, git Git, tips, wanted []string) bool {
-	if wanted = without(wanted, tips); len(wanted) == 0 {
-		return true
-	}
-	out, err := runGit(ctx, git, revisions(wanted, tips), "rev-list", "--objects", "--missing=allow-any", "--max-count=1", "--stdin")
-	return err == nil && out == ""
-}
-
-// packObjects writes what tips reach and held does not to dir, and returns the names of the packs.
-func packObjects(ctx context.Context, git Git, dir string, tips, held []string, more ...string) ([]string, error) {
-	// Git makes a pack in its own object folder and renames it, which fails across file systems.
-	// So that folder is swarm's, and borrows from the repository's.
-	run := func(held []string) (string, error) {
-		return runGitWith(ctx, git, []string{"GIT_OBJECT_DIRECTORY=" + dir + "/staging", "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + quoteForGit(git.Common+"/objects")},
-			revisions(tips, held), slices.Concat(
-				[]string{"pack-objects", "--revs", "--quiet", "--non-empty", "--window=0", "--compression=1", "--delta-base-offset", "--missing=allow-any"},
-				more, []string{filepath.Join(dir, "pack")})...)
-	}
-	if err := os.MkdirAll(dir+"/staging/pack", 0o700); err != nil {
-		return nil, err
-	}
-	out, err := run(held)
-	if err != nil && ctx.Err() == nil {
-		out, err = run(nil) // git gc may have removed a commit since it was copied
-	}
-	return strings.Fields(out), errors.Join(err, os.RemoveAll(dir+"/staging"))
-}
-
-func quoteForGit(path string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + `"`
-}
-
-func revisions(wanted, unwanted []string) []string {
-	lines := slices.Clone(wanted)
-	for _, tip := range unwanted {
-		lines = append(lines, "^"+tip)
-	}
-	return lines
+	wanted = without(wanted, tips)
+	return len(wanted) == 0 || git.packer().Reaches(ctx, tips, wanted)
 }
 
 // linkPack puts a pack, named without its ending, in dir.
@@ -305,30 +273,6 @@ func linkPack(pack, dir string) (err error) {
 		}
 	}
 	return err
-}
-
-func runGit(ctx context.Context, git Git, input []string, args ...string) (string, error) {
-	return runGitWith(ctx, git, nil, input, args...)
-}
-
-// runGitWith runs the user's git on their repository, with no boundary. It reads nothing that a command could have written.
-func runGitWith(ctx context.Context, git Git, env, input []string, args ...string) (string, error) {
-	dir := git.Common
-	if git.isUsers() {
-		dir = git.Dir
-	}
-	var stdin, stdout, stderr bytes.Buffer
-	for _, line := range input {
-		stdin.WriteString(line + "\n")
-	}
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--git-dir=" + dir, "--no-replace-objects", "-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_") }), env...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, &stdin, &stdout, &stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is swarm's to handle
-	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("git %s: %w: %s", args[0], cmp.Or(ctx.Err(), err), strings.TrimSpace(stderr.String()))
-	}
-	return stdout.String(), nil
 }
 
 func (h *history) remove() error {

@@ -23,6 +23,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/gofrs/flock"
+
 	"swarm/internal/policy"
 )
 
@@ -154,6 +156,7 @@ type Sandbox struct {
 	host      func() *host
 	boundary  func() (boundary, error)
 	project   Project
+	cacheHold *flock.Flock
 	limits    limits // if set, in place of the machine's
 	temps     tempFolders
 	done      sync.Map // for once
@@ -178,7 +181,7 @@ func (s *Sandbox) For(project Project) *Sandbox {
 		project.Checkout = "" // a worktree there would hide the toolchains, or take in every temporary file
 	}
 	survey := sync.OnceValue(func() *host { return surveyHost(project, s.options.Off) })
-	return &Sandbox{options: s.options, boundary: s.boundary, project: project, host: survey}
+	return &Sandbox{options: s.options, boundary: s.boundary, project: project, host: survey, cacheHold: cacheLock(s.options.CacheDir)}
 }
 
 // history returns what commands see of a repository.
@@ -196,7 +199,7 @@ func (s *Sandbox) Close() (err error) {
 	for _, h := range s.histories.Range {
 		err = errors.Join(err, h.(*history).remove())
 	}
-	return errors.Join(err, s.temps.remove(func(string) bool { return true }))
+	return errors.Join(err, s.temps.remove(func(string) bool { return true }), s.cacheHold.Close())
 }
 
 // Level returns the boundary in force. If the machine offers none, the error

@@ -95,6 +95,9 @@ func (v *view) addStore(t tool, s store) (string, error) {
 	if !s.built() && exists(users) {
 		below = append(below, users)
 	}
+	if s.wheels {
+		v.addWheels(below)
+	}
 	untouched := !v.network && !exists(own) && !exists(private)
 	switch {
 	case untouched && len(below) == 0:

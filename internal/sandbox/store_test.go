@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"archive/zip"
 	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"swarm/internal/policy"
 )
@@ -66,4 +68,19 @@ func TestBoundaryShowsSettingsLessCredentials(t *testing.T) {
 	f.box = f.box.For(Project{})
 	f.ok(f.thread, "cat ${CARGO_HOME:-~/.cargo}/config.toml", "kept")
 	f.hides(f.thread, "cat ~/.cargo/config.toml")
+}
+
+func TestBoundaryGivesPipItsCachedWheels(t *testing.T) {
+	f := newFixture(t, false, map[string]string{"requirements.txt": ""})
+	t.Setenv("PIP_FIND_LINKS", "")
+	var wheel strings.Builder
+	archive := zip.NewWriter(&wheel)
+	must(t, archive.AddFS(fstest.MapFS{"my-lib-1.2.dist-info/WHEEL": {Data: []byte("Tag: py3-none-any\nTag: py2-none-any\n")}}))
+	must(t, archive.Close())
+	cache := f.home + "/" + userCaches + "/pip"
+	f.write(cache+"/http/a/b", "headers"+wheel.String()+"headers")
+	f.write(cache+"/http-v2/a/c.body", "an index page")
+	f.write(f.home+"/.config/pip/pip.conf", "[global]\nfind-links =\n  /mine\n")
+	f.box = f.box.For(Project{})
+	f.ok(f.thread, `set -- $PIP_FIND_LINKS; cd $2 && grep -q headers * && echo $1 *`, "/mine my_lib-1.2-py2.py3-none-any.whl\n")
 }

@@ -39,6 +39,7 @@ type store struct {
 	variable string // is set to where the command sees it
 	whole    string // a glob of the folders in it that never change once they are there
 	readable bool   // offline, the tool never needs to write to it
+	wheels   bool   // it is pip's: see addWheels
 
 	// warmUp is set for a cache of what the tool has built. It returns a script that fills
 	// it for a verify command. The user's is not shown: it holds their other projects' test output.
@@ -149,7 +150,7 @@ func tools() []tool {
 			".pyenv", ".local/lib", ".local/share/pipx/venvs", ".local/pipx/venvs", ".local/share/virtualenvs", userCaches + "/pypoetry/virtualenvs",
 		},
 		settings:  []string{".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf", ".config/pypoetry/config.toml"},
-		stores:    []store{{path: userCaches + "/pip"}},
+		stores:    []store{{path: userCaches + "/pip", wheels: true}},
 		versions:  []string{".python-version"},
 		variables: []string{"PYTHON[A-Z]*", "PYENV_VERSION", "PYTEST_*", "PIP_*", "DJANGO_SETTINGS_MODULE"},
 		folders:   []string{"PYTHONPATH", "VIRTUAL_ENV", "PYENV_ROOT", "PIP_CERT", "PIP_FIND_LINKS", "PIP_CONSTRAINT", "REQUESTS_CA_BUNDLE"},

@@ -50,7 +50,8 @@ type view struct {
 	scratch, cacheDir string // on the host
 	root, home, tmp   string // as the command sees them, like what follows
 	cache, site       string
-	storeEnv          []string
+	standInBin        string // goes first on PATH
+	storeEnv, wheels  []string
 	gitSettings       [][2]string
 	gitEnv            []string
 }
@@ -73,9 +74,9 @@ func newView(ctx context.Context, s *Sandbox, b boundary, c Command) (*view, err
 		v.cleanups = append(v.cleanups, func() error { return filetree.RemoveAll(v.scratch) })
 	}
 	addGit := func() error { return v.addGit(ctx) }
-	steps := []func() error{v.addFolders, v.addTrees, addGit, v.addStores, v.addSettings, v.addShares, v.addPythonHook, v.addVersionFiles}
+	steps := []func() error{s.holdCache, v.addFolders, v.addTrees, addGit, v.addStores, v.addSettings, v.addShares, v.addPythonHook, v.addVersionFiles}
 	if v.level == Off {
-		steps = []func() error{v.addPythonHook, v.addVersionFiles}
+		steps = []func() error{v.addPythonHook, func() error { return v.addStandIns(ctx) }, v.addVersionFiles}
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {

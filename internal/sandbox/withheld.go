@@ -118,7 +118,7 @@ func (v *view) withheldPaths(text string, denied bool) (advice []string) {
 func (s *Sandbox) Lacks() (lacks []string) {
 	b, _ := s.boundary()
 	if b.level == Landlock || b.level == Seatbelt {
-		lacks = append(lacks, "/tmp (they have $TMPDIR)", "the checkout's own path, so a worktree's is used and less is cached")
+		lacks = append(lacks, "/tmp, so a program that writes there and not to $TMPDIR fails", "the checkout's own path, so a worktree's is used and less is cached")
 	}
 	if b.level == Seatbelt {
 		lacks = append(lacks, "a loopback of their own, so they reach your local servers", "a cap on memory")

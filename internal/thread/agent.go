@@ -9,9 +9,7 @@ import (
 
 	"swarm/internal/acp"
 	"swarm/internal/agent"
-	"swarm/internal/config"
 	"swarm/internal/filetree"
-	"swarm/internal/llm"
 	"swarm/internal/policy"
 	"swarm/internal/review"
 	"swarm/internal/sandbox"
@@ -19,12 +17,6 @@ import (
 
 // verifyRetries is how often work that strays, or fails Task.Verify, goes back to the agent.
 const verifyRetries = 2
-
-// CheckModel returns an error if a model cannot be called.
-func CheckModel(models *llm.Client, _ config.Settings, name string) error {
-	_, err := models.Resolve(name)
-	return err
-}
 
 // repairModel returns the model that takes the job's last try, or "" if that is the job's own.
 func (r *running) repairModel() string {
@@ -37,7 +29,7 @@ func (r *running) repairModel() string {
 // prepareAgent checks the task's models, and returns where earlier attempts left the conversation.
 func (r *running) prepareAgent() (agent.State, error) {
 	for _, model := range []string{r.Task.Model, cmp.Or(r.repairModel(), r.Task.Model)} {
-		if err := CheckModel(r.Models, r.Settings, model); err != nil {
+		if _, err := r.Models.Resolve(model); err != nil {
 			return agent.State{}, err
 		}
 	}

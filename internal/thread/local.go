@@ -161,7 +161,7 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 		defer func() { err = errors.Join(err, filetree.RemoveAll(r.place.Scratch)) }()
 	}
 
-	out, err = withRoom(ctx, func(ctx context.Context) (Outcome, error) { return r.timed(ctx, do) }, r.tree.Path, r.place.Scratch)
+	out, err = r.withRoom(ctx, func(ctx context.Context) (Outcome, error) { return r.timed(ctx, do) }, r.tree.Path, r.place.Scratch)
 	if r.Check && out.Status == event.ThreadDone && err == nil {
 		committed, err := r.tree.Finish(ctx, "What a check left")
 		out.Commit = committed.Commit

@@ -27,12 +27,15 @@ func checkRoom(dirs ...string) error {
 		if free := stat.Bavail * block; free < min(leastRoom, stat.Blocks*block/2) || stat.Files > 0 && stat.Ffree == 0 {
 			return fmt.Errorf("%w: the disk of %s had %d MB left, so files may be cut short. Make room, then resume", unix.ENOSPC, dir, free>>20)
 		}
+		if quotaOn(dir).isFull(time.Now()) {
+			return overQuota(dir)
+		}
 	}
 	return nil
 }
 
 // withRoom runs do, and fails if the disk of any folder is full before, meanwhile or afterwards.
-func withRoom(ctx context.Context, do work, dirs ...string) (Outcome, error) {
+func (l *Local) withRoom(ctx context.Context, do work, dirs ...string) (Outcome, error) {
 	full := checkRoom(dirs...)
 	if full != nil {
 		return outcomeOf("", full), full
@@ -52,7 +55,10 @@ func withRoom(ctx context.Context, do work, dirs ...string) (Outcome, error) {
 	})
 	out, err := do(ctx)
 	stop()
-	if watching.Wait(); full != nil {
+	if watching.Wait(); full == nil {
+		full = tryWriting(l.PoolDir)
+	}
+	if full != nil {
 		return outcomeOf(out.Output, full), full
 	}
 	return out, err

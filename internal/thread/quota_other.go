@@ -1,0 +1,5 @@
+//go:build !linux
+
+package thread
+
+func quotaOn(string) quota { return quota{} }

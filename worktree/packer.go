@@ -1,0 +1,92 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"swarm/worktree/internal/gitcmd"
+)
+
+// A Packer copies what a repository's refs reach into packs elsewhere. It needs no [Open].
+type Packer struct {
+	GitDir, CommonDir string
+}
+
+// A Ref is a branch, tag or note, by its full name.
+type Ref struct {
+	Name, Tip  string
+	CheckedOut bool
+}
+
+func (p Packer) git(args ...string) gitcmd.Command {
+	return gitcmd.Command{Dir: p.GitDir, Args: args, Env: []string{"GIT_DIR=" + p.GitDir}}
+}
+
+// Refs lists the branches, tags, remote branches and notes, and so no stash.
+func (p Packer) Refs(ctx context.Context) (refs []Ref, err error) {
+	out, err := p.git("for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes", "refs/notes").Text(ctx)
+	for line := range strings.Lines(out) {
+		tip, name, _ := strings.Cut(strings.TrimSpace(line[1:]), " ")
+		refs = append(refs, Ref{name, tip, line[0] == '*'})
+	}
+	return refs, err
+}
+
+// Head returns the commit that is checked out, or "" on an unborn branch.
+func (p Packer) Head(ctx context.Context) string {
+	commit, _ := p.git("rev-parse", "--quiet", "--verify", "HEAD").Text(ctx)
+	return commit
+}
+
+// Oldest returns the first of the last n commits on a commit's line of first parents.
+func (p Packer) Oldest(ctx context.Context, commit string, n int) (string, error) {
+	out, err := p.git("rev-list", "--first-parent", "--reverse", "--max-count="+strconv.Itoa(n), commit, "--").Text(ctx)
+	oldest, _, _ := strings.Cut(out, "\n")
+	return oldest, err
+}
+
+// Reaches reports whether all of wanted can be reached from tips.
+func (p Packer) Reaches(ctx context.Context, tips, wanted []string) bool {
+	out, err := p.git("rev-list", "--objects", "--missing=allow-any", "--max-count=1", "--stdin").Feed(revisions(wanted, tips), "\n").Text(ctx)
+	return err == nil && out == ""
+}
+
+// Pack writes what tips reach and held does not to dir, and returns the names of the packs.
+func (p Packer) Pack(ctx context.Context, dir string, tips, held []string) ([]string, error) {
+	return p.pack(ctx, dir, tips, held)
+}
+
+// PackIndex is Pack for what the index holds.
+func (p Packer) PackIndex(ctx context.Context, dir string, held []string) ([]string, error) {
+	return p.pack(ctx, dir, nil, held, "--indexed-objects")
+}
+
+func (p Packer) pack(ctx context.Context, dir string, tips, held []string, more ...string) ([]string, error) {
+	git := p.git(slices.Concat(
+		[]string{"pack-objects", "--revs", "--quiet", "--non-empty", "--window=0", "--compression=1", "--delta-base-offset", "--missing=allow-any"},
+		more, []string{dir + "/pack"})...)
+	// Git makes a pack in its own object folder and renames it, which fails across file systems.
+	// So that folder is swarm's, and borrows from the repository's.
+	borrowed := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(p.CommonDir) + `/objects"`
+	git.Env = append(git.Env, "GIT_OBJECT_DIRECTORY="+dir+"/staging", "GIT_ALTERNATE_OBJECT_DIRECTORIES="+borrowed)
+	if err := os.MkdirAll(dir+"/staging/pack", 0o700); err != nil {
+		return nil, err
+	}
+	out, err := git.Feed(revisions(tips, held), "\n").Text(ctx)
+	if err != nil && ctx.Err() == nil {
+		out, err = git.Feed(tips, "\n").Text(ctx) // git gc may have removed a commit since it was copied
+	}
+	return strings.Fields(out), errors.Join(err, os.RemoveAll(dir+"/staging"))
+}
+
+func revisions(wanted, unwanted []string) []string {
+	lines := slices.Clone(wanted)
+	for _, tip := range unwanted {
+		lines = append(lines, "^"+tip)
+	}
+	return lines
+}
