@@ -92,7 +92,7 @@ func (e *Engine) cleanRun(ctx context.Context, stored runlog.Run, o CleanOptions
 	}
 	c.Runs++
 	if e.Repo != nil {
-		err = errors.Join(deliver.Forget(ctx, e.Repo, run), os.RemoveAll(filepath.Join(e.marks(), stored.ID)))
+		err = errors.Join(deliver.Forget(ctx, e.Repo, stored.ID, run), os.RemoveAll(filepath.Join(e.marks(), stored.ID)))
 	}
 	return errors.Join(err, log.Remove())
 }

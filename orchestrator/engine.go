@@ -10,6 +10,7 @@
 //	internal/recorder  the lock under which an event is logged and applied
 //	internal/schedule  threads and queries: slots, caps, keys and replay
 //	internal/mergeq    merging, verify and repair
+//	internal/commits   a result as a straight line of commits, with their messages
 //	internal/deliver   the run's branches, landing and undo
 //	plan, loop         the drivers that run Go code
 //

@@ -301,7 +301,8 @@ func (s *Session) landAsItIs(ctx context.Context, result *event.Result) error {
 	}
 	var merged state.Merged
 	s.recorder.View(func(run *state.Run) {
-		merged = state.Merged{Commit: run.ResultAt(s.origin.Tip(deliver.ResultBranch(s.ID()))), Threads: run.Best.Threads}
+		merged = run.Best
+		merged.Commit = run.ResultAt(s.origin.Tip(deliver.ResultBranch(s.ID())))
 		if result.Threads = run.Reports(); len(run.FailingTogether()) > 0 {
 			nothing = fmt.Errorf("the threads of run %s fail verify together, so there is nothing to land. Commit a fix on %s, switch back, and run this again", s.ID(), state.FailingBranch(s.ID()))
 		}

@@ -23,6 +23,7 @@ import (
 	"swarm/internal/sandbox"
 	"swarm/internal/text"
 	"swarm/internal/thread"
+	"swarm/orchestrator/internal/commits"
 	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/internal/mergeq"
 	"swarm/orchestrator/internal/recorder"
@@ -193,7 +194,8 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 	queue := mergeq.Options{Scheduler: scheduler, Result: s.origin, Verifier: s.verifier, Repairs: !s.settings.NoRepair && !s.meta.DryRun}
 	s.host = &plan.Host{Scheduler: scheduler, Queue: mergeq.New(queue), Models: s.models}
 	s.loops = loop.New(s.host, s.log.Dir)
-	s.deliverer = deliver.Landing{Origin: s.origin, Verifier: s.verifier, Task: s.meta.Task, Again: s.OnlyLands()}
+	writer := commits.Writer{Repo: s.engine.Repo, Settings: s.settings, Run: s.ID(), Goal: s.meta.Task, Verifier: s.verifier, Hook: s.local.CommitHook}
+	s.deliverer = deliver.Landing{Origin: s.origin, Verifier: s.verifier, Commits: writer, Again: s.OnlyLands()}
 	if s.settings.NoLand && !s.OnlyLands() {
 		s.deliverer = deliver.Hold{Verifier: s.verifier}
 	}

@@ -59,6 +59,11 @@ func (o *Objects) Commit(ctx context.Context, tree string, parents []string, mes
 	return o.store().Commit(ctx, tree, parents, message)
 }
 
+// SignOff adds the user's Signed-off-by to a commit message.
+func (o *Objects) SignOff(ctx context.Context, message string) (string, error) {
+	return o.store().SignOff(ctx, message)
+}
+
 // matching returns the files and links of a commit that match any of the globs.
 func matching(ctx context.Context, objects *object.Store, commit string, globs []string) ([]object.Change, error) {
 	patterns := make([]string, len(globs))

@@ -54,9 +54,9 @@ func (r *Refs) Head(ctx context.Context) (branch, commit string, err error) {
 	return strings.TrimPrefix(ref, gitcmd.Heads), commit, err
 }
 
-// Log draws the last commits up to the given one as a graph, a line for each.
+// Log lists the last commits up to the given one, a line for each.
 func (r *Refs) Log(ctx context.Context, commit string, limit int) (string, error) {
-	return r.git.Command("log", "--graph", "--no-color", "--no-show-signature", "--format=%h %s",
+	return r.git.Command("log", "--no-color", "--no-show-signature", "--format=%h %s",
 		"--max-count="+strconv.Itoa(limit), commit, "--").Text(ctx)
 }
 
@@ -65,7 +65,7 @@ type Logged struct{ Commit, Message string }
 
 // Since returns the commits that lead to tip by first parents, and that none of the others holds, oldest first.
 func (r *Refs) Since(ctx context.Context, tip string, others ...string) (commits []Logged, err error) {
-	fields, err := r.git.Command(slices.Concat([]string{"log", "-z", "--first-parent", "--reverse", "--no-show-signature", "--format=%H %B", tip, "--not"}, others, []string{"--"})...).List(ctx)
+	fields, err := r.git.Command(slices.Concat([]string{"log", "-z", "--first-parent", "--reverse", "--ignore-missing", "--no-show-signature", "--format=%H %B", tip, "--not"}, others, []string{"--"})...).List(ctx)
 	for _, field := range fields {
 		commit, message, _ := strings.Cut(field, " ")
 		commits = append(commits, Logged{commit, strings.TrimSpace(message)})
@@ -110,6 +110,26 @@ func (r *Refs) SetBranch(ctx context.Context, name, commit string) error {
 		} else if !held {
 			refs[gitcmd.Heads+name+"-yours-"+theirs[:7]] = theirs
 		}
+	}
+	return r.git.SetRefs(ctx, refs)
+}
+
+const pins = "refs/swarm/pins/"
+
+// Pin keeps a commit from gc, with no branch, until its group is unpinned.
+func (r *Refs) Pin(ctx context.Context, group, commit string) error {
+	return r.git.SetRefs(ctx, map[string]string{pins + group + "/" + commit: commit})
+}
+
+// Unpin lets gc have a group's commits.
+func (r *Refs) Unpin(ctx context.Context, group string) error {
+	out, err := r.git.Command("for-each-ref", "--format=%(refname)", pins+group+"/").Text(ctx)
+	refs := map[string]string{}
+	for ref := range strings.FieldsSeq(out) {
+		refs[ref] = ""
+	}
+	if len(refs) == 0 {
+		return err
 	}
 	return r.git.SetRefs(ctx, refs)
 }

@@ -43,7 +43,7 @@ func (a *app) demo(ctx context.Context, flags []string) error {
 	fmt.Fprintf(a.stdout, "$ swarm run -C %s %s\n", repo.Root, plan)
 
 	// What the user has set for their own projects does not apply here.
-	flags = append(flags, "--verify=", "--no-land=false", "--squash=false")
+	flags = append(flags, "--verify=", "--no-land=false", "--history=threads")
 	if err := a.runPlan(ctx, plan, orchestrator.Request{Overrides: orchestrator.Overrides{Flags: flags}}); !errors.Is(err, exitCode(0)) {
 		return err
 	}
@@ -55,6 +55,6 @@ func (a *app) demo(ctx context.Context, flags []string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(a.stdout, "\n$ git log --graph --oneline\n%s\n\nSee the change with: swarm diff -C %s\n", history, repo.Root)
+	fmt.Fprintf(a.stdout, "\n$ git log --oneline\n%s\n\nSee the change with: swarm diff -C %s\n", history, repo.Root)
 	return nil
 }

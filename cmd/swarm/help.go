@@ -28,7 +28,8 @@ func commandGroups() []group {
 
 func flagGroups() []group {
 	return []group{
-		{"Merging and landing:", "verify verify-timeout no-repair no-land squash dirty"},
+		{"Merging and landing:", "verify verify-timeout no-repair no-land dirty"},
+		{"The commits that land:", "history message squash signoff no-hook"},
 		{"Models and agents:", "model sub-model thread-model repair-model effort agent"},
 		{"Limits:", "budget agent-reserve jobs llm-jobs max-tokens max-output-tokens max-threads max-steps max-iterations max-depth plan-cpu"},
 		{"Access:", "allow auto no-sandbox"},

@@ -22,7 +22,12 @@ func addSettingFlags(cmd *cobra.Command) {
 	config.AddFlags(cmd.Flags(),
 		"jobs", "llm-jobs", "verify", "verify-timeout", "agent", "model", "sub-model", "thread-model", "repair-model", "effort",
 		"budget", "max-tokens", "max-output-tokens", "max-threads", "max-steps", "max-iterations", "max-depth", "plan-cpu",
-		"allow", "auto", "agent-reserve", "no-land", "no-repair", "squash", "no-sandbox")
+		"allow", "auto", "agent-reserve", "no-land", "no-repair", "no-sandbox")
+	addCommitFlags(cmd)
+}
+
+func addCommitFlags(cmd *cobra.Command) {
+	config.AddFlags(cmd.Flags(), "history", "message", "squash", "signoff", "no-hook")
 }
 
 func runCommand(a *app) *cobra.Command {

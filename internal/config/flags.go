@@ -33,7 +33,7 @@ func (s *Settings) flagSet() *pflag.FlagSet {
 	f.BoolVar(&s.NoSandbox, "no-sandbox", s.NoSandbox, "run commands with all of your own access")
 	f.BoolVar(&s.NoRepair, "no-repair", s.NoRepair, "reject a thread that conflicts or breaks verify, without a repair thread")
 	f.BoolVar(&s.NoLand, "no-land", s.NoLand, "leave the result on its branch")
-	f.BoolVar(&s.Squash, "squash", s.Squash, "land the result as one commit")
+	s.addCommitFlags(f)
 	f.BoolVar(&s.Dirty, "dirty", s.Dirty, "start from your uncommitted changes, and land as uncommitted edits")
 	f.String(folderFlag, "", "") // Load has read it, and no command takes it
 	return f

@@ -21,6 +21,7 @@ import (
 type Settings struct {
 	Project
 	Limits
+	Commits
 	Budget       float64 `toml:"budget"`
 	AgentReserve float64 `toml:"agent_reserve"`
 	ReviewModel  string  `toml:"review_model"` // for agents' asks

@@ -13,6 +13,34 @@ import (
 type Merged struct {
 	Commit  string
 	Threads []*Thread
+	// Merges led to it, in order.
+	Merges []Merge
+}
+
+// A Merge is one move of a result.
+type Merge struct {
+	// Commit is "" if the work passes only with what follows.
+	Commit, Message string
+	Work            []Work
+}
+
+// Work is what a thread brings into a merge, with that of the unmerged threads that it goes on from.
+type Work struct {
+	ID string
+	// Task is the first of theirs, with the latest Message.
+	Task         protocol.Task
+	Base, Commit string
+}
+
+// Work returns what merging the thread would bring in.
+func (t *Thread) Work() Work {
+	w := Work{ID: t.ID, Task: t.Task, Base: t.Base, Commit: t.Commit}
+	for from := t.From; from != nil && !from.Merged; from = from.From {
+		message := cmp.Or(w.Task.Message, from.Task.Message)
+		w.Task, w.Base = from.Task, from.Base
+		w.Task.Message = message
+	}
+	return w
 }
 
 // results is what merges have saved.
@@ -118,8 +146,12 @@ func (r *Run) finishMerge(b *event.MergeFinished) {
 		t.Merging = false
 	}
 	r.merging = nil
+	merge := Merge{Commit: b.Commit, Message: b.Message}
 	for _, id := range b.Merged {
 		t := r.byID[id]
+		if t != nil {
+			merge.Work = append(merge.Work, t.Work())
+		}
 		// A repair is in the result only if its own merge took it.
 		if t != nil && t.Repair != nil && t.Repair.Number > r.mergeBegan && !slices.Contains(b.Unused, t.Repair.ID) {
 			t.Repair.Merged = true
@@ -142,7 +174,7 @@ func (r *Run) finishMerge(b *event.MergeFinished) {
 	if len(b.Merged) == 0 {
 		return
 	}
-	if r.Built.Commit = b.Commit; !r.Made(b.Commit) {
+	if r.Built.Commit, r.Built.Merges = b.Commit, append(r.Built.Merges, merge); !r.Made(b.Commit) {
 		r.Best, r.commits[b.Commit] = r.Built, true
 	}
 }

@@ -114,6 +114,8 @@ type MergeFinished struct {
 	Rejected []protocol.Rejection `json:"rejected"`
 	Commit   string               `json:"commit"`
 	Summary  string               `json:"summary"`
+	// Message is the plan's, for the commit that lands.
+	Message string `json:"message,omitzero"`
 	// Failing is Commit with the threads that are rejected together, if it fails verify.
 	Failing string `json:"failing,omitzero"`
 	// Untried are the rejected threads that were not tried again, since nothing that bears on them has changed.

@@ -48,7 +48,7 @@ func (e *NotLanded) explain() (what, advice string) {
 	files := text.List(e.Files, 5)
 	switch e.Reason {
 	case Switched:
-		return "you have switched away from " + e.Detail + ", where the run started", "Switch back"
+		return "you have switched away from " + e.Detail, "Switch back"
 	case Reset:
 		return e.Detail + " was reset or rewritten since the run started", byHand
 	case InProgress:

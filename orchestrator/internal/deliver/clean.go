@@ -2,6 +2,8 @@ package deliver
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
 	"swarm/orchestrator/state"
@@ -9,15 +11,16 @@ import (
 	"swarm/worktree/checkout"
 )
 
-// CleanBranches deletes the branches of a run that the user's branch holds or, with force, all of them.
+// CleanBranches deletes the branches of a run whose work the user has or, with force, all of them.
 func CleanBranches(ctx context.Context, repo *worktree.Repo, id string, run *state.Run, force bool) (deleted, kept []string, err error) {
 	names, err := branchNames(ctx, repo, id)
 	if len(names) == 0 || err != nil {
 		return nil, nil, err
 	}
-	user, err := usersCommit(ctx, repo, run)
-	if err == nil && (user != "" || force) {
-		deleted, err = repo.Refs.DeleteBranches(ctx, names, user, force)
+	held, err := heldCommits(ctx, repo, run)
+	for _, commit := range held {
+		more, failed := repo.Refs.DeleteBranches(ctx, names, commit, force)
+		deleted, err = append(deleted, more...), errors.Join(err, failed)
 	}
 	if err != nil {
 		return deleted, nil, err
@@ -26,12 +29,29 @@ func CleanBranches(ctx context.Context, repo *worktree.Repo, id string, run *sta
 	return deleted, kept, err
 }
 
-// Forget lets git drop the uncommitted changes that a run started from.
-func Forget(ctx context.Context, repo *worktree.Repo, run *state.Run) error {
+// heldCommits returns usersCommit, and the result of each landing that is in it or still on its own branch.
+func heldCommits(ctx context.Context, repo *worktree.Repo, run *state.Run) ([]string, error) {
+	user, err := usersCommit(ctx, repo, run)
+	held := []string{user}
+	for _, landed := range run.Landed {
+		tip, _ := repo.Refs.Resolve(ctx, "refs/heads/"+landed.Branch) // it may be gone
+		for _, tip := range []string{user, tip} {
+			if stands, failed := holds(ctx, repo, tip, landed); stands && !landed.Uncommitted {
+				held = append(held, landed.Result)
+			} else {
+				err = errors.Join(err, failed)
+			}
+		}
+	}
+	return slices.Compact(held), err
+}
+
+// Forget lets git drop what only a run's log needs: its landed results, and the uncommitted changes that it started from.
+func Forget(ctx context.Context, repo *worktree.Repo, id string, run *state.Run) error {
 	if run.Origin == nil {
 		return nil
 	}
-	return checkout.Of(repo).Forget(ctx, startOf(run.Origin))
+	return errors.Join(repo.Refs.Unpin(ctx, id), checkout.Of(repo).Forget(ctx, startOf(run.Origin)))
 }
 
 // usersCommit is the tip of the branch that a run was for or, if that is gone,

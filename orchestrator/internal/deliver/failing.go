@@ -60,7 +60,13 @@ func (o *Origin) WithMended(ctx context.Context, result state.Merged) (_ state.M
 	if mended == "" {
 		return result, nil
 	}
-	result.Threads = slices.Concat(result.Threads, recorder.Read(o.Recorder, (*state.Run).FailingTogether))
+	var failing state.Merge
+	o.Recorder.View(func(run *state.Run) {
+		for _, t := range run.FailingTogether() {
+			result.Threads, failing.Work = append(slices.Clip(result.Threads), t), append(failing.Work, t.Work())
+		}
+	})
+	result.Merges = append(slices.Clip(result.Merges), failing)
 	result.Commit, err = o.Repo.Merger.Merge(ctx, cmp.Or(result.Commit, mended), mended, "Merge "+state.FailingBranch(o.Run))
 	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
 		err = fmt.Errorf("%s has a %w with what the run merged later. On that branch, run: git merge %s", state.FailingBranch(o.Run), conflict, ResultBranch(o.Run))

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"swarm/internal/failure"
+	"swarm/internal/thread"
+	"swarm/orchestrator/internal/commits"
 	"swarm/orchestrator/internal/gate"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
@@ -70,8 +72,7 @@ func resultMustPass(ctx context.Context, v Verifier, commit string) (string, err
 type Landing struct {
 	*Origin
 	Verifier Verifier
-	// Task is the subject of a squashed commit, or "".
-	Task string
+	Commits  commits.Writer
 	// Again is set if the user has asked for this landing, perhaps for a second time.
 	Again bool
 }
@@ -86,39 +87,60 @@ func (l Landing) Deliver(ctx context.Context, result state.Merged) (Receipt, err
 			continue
 		case refused:
 			return Receipt{}, Refusal(notLanded.Error() + ". " + notLanded.Advice() + ", then run: swarm land " + l.Run)
+		case errors.Is(err, thread.ErrHookRefused):
+			return Receipt{}, Refusal(fmt.Sprintf("%v\nTo give a message that it takes, run: swarm land %s -m MESSAGE. To land without it, add --no-hook", err, l.Run))
 		case err != nil:
 			return Receipt{}, err
 		case !landed.Uncommitted:
-			l.dropMergedBranches(context.WithoutCancel(ctx), landed.To)
+			l.dropMergedBranches(context.WithoutCancel(ctx), landed.Result)
 		}
 		return Receipt{Landed: landed.To}, nil
 	}
 }
 
+// destination is the run's start, on the branch that is to take the result. That is the one that the
+// user is on, if they have asked for this landing or have landed the run there before.
+func (l Landing) destination(ctx context.Context) (checkout.Start, error) {
+	start := l.start
+	on, _, err := l.Repo.Refs.Head(ctx)
+	before := slices.ContainsFunc(l.landings().Landed, func(landed *event.Landed) bool { return landed.Branch == on })
+	if on != "" && !strings.HasPrefix(on, BranchPrefix(l.Run)) && (l.Again || before) {
+		start.Branch = on
+	}
+	return start, err
+}
+
 func (l Landing) try(ctx context.Context, result state.Merged) (*event.Landed, error) {
-	start, threads := l.start, state.IDs(result.Threads)
+	start, err := l.destination(ctx)
+	if err != nil {
+		return nil, err
+	}
 	user, err := checkout.Of(l.Repo).Position(ctx, start)
 	if err != nil {
 		return nil, err
 	}
-	since, err := l.alreadyLanded(ctx, user.Commit, threads)
+	last, err := l.lastStanding(ctx, user.Commit)
 	if err != nil {
 		return nil, err
 	}
-	landed := &event.Landed{Branch: start.Branch, From: user.Commit, To: result.Commit, Uncommitted: start.Dirty, Result: result.Commit, Threads: threads}
-	if !start.Dirty {
-		if landed.To, err = l.target(ctx, user.Commit, result, since); err != nil || landed.To == user.Commit {
+	landed := &event.Landed{Branch: start.Branch, From: user.Commit, To: result.Commit, Uncommitted: start.Dirty, Result: result.Commit, Threads: state.IDs(result.Threads)}
+	since := l.alreadyLanded(last, landed.Threads)
+	switch {
+	case !start.Dirty:
+		if landed.To, err = l.target(ctx, user, result, since, last); landed.To == user.Commit {
 			return landed, err
 		}
-	} else if since == result.Commit && !l.Again {
+	case since == result.Commit && !l.Again:
 		return landed, nil
+	default:
+		_, err = l.verify(ctx, user, landed.To)
 	}
-	passed, err := l.verify(ctx, user, landed.To)
 	if err != nil {
 		return nil, err
 	}
-	if !start.Dirty {
-		landed.To = passed
+	// No branch of the user's will hold the run's own commits, which a resume and the threads' diffs need.
+	if err := l.Repo.Refs.Pin(ctx, l.Run, result.Commit); err != nil {
+		return nil, err
 	}
 	if err := l.Recorder.Record((*event.Landing)(landed)); err != nil {
 		return nil, err
@@ -128,6 +150,27 @@ func (l Landing) try(ctx context.Context, result state.Merged) (*event.Landed, e
 	}
 	l.Recorder.Emit(landed) // if this is not stored, settleLanding finds it out later
 	return landed, nil
+}
+
+// target makes and tests the commits that the user's branch should gain, and returns the last.
+func (l Landing) target(ctx context.Context, user checkout.Position, result state.Merged, since string, last *event.Landed) (string, error) {
+	final, err := l.combine(ctx, user.Commit, result.Commit, since, last)
+	if err != nil {
+		return "", err
+	}
+	if user.Commit != "" {
+		if same, err := l.Repo.Objects.SameTree(ctx, user.Commit, final); same || err != nil {
+			return user.Commit, err
+		}
+	}
+	if final, err = l.verify(ctx, user, final); err != nil {
+		return "", err
+	}
+	request, err := l.request(ctx, user.Commit, final, result, since, last)
+	if err != nil {
+		return "", err
+	}
+	return l.Commits.Write(ctx, request)
 }
 
 func (l Landing) move(ctx context.Context, request checkout.LandRequest) error {
@@ -163,11 +206,11 @@ func (l Landing) verify(ctx context.Context, user checkout.Position, commit stri
 	return mustPass(ctx, l.Verifier, commit, "the result merged with your new commits")
 }
 
-// dropMergedBranches deletes the threads' branches that the user's branch now holds.
-func (l Landing) dropMergedBranches(ctx context.Context, user string) {
+// dropMergedBranches deletes the threads' branches that a landed result holds.
+func (l Landing) dropMergedBranches(ctx context.Context, result string) {
 	names, err := branchNames(ctx, l.Repo, l.Run)
 	if err == nil {
-		_, err = l.Repo.Refs.DeleteBranches(ctx, slices.DeleteFunc(names, func(name string) bool { return name == ResultBranch(l.Run) }), user, false)
+		_, err = l.Repo.Refs.DeleteBranches(ctx, slices.DeleteFunc(names, func(name string) bool { return name == ResultBranch(l.Run) }), result, false)
 	}
 	if err != nil {
 		l.Recorder.Notice("the result has landed, but its threads' branches are still there: %v. Remove them with: swarm clean", err)

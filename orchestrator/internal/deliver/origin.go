@@ -115,26 +115,28 @@ func (o *Origin) settleLanding(ctx context.Context) error {
 		return nil
 	}
 	name := "HEAD"
-	if o.start.Branch != "" {
-		name = "refs/heads/" + o.start.Branch
+	if landed.Branch != "" {
+		name = "refs/heads/" + landed.Branch
 	}
 	user, err := o.Repo.Refs.Resolve(ctx, name)
 	if err != nil {
 		return err
 	}
-	stands, err := o.stands(ctx, landed, user)
+	stands, err := holds(ctx, o.Repo, user, landed)
 	if stands {
 		o.Recorder.Emit(landed)
 	}
 	return err
 }
 
-// stands reports whether the user's commit still holds a landing's.
-func (o *Origin) stands(ctx context.Context, l *event.Landed, user string) (bool, error) {
-	if has, err := o.Repo.Objects.Has(ctx, l.To); !has || user == "" || err != nil {
-		return false, err
+// holds reports whether the user's commit holds a landing's, and its result is still there.
+func holds(ctx context.Context, repo *worktree.Repo, user string, l *event.Landed) (bool, error) {
+	for _, commit := range []string{l.To, l.Result} {
+		if has, err := repo.Objects.Has(ctx, commit); !has || user == "" || err != nil {
+			return false, err
+		}
 	}
-	return o.Repo.Refs.IsAncestor(ctx, l.To, user)
+	return repo.Refs.IsAncestor(ctx, l.To, user)
 }
 
 // Head returns the result so far. If there can be none, it ends the run.

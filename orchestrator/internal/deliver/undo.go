@@ -22,17 +22,24 @@ func (o *Origin) Undo(ctx context.Context) (*event.Undone, error) {
 	if err := o.Look(); err != nil {
 		return nil, err
 	}
-	steps := undoSteps(o.landings())
+	steps := undoSteps(o.landings(), o.start)
 	if len(steps) == 0 {
 		return nil, nothing
 	}
 	if branch := ResultBranch(o.Run); o.tips[branch] == "" {
-		steps[len(steps)-1].request.Keep = branch
+		last := &steps[len(steps)-1]
+		if has, err := o.Repo.Objects.Has(ctx, last.result); err != nil {
+			return nil, err
+		} else if !has {
+			last.request.Keep = branch
+		} else if err := o.Repo.Refs.SetBranch(ctx, branch, last.result); err != nil {
+			return nil, err
+		}
 	}
 
 	var undone *event.Undone
 	for _, step := range slices.Backward(steps) {
-		step.request.Start, step.request.Message = o.start, "Revert swarm run "+o.Run
+		step.request.Message = "Revert swarm run " + o.Run
 		how, err := checkout.Of(o.Repo).Undo(ctx, step.request)
 		if refusal, ok := errors.AsType[*checkout.NotLanded](err); ok {
 			return nil, fmt.Errorf("not undone: %w. %s, then run: swarm undo %s", refusal, refusal.Advice(), o.Run)
@@ -57,20 +64,22 @@ func (o *Origin) Undo(ctx context.Context) (*event.Undone, error) {
 // undoStep takes back landings that follow each other with nothing of the user's between them.
 type undoStep struct {
 	request   checkout.UndoRequest
-	remaining int // the landings before them
+	result    string // of the last
+	remaining int    // the landings before them
 }
 
-func undoSteps(past state.Landings) []undoStep {
+func undoSteps(past state.Landings, start checkout.Start) []undoStep {
 	landings := slices.Clip(past.Landed)
 	if past.Landing != nil && past.Landing.Uncommitted {
 		landings = append(landings, past.Landing) // perhaps it took place
 	}
 	var steps []undoStep
 	for i, l := range landings {
-		if last := len(steps) - 1; last >= 0 && (l.Uncommitted || steps[last].request.After == l.From) {
-			steps[last].request.After = l.To
+		if last := len(steps) - 1; last >= 0 && start.Branch == l.Branch && (l.Uncommitted || steps[last].request.After == l.From) {
+			steps[last].request.After, steps[last].result = l.To, l.Result
 		} else {
-			steps = append(steps, undoStep{checkout.UndoRequest{Before: l.From, After: l.To}, i})
+			start.Branch = l.Branch
+			steps = append(steps, undoStep{checkout.UndoRequest{Start: start, Before: l.From, After: l.To}, l.Result, i})
 		}
 	}
 	return steps

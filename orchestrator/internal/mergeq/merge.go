@@ -131,7 +131,7 @@ func (q *Queue) merge(ctx context.Context, number int, request *protocol.MergeRe
 		s.Recorder.Notice("verify fails before any of these threads is merged, so none is blamed. Only a result that passes will land")
 		notes = append(notes, "verify fails on the result, as it did before these threads")
 	}
-	f.Request, f.Key = number, protocol.Digest(inputs...)
+	f.Request, f.Key, f.Message = number, protocol.Digest(inputs...), request.Message
 	f.Summary = summary(f, unchanged, notes)
 	if len(threads) > 0 {
 		s.Order.Await(ctx, step(state.MergeAnswered, number))

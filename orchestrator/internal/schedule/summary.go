@@ -54,6 +54,9 @@ func (s *Scheduler) describe(ctx context.Context, r *request, f *event.ThreadFin
 }
 
 func commitMessage(run string, t *state.Thread) string {
+	if strings.TrimSpace(t.Task.Message) != "" {
+		return t.Task.Message
+	}
 	message := t.Title()
 	if body := strings.ReplaceAll(text.Clip(strings.TrimSpace(t.Task.Prompt+t.Task.Command), 2000), "\x00", ""); body != message {
 		message += "\n\n" + body

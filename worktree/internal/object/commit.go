@@ -95,6 +95,18 @@ func (s *Store) CommitUnsigned(ctx context.Context, tree string, parents []strin
 	return commit, err
 }
 
+// SignOff adds the committer's Signed-off-by to a message, as `git commit --signoff` does.
+func (s *Store) SignOff(ctx context.Context, message string) (string, error) {
+	_, committer, err := s.people(ctx)
+	if err != nil {
+		return "", err
+	}
+	cmd := s.git.Command("interpret-trailers", "--no-divider", "--where=end", "--if-exists=addIfDifferent", "--if-missing=add",
+		fmt.Sprintf("--trailer=Signed-off-by: %s <%s>", committer.name, committer.email))
+	cmd.Stdin = strings.NewReader(cleanMessage(message))
+	return cmd.Text(ctx)
+}
+
 // cleanMessage makes any text a message that `git fsck` accepts.
 func cleanMessage(message string) string {
 	return strings.TrimSpace(strings.ToValidUTF8(strings.ReplaceAll(message, "\x00", ""), "\ufffd")) + "\n"
