@@ -23,7 +23,8 @@ type failure struct {
 }
 
 var (
-	word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL\pN_@.+/-]+`) })
+	word       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL\pN_@.+/-]+`) })
+	identifier = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL_][\pL\pN_]{2,}`) })
 	// varying is a line's number, a duration, an address, or a temporary folder's name.
 	varying = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`:\[?\d+|\(\d+,\d+\)|\bline \d+|\b\d+(\.\d+)? ?[mµn]?s\b|\b0x[0-9a-f]+|\d{5,}`)

@@ -91,6 +91,8 @@ type Bench interface {
 	Verify(commit string, n int) (Check, error)
 	// Repair makes the repairs in parallel. A part that may Rerun runs again instead.
 	Repair(repairs []Repair) ([]Repaired, error)
+	// Words returns, for each part, those on the lines that it adds or removes.
+	Words(parts []*Part) (map[*Part][]string, error)
 	// Paid reports whether an earlier attempt has paid for a repair of this part alone, on this head.
 	Paid(head string, p *Part) (bool, error)
 }

@@ -30,14 +30,16 @@ func (g *gate) sift() {
 		if g.together && len(fit) < len(parts) {
 			return
 		}
-		switch {
-		case g.try(fit) == nil:
+		switch f := g.try(fit); {
+		case f == nil:
 		case g.together:
 			g.insist(fit)
 			return
 		default:
-			g.place(fit)
-			g.regroup(fit)
+			if !g.tryAlike(fit, f) || !g.shallow {
+				g.place(unmerged(fit))
+				g.regroup(fit)
+			}
 		}
 		if len(unmerged(fit)) == 0 {
 			return

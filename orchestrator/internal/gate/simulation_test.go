@@ -142,6 +142,8 @@ func (w *world) Repair(repairs []Repair) (results []Repaired, err error) {
 	return results, nil
 }
 
+func (*world) Words([]*Part) (map[*Part][]string, error) { return nil, nil }
+
 func (*world) Paid(string, *Part) (bool, error) { return false, nil }
 
 func newWorld(seed uint64) *world {

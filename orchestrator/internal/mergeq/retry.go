@@ -1,19 +1,17 @@
 package mergeq
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"swarm/internal/failure"
+	"swarm/internal/pathset"
 	"swarm/orchestrator/internal/gate"
 	"swarm/protocol"
+	"swarm/worktree"
 )
 
 // This file decides which threads that an earlier merge rejected are worth verifying again.
-
-var identifier = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL_][\pL\pN_]{2,}`) })
 
 // run puts the batch through the gate, and returns the parts that it did not try.
 func (b *batch) run(head string, request *protocol.MergeRequest) (out gate.Outcome, untried []*gate.Part, err error) {
@@ -106,22 +104,39 @@ func (b *batch) newsSince(from, to string) (n news, err error) {
 	if more || err != nil {
 		return n, err
 	}
-	n.words = map[string]bool{}
+	n.words = pathset.Of(changedWords(patch))
+	return n, nil
+}
+
+func changedWords(patch string) []string {
+	var changed strings.Builder
 	for line := range strings.Lines(patch) {
 		if strings.ContainsAny(line[:1], "+-") && !strings.HasPrefix(line, "+++ ") && !strings.HasPrefix(line, "--- ") {
-			for _, word := range identifier().FindAllString(line, -1) {
-				n.words[word] = true
-			}
+			changed.WriteString(line)
 		}
 	}
-	return n, nil
+	return gate.Words(changed.String())
+}
+
+// Words implements gate.Bench.
+func (b *batch) Words(parts []*gate.Part) (map[*gate.Part][]string, error) {
+	var spans []worktree.Span
+	for _, p := range parts {
+		spans = append(spans, worktree.Span{From: b.threads[p.ID].Base, To: b.threads[p.ID].Commit})
+	}
+	patches, err := b.Repo.Diffs.Patches(b.ctx, spans, 16<<20)
+	words := map[*gate.Part][]string{}
+	for i, patch := range patches {
+		words[parts[i]] = changedWords(patch)
+	}
+	return words, err
 }
 
 // bearsOn reports whether the change is to a thread's files, or to a file or a word that its failure names.
 func (n news) bearsOn(files []string, output string) bool {
 	return n.words == nil || gate.Concerns(output, n.files) ||
 		slices.ContainsFunc(files, func(file string) bool { return slices.Contains(n.files, file) }) ||
-		slices.ContainsFunc(identifier().FindAllString(strings.Join(failure.Lines(output), "\n"), -1), func(word string) bool { return n.words[word] })
+		slices.ContainsFunc(gate.Words(strings.Join(failure.Lines(output), "\n")), func(word string) bool { return n.words[word] })
 }
 
 // pass is one pass through the gate.
