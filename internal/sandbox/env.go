@@ -25,6 +25,7 @@ func (v *view) environment() []string {
 			name, value, _ := strings.Cut(pair, "=")
 			if expand {
 				value = strings.TrimSpace(os.Expand(value, func(name string) string { return env[name] }))
+				value = strings.Trim(strings.ReplaceAll(value, "{pool}", filepath.Dir(filepath.Dir(v.root))), ":")
 			}
 			env[name] = value
 		}
@@ -62,6 +63,9 @@ func (v *view) environment() []string {
 	}
 	if v.relocates() {
 		v.relocate(env)
+		for _, t := range v.host.tools {
+			assign(t.relocated, true)
+		}
 	}
 	if v.standInBin != "" {
 		env["PATH"] = v.standInBin + ":" + env["PATH"]

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"swarm/internal/policy"
 )
 
 // credentialPattern finds a credential in a line of settings, or in a variable's value.
@@ -42,12 +44,16 @@ func (h *host) withoutCredentials(text string) string {
 }
 
 // readSettings returns what commands may see of the tools' settings, by the names in the table.
+// It notes those in the home that could be shown as they are.
 func (h *host) readSettings() map[string]string {
 	settings := map[string]string{}
 	for _, t := range h.tools {
 		for _, name := range t.settings {
 			if text, err := os.ReadFile(h.locate(name)); err == nil {
 				settings[name] = h.withoutCredentials(string(text))
+				if h.locate(name) == filepath.Join(h.home, name) && !h.credential.Match(text) && !regexp.MustCompile(privatePattern).Match(text) {
+					h.harmless = append(h.harmless, name)
+				}
 			}
 		}
 	}
@@ -83,6 +89,12 @@ func (v *view) addSettings() error {
 			v.add(source, name, false)
 		} else {
 			v.addToHome(source, name, false)
+		}
+	}
+	// Cargo and Yarn also look in each folder above the worktree, and fail on a file that they cannot read.
+	for _, name := range v.host.harmless {
+		if path := filepath.Join(v.host.home, name); v.level != Namespaces && policy.Within(v.root, v.host.home) {
+			v.add(path, path, false)
 		}
 	}
 	return nil

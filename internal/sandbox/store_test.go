@@ -84,3 +84,13 @@ func TestBoundaryGivesPipItsCachedWheels(t *testing.T) {
 	f.box = f.box.For(Project{})
 	f.ok(f.thread, `set -- $PIP_FIND_LINKS; cd $2 && grep -q headers * && echo $1 *`, "/mine my_lib-1.2-py2.py3-none-any.whl\n")
 }
+
+func TestBoundaryLetsToolsReadSettingsAboveTheWorktree(t *testing.T) {
+	f := newFixture(t, false, nil)
+	f.write(f.home+"/.cargo/config.toml", "[build]\njobs = 2\n")
+	f.write(f.home+"/.yarnrc.yml", "# npmAuthToken: "+token)
+	f.write(f.home+"/pool/slot/tree/a", "")
+	c := Command{Dir: f.home + "/pool/slot/tree"}
+	f.ok(c, "cat "+f.home+"/.cargo/config.toml", "jobs")
+	f.hides(c, "cat "+f.home+"/.yarnrc.yml")
+}

@@ -51,6 +51,7 @@ type host struct {
 	inHome        []Share  // those that tools look for in the home folder
 	environments  []Share  // Python's, in the checkout
 	settings      map[string]string
+	harmless      []string // the settings in the home that hold no credential
 	toolVariables map[string]bool
 	versionFiles  []string // above the checkout, the nearest first
 

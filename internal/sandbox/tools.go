@@ -25,10 +25,11 @@ type tool struct {
 	// The values of folders pass too, and what they name is shown.
 	variables, folders []string
 	// What follows is NAME=value. A value may hold $NAME.
-	always   []string
-	offline  []string // without the network, so that a download fails at once
-	unmoved  []string // at a level with no mounts
-	uncached []string // for a verdict, so that no test result comes from a cache
+	always    []string
+	offline   []string // without the network, so that a download fails at once
+	unmoved   []string // at a level with no mounts
+	relocated []string // where a worktree keeps its own path. {pool} is the nearest folder above it that holds none of its settings
+	uncached  []string // for a verdict, so that no test result comes from a cache
 	// files hold lines for the tool's settings that no variable can give, and offlineFiles more of them.
 	files, offlineFiles map[string]string
 }
@@ -207,6 +208,7 @@ func tools() []tool {
 		variables: []string{"MISE_ENV", "MISE_*_VERSION", "ASDF_*_VERSION"},
 		folders:   []string{"ASDF_DIR", "ASDF_DATA_DIR"},
 		always:    []string{"MISE_TRUSTED_CONFIG_PATHS=/"},
+		relocated: []string{"MISE_TRUSTED_CONFIG_PATHS={pool}:$MISE_TRUSTED_CONFIG_PATHS", "MISE_CEILING_PATHS={pool}"},
 		offline:   []string{"MISE_OFFLINE=1"},
 	}, {
 		// Homebrew, whose prefix is found by way of PATH, and other languages' version managers.
