@@ -12,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"swarm/internal/filetree"
+	"swarm/internal/policy"
 )
 
 // A command sees a store as a stack of folders: the user's at the bottom, then
@@ -271,9 +272,23 @@ func linkOrCopy(root *os.Root, name, source string, d fs.DirEntry) {
 
 // hasMark reports whether a file that matches any mark is near the top of the tree.
 func hasMark(tree string, marks []string) bool {
-	return slices.ContainsFunc(marks, func(mark string) bool {
-		return len(existing(tree, mark)) > 0 || len(existing(tree, "*/"+mark, "*/*/"+mark)) > 0
-	})
+	const levels = 3
+	dirs := []string{tree}
+	for range levels {
+		var below []string
+		for _, dir := range dirs {
+			entries, _ := os.ReadDir(dir) // what cannot be read has no mark
+			for _, e := range entries {
+				if matchesAny(marks, e.Name()) {
+					return true
+				} else if e.IsDir() && !policy.IsDependencies(e.Name()) {
+					below = append(below, filepath.Join(dir, e.Name()))
+				}
+			}
+		}
+		dirs = below
+	}
+	return false
 }
 
 // once calls do the first time that key is given, and returns its error every time.

@@ -10,12 +10,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // addWheels lets pip install from these caches of its own with no network. It asks its index even
 // for what it has cached, so it is also given each cached wheel as a link, under the name that it had there.
 func (v *view) addWheels(caches []string) {
-	if v.network || !hasMark(v.command.Dir, pythonMarks) {
+	if v.network || len(caches) == 0 {
+		return
+	}
+	// One look for each run: a large tree takes longer to search than a short command to run.
+	isPython, _ := v.box.done.LoadOrStore("is Python", sync.OnceValue(func() bool { return hasMark(v.command.Dir, pythonMarks) }))
+	if !isPython.(func() bool)() {
 		return
 	}
 	for _, cache := range caches {
