@@ -92,6 +92,8 @@ func knownShapes() []shape {
 		newShape(`(://)[\w.~+=-]{16,}(@)`, "://"),
 		newShape(`((?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)=(?:\\?["'])?)[\w.~+/=@!#%^*-]{8,}`, "KEY=", "TOKEN=", "SECRET=", "PASSWORD="),
 		newShape(`([?&](?:\w+_)?(?:key|apikey|token|secret|password)=)[\w.~+/=%-]{12,}`, "key=", "token=", "secret=", "password="),
+		newShape(`(<(?:\w+\.)*(?:password|passphrase)>)[^\s<$][^<\n]{3,}(</)`, "password>", "passphrase>"),   // as in Maven's settings
+		newShape(`(\bmachine +\S+?(?:\s|\\[nt])+login +\S+?(?:\s|\\[nt])+password +)[^\s"\\]{4,}`, "login "), // as in a .netrc
 		// A password in settings or a connection string, with quotes or without.
 		{
 			hints:   []string{"assw", "ASSW", "assphrase", "ASSPHRASE", "pwd", "Pwd", "PWD=", "_pass", "_PASS", "ecret", "SECRET", "oken", "TOKEN", "_key", "_KEY", "apikey"},

@@ -17,6 +17,8 @@ func TestString(t *testing.T) {
 		`Server=db;Pwd=hunter22;\ndb_pass = hunter22\n`: `Server=db;Pwd=[redacted];\ndb_pass = [redacted]\n`,
 		`{"passphrase":"hunter2"} --password=hunter2`:   `{"passphrase":"[redacted]"} --password=[redacted]`,
 		"api_key: " + tail:                              "api_key: [redacted]",
+		"<password>correct horse</password>":            "<password>[redacted]</password>",
+		"machine h\n  login me\n  password hunter2\n":   "machine h\n  login me\n  password [redacted]\n",
 		"sent gateway-value":                            "sent [redacted]",
 		"key plain-value-1.":                            "key [redacted].",
 		`p"ss w0rd and {"a":"p\"ss w0rd"}`:              `[redacted] and {"a":"[redacted]"}`,
@@ -40,7 +42,7 @@ func TestString(t *testing.T) {
 	for _, harmless := range []string{
 		"yes user.email international /etc/token.txt", "task-list-of-things-to-do-today", "http://localhost:8080/a@b",
 		`token := lexer.NextSignificantToken()`, `"token": "an identifier or a number"`, "/list?key=name",
-		"password: string;", "login(password=password)", "password = os.Getenv(name)", "password: ${DB_PASSWORD}", "password = self.secret", "PWD=/srv/app", "token: identifier",
+		"<password>${env.PASS}</password>", "the login and password fields", "password: string;", "login(password=password)", "password = os.Getenv(name)", "password: ${DB_PASSWORD}", "password = self.secret", "PWD=/srv/app", "token: identifier",
 		"TOKEN=$GITHUB_TOKEN", "swarm/k3f9/t/t1-fix-it 0123456789abcdef0123456789abcdef01234567",
 	} {
 		if got := r.String(harmless); got != harmless {
