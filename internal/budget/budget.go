@@ -18,6 +18,7 @@ package budget
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -95,6 +96,8 @@ const slack = 1e-9
 type Budget struct {
 	caps   Caps
 	logged atomic.Int64 // numbers the reservations in the log
+	// allPaid is set if earlier attempts made calls, and none was free.
+	allPaid bool
 
 	mu       sync.Mutex
 	usage    event.Usage
@@ -128,7 +131,7 @@ type hold struct {
 
 // New returns a budget of which spent has been used already.
 func New(caps Caps, spent event.Usage) *Budget {
-	b := &Budget{caps: caps, usage: spent, bills: map[string]bills{}}
+	b := &Budget{caps: caps, usage: spent, allPaid: spent.CostUSD > 0 && !spent.Unpriced, bills: map[string]bills{}}
 	b.spent = b.amountOf(spent.CostUSD, spent.InputTokens+spent.OutputTokens, spent.Unpriced)
 	return b
 }
@@ -213,7 +216,11 @@ func (b *Budget) Spent() event.Usage {
 func (b *Budget) admit() {
 	for ; len(b.queue) > 0; b.queue = b.queue[1:] {
 		h := b.queue[0]
-		worst := b.bills[h.worst.Model].correct(h.worst, b.caps.USD-b.spent.usd)
+		left := b.caps.USD - b.spent.usd
+		if b.allPaid { // the server may be the gateway that billed them
+			left = math.Inf(1)
+		}
+		worst := b.bills[h.worst.Model].correct(h.worst, left)
 		need := b.amountOf(worst.USD, worst.Tokens, worst.Unpriced)
 		claimed, olderAtWork := b.claimedBefore(h.place())
 		if b.refusal == nil && !olderAtWork && !b.fits(b.spent.plus(need)) {

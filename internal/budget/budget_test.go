@@ -279,3 +279,15 @@ func TestReportedCostsPriceLaterCalls(t *testing.T) {
 	reserve(t, b, call).Settle(event.Usage{CostUSD: 4})
 	wantExceeded(t, b, call)
 }
+
+func TestAResumeDoesNotTakeAGatewayThatHasBilledForFree(t *testing.T) {
+	call := Estimate{Model: "m", USD: 2, Tokens: 100, Guessed: true, Unpriced: true}
+	for _, c := range []struct {
+		spent    event.Usage
+		admitted bool
+	}{{event.Usage{CostUSD: 9}, false}, {event.Usage{CostUSD: 9, Unpriced: true}, true}} {
+		if _, err := New(Caps{USD: 10}, c.spent).Reserve(t.Context(), call); (err == nil) != c.admitted {
+			t.Errorf("after %+v: %v", c.spent, err)
+		}
+	}
+}
