@@ -86,7 +86,7 @@ func (e *Engine) cleanRun(ctx context.Context, stored runlog.Run, o CleanOptions
 		e.Say(fmt.Sprintf("kept unmerged work on %s. To delete it, run: swarm clean %s --force", text.List(kept, 3), stored.ID))
 	}
 	// A run that can be resumed holds answers that have been paid for.
-	wanted := len(events) > 0 && (!events[len(events)-1].Time.Before(o.Before) || run.Next(run.Result).Action == state.Resume && !o.Force)
+	wanted := len(events) > 0 && (!events[len(events)-1].Time.Before(o.Before) || slices.Contains([]state.Action{state.Resume, state.Rebase}, run.Next(run.Result).Action) && !o.Force)
 	if err != nil || len(kept) > 0 || wanted {
 		return errors.Join(err, input.RemoveDrafts(log.Dir), log.Close())
 	}

@@ -43,7 +43,7 @@ func TestMain(m *testing.M) {
 //
 // A fake task is words, done in order: "sleep=DURATION", "write=FILE",
 // "append=FILE", and one of "fail", "flaky" (which fails once), "steps" and
-// "blocked" (which go on once the rig has lifted them). An agent costs a dollar.
+// "blocked" (which go on once the rig has lifted them). An agent costs a dollar, and does its latest feedback in place of its task.
 // Verify fails on new files named bad*. A repair mends those that it is told of, and resolves conflicts.
 type rig struct {
 	t      *testing.T
@@ -51,6 +51,9 @@ type rig struct {
 	engine *Engine
 	id     string
 	lifted bool
+	// sample and rebase are for the next attempt.
+	sample int
+	rebase bool
 
 	mu      sync.Mutex
 	started map[string]int // by prompt or command
@@ -82,13 +85,13 @@ func (r *rig) session(request Request, flags ...string) *Session {
 	r.t.Helper()
 	var s *Session
 	var err error
-	if request.Flags = flags; r.id == "" {
+	if request.Flags, request.Sample, request.Rebase = flags, r.sample, r.rebase; r.id == "" {
 		s, err = r.engine.Start(r.t.Context(), request)
 	} else {
 		s, err = r.engine.Resume(r.t.Context(), r.id, request.Overrides)
 	}
 	r.must(err)
-	r.id, s.runner = s.ID(), r
+	r.id, s.runner, r.sample, r.rebase = s.ID(), r, 0, false
 	return s
 }
 
@@ -212,6 +215,9 @@ func (r *rig) Run(ctx context.Context, job thread.Job, host thread.Host) (out th
 		for _, name := range job.Task.Files {
 			write(name, "mended by "+job.ID+"\n")
 		}
+	}
+	if len(job.Feedback) > 0 {
+		task = job.Feedback[len(job.Feedback)-1]
 	}
 	for word := range strings.FieldsSeq(task) {
 		switch verb, what, _ := strings.Cut(word, "="); {

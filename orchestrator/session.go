@@ -193,9 +193,13 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 	if s.merges && s.settings.Verifies() && s.engine.Repo != nil && !s.meta.DryRun {
 		s.verifier.VerifyStart(calls)
 	}
+	if s.host.StopWith(cancel); s.overrides.Sample > 0 {
+		s.host.Sample(s.overrides.Sample)
+	}
 	end := s.driver(calls, s)
 	cancel()
 	s.host.Wait()
+	s.endSample(ctx, &end)
 	dismiss()
 	if ctx.Err() != nil {
 		end.Err = context.Cause(ctx)
@@ -210,50 +214,74 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 		result.Answer, result.HasAnswer = *end.Answer, true
 	}
 	var merged state.Merged
+	var settles bool
 	s.recorder.View(func(run *state.Run) {
 		verdict := run.Verdict(end)
 		result.Status, result.Error, result.BlockedOn, result.Threads = verdict.Status, verdict.Error, verdict.BlockedOn, run.Reports()
-		if verdict.Status == event.OverBudget {
+		if result.Sample = sampling(run); verdict.Status == event.OverBudget || result.Sample != nil {
 			result.Needs = needs(run, s.host.CappedQueries())
 		}
-		if merged = run.Best; state.RanToItsEnd(verdict.Status) {
+		if settles = run.Settles(verdict.Status); settles {
 			merged = run.Built
+		} else if !run.Outdated {
+			merged = run.Best
 		}
 	})
 	if s.meta.DryRun {
 		s.host.ListPlanned()
 	}
-	if err := s.conclude(ctx, result, merged); err != nil && !end.Interrupted {
+	if err := s.conclude(ctx, result, merged, settles); err != nil && !end.Interrupted {
 		fail(result, cmp.Or(end.Err, err))
 	}
 	return result
 }
 
 // conclude reports what the attempt has merged, and delivers it if its status allows.
-func (s *Session) conclude(ctx context.Context, result *event.Result, merged state.Merged) error {
+func (s *Session) conclude(ctx context.Context, result *event.Result, merged state.Merged, settles bool) error {
 	if s.engine.Repo == nil {
 		return nil
 	}
-	if err := s.origin.KeepFailing(context.WithoutCancel(ctx)); err != nil || merged.Commit == "" {
+	if err := s.origin.KeepFailing(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
-	if state.RanToItsEnd(result.Status) {
+	var outdated, sample bool
+	s.recorder.View(func(run *state.Run) { outdated, sample = run.Outdated, run.Sampling || result.Sample != nil })
+	if settles && (merged.Commit != "" || outdated) {
 		if err := s.origin.MoveResult(ctx, merged.Commit); err != nil {
 			return err
 		}
 	}
+	if merged.Commit == "" {
+		return nil
+	}
 	if changed, err := s.describe(context.WithoutCancel(ctx), result, merged.Commit); !changed || err != nil {
 		return err
+	}
+	if why := s.whyHold(sample); why != "" {
+		s.deliverer = deliver.Hold{Verifier: s.verifier, Why: why}
 	}
 	switch {
 	case s.meta.DryRun:
 		result.NotLanded = "this was a dry run"
-	case result.Status == event.Done || result.Status == event.Partial && s.settings.Verifies():
+	case result.Status == event.Done || result.Status == event.Sampled || result.Status == event.Partial && s.settings.Verifies():
 		return s.deliver(ctx, result, merged)
 	default:
 		result.NotLanded = "the run is not finished. To take the result as it is, run: " + state.Next{Action: state.Land}.Command(s.ID())
 	}
 	return nil
+}
+
+// whyHold says why an attempt's result is to stay on its branch, or is "".
+func (s *Session) whyHold(sample bool) string {
+	switch {
+	case sample:
+		return "this was a sample"
+	case s.meta.Revision:
+		return "the result was built again, for you to look at"
+	case s.settings.NoLand:
+		return "--no-land was given"
+	}
+	return ""
 }
 
 // describe names the result's commit and files, and reports whether there are any.
@@ -269,6 +297,7 @@ func (s *Session) deliver(ctx context.Context, result *event.Result, merged stat
 	result.NotLanded, result.Landed, result.Commit = receipt.Held, receipt.Landed != "", cmp.Or(receipt.Landed, result.Commit)
 	if why, refused := errors.AsType[deliver.Refusal](err); refused {
 		result.Status, result.NotLanded, result.FailsVerify = event.Partial, string(why), errors.Is(err, deliver.ErrResultFails)
+		result.Diverged = errors.Is(err, deliver.ErrDiverged)
 		return nil
 	}
 	return err

@@ -16,6 +16,7 @@ import (
 	"swarm/internal/inplace"
 	"swarm/internal/input"
 	"swarm/internal/runlog"
+	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
@@ -32,6 +33,10 @@ type Overrides struct {
 	Cluster cluster.Address
 	// NoCluster gives up what a killed attempt left with a cluster's workers.
 	NoCluster bool
+	// Sample, if above 0, is how many agents may run. Nothing then lands.
+	Sample int
+	// Rebase has a resume go on from the user's HEAD.
+	Rebase bool
 	// Budget, if set, stands in for the run's own, so that several runs keep to one.
 	Budget *budget.Budget
 }
@@ -161,11 +166,14 @@ func ReadPlan(path string) (*event.Plan, error) {
 // Land returns a session that lands what a run has merged, finished or not.
 // It is no attempt: only the landing is logged, and the run is no more finished than it was.
 func (e *Engine) Land(ctx context.Context, id string, o Overrides) (_ *Session, err error) {
-	s, _, err := e.reopen(ctx, id, o)
+	s, run, err := e.reopen(ctx, id, o)
 	if err != nil {
 		return nil, err
 	}
 	defer s.closeOnError(&err)
+	if run.Outdated || run.BaseUndone {
+		return nil, fmt.Errorf("the result of run %[1]s has not been built again since your last reject, redo, rebase or undo. Run: swarm resume %[1]s", s.ID())
+	}
 	return s, s.startRunner(ctx)
 }
 
@@ -214,11 +222,16 @@ func (e *Engine) reopen(ctx context.Context, id string, o Overrides) (*Session, 
 		return nil, nil, err
 	}
 	before, meta := run.Meta, t.engine.metaHere(run.Meta)
-	meta.Resumed, meta.DryRun, meta.Flags = true, false, slices.Clone(before.Flags)
+	meta.Resumed, meta.DryRun, meta.Revision, meta.Flags = true, false, false, slices.Clone(before.Flags)
 	for _, grant := range run.Granted {
 		meta.Flags = append(meta.Flags, "--allow="+grant)
 	}
 	meta.Flags = append(meta.Flags, o.Flags...)
+	if o.Rebase = o.Rebase || run.BaseUndone; o.Rebase {
+		if err := deliver.CheckRebase(ctx, t.engine.Repo, t.log.ID, run); err != nil {
+			return nil, nil, errors.Join(err, t.log.Close())
+		}
+	}
 	files, err := t.engine.settingsBefore(ctx, run)
 	if err != nil {
 		return nil, nil, errors.Join(err, t.log.Close())

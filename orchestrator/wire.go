@@ -182,11 +182,11 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 		spend = budget.New(budget.CapsFrom(s.settings), recorder.Read(s.recorder, func(run *state.Run) event.Usage { return run.Usage }))
 	}
 	s.origin = deliver.NewOrigin(ctx, deliver.Options{
-		Run: s.ID(), Recorder: s.recorder, Settings: s.settings, Repo: s.engine.Repo, NoRepo: s.engine.NoRepo, Abort: abort,
+		Run: s.ID(), Recorder: s.recorder, Settings: s.settings, Repo: s.engine.Repo, NoRepo: s.engine.NoRepo, Rebase: s.overrides.Rebase, Abort: abort,
 	})
 	s.verifier = &mergeq.Verifier{Again: s.OnlyLands()}
 	scheduler := schedule.New(schedule.Options{
-		Recorder: s.recorder, Meta: s.meta, Settings: s.settings, Repo: s.engine.Repo, Branches: s.origin,
+		Recorder: s.recorder, Earlier: s.earlier, Meta: s.meta, Settings: s.settings, Repo: s.engine.Repo, Branches: s.origin,
 		Runner: s.runner, Budget: spend, Asker: s.asker, Ready: s.verifier.Ready, Abort: abort,
 		CheckModel: s.checkModel,
 	})
@@ -196,9 +196,6 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 	s.loops = loop.New(s.host, s.log.Dir)
 	writer := commits.Writer{Repo: s.engine.Repo, Settings: s.settings, Run: s.ID(), Goal: s.meta.Task, Verifier: s.verifier, Hook: s.local.CommitHook}
 	s.deliverer = deliver.Landing{Origin: s.origin, Verifier: s.verifier, Commits: writer, Again: s.OnlyLands()}
-	if s.settings.NoLand && !s.OnlyLands() {
-		s.deliverer = deliver.Hold{Verifier: s.verifier}
-	}
 }
 
 // Close frees what the session holds, and lets another process open the run. A run that has logged nothing is removed.

@@ -21,6 +21,8 @@ type app struct {
 
 	json, quiet bool // see addOutputFlags
 
+	sample  int
+	rebase  bool
 	context string // --context
 	cluster cluster.Address
 }

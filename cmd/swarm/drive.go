@@ -16,7 +16,7 @@ import (
 
 // overrides are what a command's flags give an attempt.
 func (a *app) overrides(cmd *cobra.Command) orchestrator.Overrides {
-	o := orchestrator.Overrides{Flags: config.Here(config.Given(cmd.Flags()))}
+	o := orchestrator.Overrides{Flags: config.Here(config.Given(cmd.Flags())), Sample: a.sample, Rebase: a.rebase}
 	if a.context != "" {
 		o.Context = &input.Source{Path: a.input(a.context), Stdin: a.stdin}
 	}

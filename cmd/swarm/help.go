@@ -20,7 +20,7 @@ func commandGroups() []group {
 		{"Get started:", "demo init doctor"},
 		{"Make a change, or ask a question:", "run do ask check"},
 		{"Look at a run:", "show review diff report runs"},
-		{"Finish a run, or take it back:", "resume land undo clean"},
+		{"Finish a run, or take it back:", "resume reject redo land undo clean"},
 		{"Serve other programs and machines:", "exec mcp runtime worker"},
 		{"About swarm:", "version help completion"},
 	}

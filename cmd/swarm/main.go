@@ -48,6 +48,8 @@ func (a *app) commands() []*cobra.Command {
 		showCommand(a),
 		reviewCommand(a),
 		diffCommand(a),
+		rejectCommand(a),
+		redoCommand(a),
 		landCommand(a),
 		undoCommand(a),
 		reportCommand(a),

@@ -148,6 +148,19 @@ func TestMCPThreads(t *testing.T) {
 	}
 }
 
+func TestMCPRejectAndRedo(t *testing.T) {
+	const rules = "when last \"Call it c\"\n call execute_command {\"command\":\"mv b.txt c.txt\"}\nwhen turn 1\n call write_file {\"path\":\"b.txt\",\"content\":\"b\"}\nwhen\n say Done."
+	c := newMCPClient(t, scriptedModel(t, rules))
+	plan := planThat(`swarm.Threads([]swarm.Task{{Prompt: "Write."}, {Command: "touch unwanted"}}); swarm.MergeThreads()`)
+	run := c.call("swarm_run", toolArgs{"plan": plan, "no_land": true, "wait_seconds": 50}, `"status":"done"`)
+	c.call("swarm_reject", toolArgs{"run": "other", "threads": []string{"t2"}}, "isError", "did not start")
+	c.call("swarm_reject", toolArgs{"run": run, "threads": []string{"t2"}, "wait_seconds": 50}, `"status":"done"`, `"landed":false`)
+	c.call("swarm_redo", toolArgs{"run": run, "threads": []string{"t1"}, "feedback": "Call it c.", "wait_seconds": 50}, `"status":"done"`)
+	c.call("swarm_merge", toolArgs{"run": run}, `"landed":true`)
+	c.wantFiles("a.txt c.txt")
+	c.call("swarm_reject", toolArgs{"run": run, "threads": []string{"t1"}}, "isError", "swarm undo")
+}
+
 func TestMCPLongCalls(t *testing.T) {
 	c := newMCPClient(t, nil)
 	run := c.call("swarm_run", toolArgs{"plan": commandPlan("sleep 600"), "wait_seconds": 0}, `"status":"running"`)

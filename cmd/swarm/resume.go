@@ -16,7 +16,8 @@ func resumeCommand(a *app) *cobra.Command {
 The run keeps its flags, and those given here add to them.`,
 		Example: `  swarm resume
   swarm resume k3f9qa --budget 25
-  swarm resume --allow network`,
+  swarm resume --allow network
+  git pull && swarm resume --rebase`,
 		Args: wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.drive(cmd.Context(), func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
@@ -26,5 +27,6 @@ The run keeps its flags, and those given here add to them.`,
 	}
 	a.addRunFlags(cmd)
 	a.addContextFlag(cmd)
+	cmd.Flags().BoolVar(&a.rebase, "rebase", false, "go on from your HEAD as it is now: keep the agents' work, and repair what conflicts")
 	return cmd
 }

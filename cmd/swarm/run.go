@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +16,12 @@ import (
 // addRunFlags adds the flags of every command that runs threads.
 func (a *app) addRunFlags(cmd *cobra.Command) {
 	addSettingFlags(cmd)
+	cmd.Flags().Func("sample", "run only `N` agents, spread over their batch, and land nothing; swarm resume does the rest", func(value string) error {
+		if a.sample, _ = strconv.Atoi(value); a.sample < 1 {
+			return errors.New("it must be a number, 1 or more")
+		}
+		return nil
+	})
 	a.addClusterFlags(cmd)
 	a.addOutputFlags(cmd)
 }
@@ -36,7 +44,7 @@ func runCommand(a *app) *cobra.Command {
 		Use:   "run PLAN [-- ARGS]",
 		Short: "Run a plan",
 		Example: `  swarm run plan.go --verify "go test ./..."
-  swarm run plan.go --dry-run
+  swarm run plan.go --sample 5
   swarm run summarise.go --context book.txt -- "Who is the narrator?"`,
 		Args: wantArgs(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {

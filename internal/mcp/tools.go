@@ -30,6 +30,10 @@ func (s *server) addTools(mcp *sdk.Server) {
 	addTool(s, mcp, s.merge, &sdk.Tool{Name: "swarm_merge",
 		Description: "Wait for the threads of swarm_thread, merge those that are done, verify, and land the result on the user's branch. " +
 			"For a run that has ended without landing, land what it merged as it is. Waits 10 seconds by default."})
+	addTool(s, mcp, s.reject, &sdk.Tool{Name: "swarm_reject",
+		Description: "Take threads out of a run that has ended without landing. The result is built again and verified, for swarm_merge to land. Costs nothing. Waits 10 seconds by default."})
+	addTool(s, mcp, s.redo, &sdk.Tool{Name: "swarm_redo",
+		Description: "Give feedback to agents' threads of a run that has ended without landing. Each goes on with its own conversation, and the result is built again and verified, for swarm_merge to land. Waits 10 seconds by default."})
 	addTool(s, mcp, s.status, &sdk.Tool{Name: "swarm_status", Annotations: reads,
 		Description: "Say where a run stands or, with thread, one thread: its outcome, output and the start of its diff. With wait_seconds, wait for it to end first."})
 	addTool(s, mcp, s.cancel, &sdk.Tool{Name: "swarm_cancel",

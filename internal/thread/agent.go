@@ -45,6 +45,9 @@ func (r *running) runBuiltin(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
+	if r.Redo {
+		state.Commit = r.Partial
+	}
 	// The calls after its last checkpoint run again.
 	return r.inWorktree(ctx, state.Commit, r.conversation(agent.Builtin{Client: r.Models}, state))
 }
@@ -92,7 +95,10 @@ func (r *running) converse(ctx context.Context, worker agent.Agent, state agent.
 	// A thread that used up its tries and is resumed gets as many again.
 	tries := state.FollowUps % verifyRetries
 	repairer, _ := session.(agent.Handover) // every session that has a repair model is one
-	ask, prompt, inLastTry := session.Prompt, "", state.InLastTry
+	ask, prompt, inLastTry := session.Prompt, r.untoldFeedback(), state.InLastTry
+	if prompt != "" {
+		tries, inLastTry = 0, false
+	}
 	for ; ; tries++ {
 		r.saved = nil
 		answer, err = ask(ctx, prompt)
@@ -138,6 +144,9 @@ func (r *running) agentJob(state agent.State) agent.Job {
 	}
 	if len(r.Task.Scope) > 0 {
 		job.Task += "\n\nChange no file outside these: " + strings.Join(r.Task.Scope, ", ")
+	}
+	if len(r.Feedback) > 0 {
+		job.Task += "\n\n" + strings.Join(r.feedback(), "\n\n")
 	}
 	if r.tree != nil && !r.Task.ReadOnly { // no other work is merged
 		job.RunVerify = r.Settings.Verify

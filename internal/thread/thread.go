@@ -65,6 +65,10 @@ type Job struct {
 	// and Partial the commit with what it had done by then.
 	Earlier []event.Event
 	Partial string
+	// Feedback is what the user has said of the thread's work so far. With Redo, the
+	// agent has yet to answer it, and Partial counts in place of any checkpoint in Earlier.
+	Feedback []string `json:",omitempty"`
+	Redo     bool     `json:",omitzero"`
 }
 
 // Host is the run, as a job sees it.

@@ -20,7 +20,13 @@ type History struct {
 	Answer *event.ThreadFinished
 	// Feedback is all that the user has had the agent redo its work for.
 	Feedback []string
+	// Mend is the repair with which it last merged, or nil.
+	Mend *Repaired
 
+	rejected bool  // by the user
+	redo     *Redo // nil if it has answered all of its feedback
+	// last is its latest outcome, unless that only says that it did not get to run.
+	last     *event.ThreadFinished
 	saved    Saved
 	askedAt  int
 	from, to string // see Span
@@ -48,6 +54,12 @@ type Saved struct {
 	// Blocked is the outcome of a thread that waits for a grant, and BlockedIn the attempt that found so.
 	Blocked   *event.ThreadFinished
 	BlockedIn *event.Meta
+	// AsItIs is set if Outcome stands on its own base, since it is not to be merged.
+	AsItIs bool
+	// Keep is set if Outcome is to be moved to the thread's base even if its files have changed there.
+	Keep bool
+	// Redo is set if the agent has feedback to answer.
+	Redo *Redo
 }
 
 // Saved returns what a thread that has just been queued may reuse.
@@ -57,6 +69,19 @@ func (r *Run) Saved(t *Thread) Saved {
 	if saved.Outcome == nil && !t.ByAgent() && f != nil && !t.tryAgain && sameAccess(t.failedIn, &r.Meta) && quoted(r.Threads, t.failedAt, f.Error, f.Output, f.Summary) {
 		saved.Outcome = f
 	}
+	asItWas := cmp.Or(t.last, &event.ThreadFinished{Status: event.ThreadCancelled, Base: t.Base, Commit: t.Base, Error: "it has not run"})
+	switch {
+	case t.TurnedDown || r.inBase[t.ID]:
+		return Saved{Outcome: asItWas, AsItIs: true}
+	case t.redo != nil && (!r.Meta.Revision || r.redoing[t.ID] != "") && saved.Outcome == nil:
+		return Saved{Redo: t.redo}
+	case r.Meta.Revision && t.Repairs == nil && (saved.Outcome == nil || saved.Outcome.Status != event.ThreadDone):
+		if t.redo != nil && asItWas.Status == event.ThreadDone { // that is the work which the user did not want
+			asItWas = &event.ThreadFinished{Status: event.ThreadCancelled, Base: t.Base, Commit: t.Base, Error: "it has not answered your feedback yet"}
+		}
+		return Saved{Outcome: asItWas, Keep: failedByItself(asItWas.Status), AsItIs: !failedByItself(asItWas.Status)}
+	}
+	saved.Keep = r.Revised && t.ByAgent()
 	return saved
 }
 
@@ -78,17 +103,20 @@ func (t *Thread) restart(b *event.ThreadStarted) {
 	if b.Fresh {
 		steps = nil
 	}
-	t.saved, t.from, t.to = Saved{Base: b.Base, Steps: steps}, b.Base, ""
+	t.saved, t.from, t.to, t.Mend = Saved{Base: b.Base, Steps: steps}, b.Base, "", nil
 }
 
 // save notes the outcome that t has just got.
 func (r *Run) save(t *Thread) {
 	// The log holds what a thread printed once.
-	if source := cmp.Or(t.saved.Blocked, t.saved.Outcome, t.failure); t.Replayed && source != nil {
+	if source := cmp.Or(t.saved.Blocked, t.saved.Outcome, t.failure, t.last); t.Replayed && source != nil {
 		t.Output, t.Summary = cmp.Or(t.Output, source.Output), cmp.Or(t.Summary, source.Summary)
 	}
 	outcome := new(t.ThreadFinished)
 	t.Answer, t.tryAgain = nil, false
+	if t.last == nil || t.Commit != t.Base || t.Done() || failedByItself(t.Status) || t.last.Status != event.ThreadDone && t.last.Commit == t.last.Base {
+		t.last = outcome
+	}
 	if t.Commit != t.Base {
 		t.from, t.to = t.Base, t.Commit
 	}

@@ -16,6 +16,9 @@ type Landings struct {
 	Undone *event.Undone
 	// Reverted is set if an undo has left the run's commits in the user's history.
 	Reverted bool
+	// InBase counts the first of Landed, which came before a rebase. BaseUndone is set once any of those is undone.
+	InBase     int
+	BaseUndone bool
 }
 
 // LastLanded returns the latest landing that stands, or nil.
@@ -31,17 +34,18 @@ func (r *Run) applyToLanding(body event.Body) {
 	case *event.Landing:
 		r.Landing = (*event.Landed)(b)
 	case *event.Landed:
-		r.Landings = Landings{Landed: append(r.Landed, b)}
+		r.Landings = Landings{Landed: append(r.Landed, b), InBase: r.InBase}
 		result := r.Result
-		awaited := result != nil && slices.Contains([]Action{Land, Mend}, r.Next(result).Action)
+		awaited := result != nil && slices.Contains([]Action{Land, Mend, Rebase}, r.Next(result).Action)
 		if r.landMended(b); awaited && len(r.FailingTogether()) == 0 {
 			result.Next = ""
 		}
 		if result != nil {
-			result.Landed, result.NotLanded, result.FailsVerify = true, "", false
+			result.Landed, result.NotLanded, result.FailsVerify, result.Diverged = true, "", false, false
 		}
 	case *event.Undone:
-		r.Landings = Landings{Landed: r.Landed[:min(b.Remaining, len(r.Landed))], Undone: b, Reverted: r.Reverted || b.Reverted}
+		r.Landings = Landings{Landed: r.Landed[:min(b.Remaining, len(r.Landed))], Undone: b, Reverted: r.Reverted || b.Reverted,
+			InBase: min(r.InBase, b.Remaining), BaseUndone: r.BaseUndone || b.Remaining < r.InBase}
 		if result := r.Result; result != nil {
 			result.Landed, result.Next = b.Remaining > 0, ""
 		}

@@ -30,14 +30,16 @@ type Work struct {
 	// Task is the first of theirs, with the latest Message.
 	Task         protocol.Task
 	Base, Commit string
+	// Detached is set if Base is not in the result's history.
+	Detached bool
 }
 
 // Work returns what merging the thread would bring in.
 func (t *Thread) Work() Work {
-	w := Work{ID: t.ID, Task: t.Task, Base: t.Base, Commit: t.Commit}
+	w := Work{ID: t.ID, Task: t.Task, Base: t.Base, Commit: t.Commit, Detached: t.Detached}
 	for from := t.From; from != nil && !from.Merged; from = from.From {
 		message := cmp.Or(w.Task.Message, from.Task.Message)
-		w.Task, w.Base = from.Task, from.Base
+		w.Task, w.Base, w.Detached = from.Task, from.Base, from.Detached
 		w.Task.Message = message
 	}
 	return w
@@ -141,6 +143,17 @@ func (r *Run) saveMerge(b *event.MergeFinished) {
 	}
 }
 
+func (r *Run) saveMend(repair *Thread) {
+	repair.Merged = true
+	b := repair.queued
+	mend := &Repaired{Digest: digestOf(b.Key), Beneath: b.Beneath, Commit: repair.Commit, Threads: len(b.Mends), Conflict: b.Conflict}
+	for _, id := range b.Mends {
+		if t := r.byID[id]; t != nil {
+			t.Mend = mend
+		}
+	}
+}
+
 func (r *Run) finishMerge(b *event.MergeFinished) {
 	for _, t := range r.merging {
 		t.Merging = false
@@ -154,7 +167,7 @@ func (r *Run) finishMerge(b *event.MergeFinished) {
 		}
 		// A repair is in the result only if its own merge took it.
 		if t != nil && t.Repair != nil && t.Repair.Number > r.mergeBegan && !slices.Contains(b.Unused, t.Repair.ID) {
-			t.Repair.Merged = true
+			r.saveMend(t.Repair)
 		}
 		for ; t != nil && !t.Merged; t = t.From {
 			t.Merged, t.Rejection, r.Built.Threads = true, nil, append(r.Built.Threads, t)

@@ -38,10 +38,10 @@ func (r *Run) nextReported(key string) *event.FailedQuery {
 }
 
 // QueryFailed reports whether a query has failed in this attempt, and has not been answered since.
-func (r *Run) QueryFailed(key string) bool { return r.failedQueries[key].error != "" }
+func (a *Attempt) QueryFailed(key string) bool { return a.failedQueries[key].error != "" }
 
 // Provisional reports whether a resume may come to a better answer than a loop that ends now.
-func (r *Run) Provisional() bool { return r.OutOfTurns != "" || len(r.failedQueries) > 0 }
+func (a *Attempt) Provisional() bool { return a.OutOfTurns != "" || len(a.failedQueries) > 0 }
 
 func (r *Run) query(key string) *query {
 	if r.queries[key] == nil {

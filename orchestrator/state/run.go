@@ -19,6 +19,7 @@ package state
 
 import (
 	"slices"
+	"strings"
 
 	"swarm/protocol/event"
 )
@@ -38,6 +39,7 @@ type Run struct {
 	Verified Verified
 
 	Landings
+	Decisions
 	Usage event.Usage
 	// LargestReservation is in dollars.
 	LargestReservation float64
@@ -75,7 +77,11 @@ type Attempt struct {
 	Mistakes []string
 	// OutOfTurns is set once a loop has met its cap on turns, and says so.
 	OutOfTurns string
+	// Sampling is set if it is a sample, and PaysNothing if it only takes threads out.
+	Sampling, PaysNothing bool
 
+	script        *Script
+	redoing       map[string]string  // Revised.Redo
 	failedThreads map[string]*Thread // those not tried again, by their task's digest
 	failedQueries map[string]failedQuery
 	failures      map[string]int // how often each query has failed
@@ -88,7 +94,7 @@ type Attempt struct {
 // New returns the state that the events lead to.
 func New(events ...event.Event) *Run {
 	r := &Run{
-		Attempt: newAttempt(event.Meta{}), Verified: Verified{}, Order: Order{taken: map[Step]bool{}},
+		Attempt: newAttempt(event.Meta{}), Verified: Verified{}, Order: Order{taken: map[Step]bool{}}, Decisions: Decisions{Script: &Script{}},
 		byID: map[string]*Thread{}, byKey: map[string]*Thread{}, queries: map[string]*query{}, shells: map[string]savedShell{}, loops: loops{},
 		results: results{merges: map[string][]savedMerge{}, commits: map[string]bool{}},
 	}
@@ -101,6 +107,7 @@ func New(events ...event.Event) *Run {
 // Apply folds in the next event, and keeps it: the caller must not change it.
 func (r *Run) Apply(e event.Event) {
 	r.clock++
+	r.applyToDecisions(e)
 	switch b := e.Body.(type) {
 	case *event.Meta:
 		r.begin(b)
@@ -108,8 +115,6 @@ func (r *Run) Apply(e event.Event) {
 		r.end(b)
 	case *event.Plan:
 		r.Plan = b
-	case *event.Origin:
-		r.Origin = b
 	case *event.BatchCall:
 		r.Batch = append(r.Batch, b)
 	case *event.Message:
@@ -166,11 +171,12 @@ func sameAccess(a, b *event.Meta) bool {
 func newAttempt(meta event.Meta) Attempt {
 	return Attempt{
 		Meta: meta, failedThreads: map[string]*Thread{}, failedQueries: map[string]failedQuery{}, failures: map[string]int{}, started: map[string]bool{},
+		script: &Script{Shortfall: "the plan has not run to its end", HadWork: map[string]bool{}},
 	}
 }
 
 // Stop notes that the attempt was killed, which no event says. The next Meta implies it.
-func (r *Run) Stop() { stop(r.Current, Unfinished) }
+func (a *Attempt) Stop() { stop(a.Current, Unfinished) }
 
 func stop(threads []*Thread, status event.ThreadStatus) {
 	for _, t := range threads {
@@ -184,9 +190,17 @@ func stop(threads []*Thread, status event.ThreadStatus) {
 func (r *Run) end(result *event.Result) {
 	r.Result = new(*result)
 	stop(r.Current, event.ThreadCancelled)
-	if RanToItsEnd(result.Status) {
-		r.Best = r.Built
+	if r.Settles(result.Status) {
+		r.Best, r.Outdated = r.Built, false
+	}
+	if result.HasAnswer {
+		r.script.Answer = &r.Result.Answer
+	}
+	if RanToItsEnd(result.Status) && !r.Meta.Revision && result.Sample == nil {
 		r.Order.forgetUntaken()
+		if r.Script = r.script; !r.Meta.DryRun {
+			r.script.Shortfall = strings.Join(r.faults(), "; ")
+		}
 	}
 	if result.Status == event.Partial || result.Status == event.Errored {
 		r.Verified.forgetFailed() // the cause may have been chance, or the machine
@@ -201,6 +215,11 @@ func (r *Run) end(result *event.Result) {
 			root.Reminded = false
 		}
 	}
+}
+
+// Settles reports whether what the attempt has built is the run's result, if it ends with this status.
+func (r *Run) Settles(status event.Status) bool {
+	return RanToItsEnd(status) || status == event.Sampled || r.Outdated && (status == event.Blocked || status == event.OverBudget)
 }
 
 // RanToItsEnd reports whether an attempt with this status did all that it could.

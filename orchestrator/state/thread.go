@@ -40,6 +40,7 @@ type Thread struct {
 	// TriedOn is the result on which it was last tried, and rejected.
 	TriedOn string
 
+	queued     *event.ThreadQueued
 	successors []*Thread // those that take its place
 	History
 }
@@ -78,7 +79,7 @@ func (r *Run) From(task protocol.Task) *Thread {
 }
 
 // LastFailed returns the thread that asking for a task with this digest would try again, or nil.
-func (r *Run) LastFailed(digest string) *Thread { return r.failedThreads[digest] }
+func (a *Attempt) LastFailed(digest string) *Thread { return a.failedThreads[digest] }
 
 // Ended reports whether the thread is neither queued nor running.
 func (t *Thread) Ended() bool { return t.Status != Queued && t.Status != Running }
@@ -102,7 +103,9 @@ func (t *Thread) HasWork() bool {
 
 // ReplacedBy returns the thread that has taken this one's place, or nil. Discarding that one gives the place back.
 func (t *Thread) ReplacedBy() *Thread {
-	if i := slices.IndexFunc(t.successors, func(s *Thread) bool { return !s.Discarded || s.ReplacedBy() != nil }); i >= 0 {
+	if i := slices.IndexFunc(t.successors, func(s *Thread) bool {
+		return !s.Discarded || s.ReplacedBy() != nil || s.TurnedDown && !t.Done()
+	}); i >= 0 {
 		return t.successors[i]
 	}
 	return nil
@@ -140,6 +143,9 @@ func (t *Thread) Report() event.ThreadReport {
 	if t.Rejection != nil {
 		report.Rejected = t.Rejection.Reason
 	}
+	if t.TurnedDown {
+		report.Rejected = "user"
+	}
 	if by := t.ReplacedBy(); by != nil {
 		report.ReplacedBy = by.ID
 	}
@@ -147,9 +153,9 @@ func (t *Thread) Report() event.ThreadReport {
 }
 
 // Reports returns the entries of the threads that the attempt has asked for. One that has no outcome counts as cancelled.
-func (r *Run) Reports() []event.ThreadReport {
-	reports := make([]event.ThreadReport, len(r.Current))
-	for i, t := range r.Current {
+func (a *Attempt) Reports() []event.ThreadReport {
+	reports := make([]event.ThreadReport, len(a.Current))
+	for i, t := range a.Current {
 		if reports[i] = t.Report(); !t.Ended() {
 			reports[i].Status = event.ThreadCancelled
 		}
@@ -175,6 +181,7 @@ func (r *Run) applyToThread(e event.Event) {
 	if t == nil {
 		return
 	}
+	t.redo = t.redo.follow(e.Body)
 	switch b := e.Body.(type) {
 	case *event.ThreadStarted:
 		t.Status = Running
@@ -201,8 +208,10 @@ func (r *Run) queue(id string, b *event.ThreadQueued) {
 	from, number := r.From(b.Task), len(r.Current)+1
 	*t = Thread{
 		ID: id, Key: b.Key, Task: b.Task, Branch: b.Branch, Attempt: r.Attempts, Number: number, Place: number, Repairs: r.Asked(b.Repairs),
-		ThreadFinished: event.ThreadFinished{Status: Queued, Base: b.Base}, History: t.History,
+		ThreadFinished: event.ThreadFinished{Status: Queued, Base: b.Base}, History: t.History, queued: b,
 	}
+	t.TurnedDown = t.rejected || from != nil && from.TurnedDown
+	t.Discarded = t.TurnedDown
 	r.Current = append(r.Current, t)
 
 	if from != nil {
@@ -224,7 +233,7 @@ func (r *Run) queue(id string, b *event.ThreadQueued) {
 }
 
 func (r *Run) finish(t *Thread, b *event.ThreadFinished) {
-	t.ThreadFinished = *b
+	t.ThreadFinished, t.Merged = *b, r.inBase[t.ID]
 	r.save(t)
 	if t.Invalid() == nil && failedByItself(b.Status) {
 		r.failedThreads[digestOf(t.Key)] = t

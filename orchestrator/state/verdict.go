@@ -15,7 +15,7 @@ import (
 // Names is how many threads or files a summary or an error lists.
 const Names = 20
 
-// ErrWaiting is the error of a driver that stopped because [Run.Waiting] named a thread.
+// ErrWaiting is the error of a driver that stopped because [Attempt.Waiting] named a thread.
 var ErrWaiting = errors.New("the run stopped before its end, for a thread that needed a grant or a higher cap")
 
 // Ending is how an attempt's driver ended, which the events do not say.
@@ -30,6 +30,8 @@ type Ending struct {
 	Interrupted bool
 	// FilesChanged are the user's files that the driver itself has changed.
 	FilesChanged []string
+	// Shortfall is what the plan's own attempt lacked, if this one is a revision.
+	Shortfall string
 }
 
 // Verdict is an attempt's status before its result is delivered, and what explains that.
@@ -42,8 +44,8 @@ type Verdict struct {
 // Unresolved returns the threads that keep the attempt from being done: those
 // that have not succeeded, or whose work is not merged, and that the plan has
 // neither discarded nor replaced.
-func (r *Run) Unresolved() []*Thread {
-	return slices.DeleteFunc(slices.Clone(r.Current), func(t *Thread) bool { return !t.Unresolved() })
+func (a *Attempt) Unresolved() []*Thread {
+	return slices.DeleteFunc(slices.Clone(a.Current), func(t *Thread) bool { return !t.Unresolved() })
 }
 
 // Unresolved reports whether the thread keeps its attempt from being done.
@@ -53,8 +55,8 @@ func (t *Thread) Unresolved() bool {
 
 // Waiting returns the unresolved threads, and their repairs, that need a grant or a higher cap.
 // One whose outcome stands does not wait: a resume would only replay it.
-func (r *Run) Waiting() (threads []*Thread) {
-	for _, t := range r.Current {
+func (a *Attempt) Waiting() (threads []*Thread) {
+	for _, t := range a.Current {
 		if (t.Status == event.ThreadBudget || t.BlockedOn != nil) && !t.Discarded && !t.stands() && cmp.Or(t.Repairs, t).Unresolved() {
 			threads = append(threads, t)
 		}
@@ -62,13 +64,18 @@ func (r *Run) Waiting() (threads []*Thread) {
 	return threads
 }
 
+// Held returns the threads that a sample has left for a resume.
+func (a *Attempt) Held() []*Thread {
+	return slices.DeleteFunc(a.Unresolved(), func(t *Thread) bool { return t.Status != event.ThreadHeld })
+}
+
 // Verdict judges the attempt. Every call must have ended.
-func (r *Run) Verdict(end Ending) Verdict {
-	capped, blockedOn := r.OutOfTurns, end.BlockedOn
+func (a *Attempt) Verdict(end Ending) Verdict {
+	capped, blockedOn := a.OutOfTurns, end.BlockedOn
 	if end.Cap != nil {
 		capped = end.Cap.Error()
 	}
-	waiting := r.Waiting()
+	waiting := a.Waiting()
 	for _, t := range waiting {
 		if blockedOn = cmp.Or(blockedOn, t.BlockedOn); t.Status == event.ThreadBudget {
 			capped = cmp.Or(capped, t.ID+": "+t.Error)
@@ -83,7 +90,7 @@ func (r *Run) Verdict(end Ending) Verdict {
 		failure = ""
 	}
 
-	switch shortfall := r.shortfall(); {
+	switch shortfall := a.shortfall(); {
 	case end.Interrupted:
 		return Verdict{event.Interrupted, "", blockedOn}
 	case end.BlockedOn != nil:
@@ -96,15 +103,20 @@ func (r *Run) Verdict(end Ending) Verdict {
 		return Verdict{event.Blocked, "", blockedOn}
 	case shortfall != "":
 		return Verdict{event.Partial, shortfall, nil}
+	case len(a.Held()) > 0:
+		return Verdict{Status: event.Sampled}
+	case end.Shortfall != "":
+		return Verdict{event.Partial, end.Shortfall, nil}
 	}
 	return Verdict{Status: event.Done}
 }
 
 // shortfall says what was asked for and did not happen, or "".
-func (r *Run) shortfall() string {
+func (a *Attempt) shortfall() string {
 	var failed, together, rejected, unmerged, parts []string
-	for _, t := range r.Unresolved() {
+	for _, t := range a.Unresolved() {
 		switch {
+		case t.Status == event.ThreadHeld:
 		case !t.Done():
 			failed = append(failed, t.ID)
 		case t.Rejection != nil && t.Rejection.Together:
@@ -124,11 +136,16 @@ func (r *Run) shortfall() string {
 	say(together, "rejected together")
 	say(rejected, "rejected")
 	say(unmerged, "left unmerged (call swarm.MergeThreads or swarm.Discard)")
-	if n := len(r.failedQueries); n > 0 {
-		first := r.failedQueries[slices.Min(slices.Collect(maps.Keys(r.failedQueries)))]
+	return strings.Join(append(parts, a.faults()...), "; ")
+}
+
+// faults says what has gone wrong, apart from threads.
+func (a *Attempt) faults() (parts []string) {
+	if n := len(a.failedQueries); n > 0 {
+		first := a.failedQueries[slices.Min(slices.Collect(maps.Keys(a.failedQueries)))]
 		parts = append(parts, fmt.Sprintf("%s failed: %s", text.Count(n, "model call"), first.error))
 	}
-	return strings.Join(append(parts, r.Mistakes[:min(len(r.Mistakes), 3)]...), "; ")
+	return append(parts, a.Mistakes[:min(len(a.Mistakes), 3)]...)
 }
 
 // Action is a command that carries on from a result.
@@ -138,6 +155,7 @@ type Action string
 const (
 	Resume Action = "resume"
 	Land   Action = "land"
+	Rebase Action = "rebase"
 	Mend   Action = "mend" // go to a branch that fails verify
 	Show   Action = "show" // look at a thread that a resume would only reject again
 )
@@ -165,6 +183,10 @@ func (r *Run) Next(result *event.Result) Next {
 		return Next{Action: Resume, Grant: result.BlockedOn.Grant}
 	case result.Needs != nil:
 		return Next{Action: Resume, Budget: result.Needs.BudgetUSD}
+	case result.Sample != nil:
+		return Next{Action: Resume}
+	case result.Diverged:
+		return Next{Action: Rebase}
 	case result.Status == event.Errored && r.Meta.Mode != event.ModeExec && len(r.Current) == 0 && r.Usage == event.Usage{}:
 		return Next{} // there is nothing to carry on from
 	case result.Status == event.Partial && len(r.FailingTogether()) > 0:
@@ -182,9 +204,9 @@ func (r *Run) Next(result *event.Result) Next {
 }
 
 // onlyRejections reports whether all that the attempt lacks is threads that were rejected, and that no repair is for.
-func (r *Run) onlyRejections() bool {
-	open := r.Unresolved()
-	return len(open) > 0 && len(r.failedQueries)+len(r.Mistakes) == 0 && !slices.ContainsFunc(open, func(t *Thread) bool { return t.Rejection == nil || t.Repair != nil })
+func (a *Attempt) onlyRejections() bool {
+	open := a.Unresolved()
+	return len(open) > 0 && len(a.failedQueries)+len(a.Mistakes) == 0 && !slices.ContainsFunc(open, func(t *Thread) bool { return t.Rejection == nil || t.Repair != nil })
 }
 
 // FailingBranch holds a run's threads that fail verify together.
@@ -199,6 +221,8 @@ func (n Next) Command(run string) string {
 		return fmt.Sprintf("git worktree add ../swarm-%s %s", run, n.Branch)
 	case n.Action == Mend:
 		return "git switch " + n.Branch
+	case n.Action == Rebase:
+		return fmt.Sprintf("swarm resume %s --rebase", run)
 	case n.Action == Show:
 		return fmt.Sprintf("swarm show %s --thread %s", run, n.Thread)
 	case n.Budget > 0:

@@ -56,6 +56,8 @@ type Result struct {
 	NotLanded string `json:"not_landed,omitzero"`
 	// FailsVerify is set if that is because the result itself fails verify.
 	FailsVerify bool `json:"fails_verify,omitzero"`
+	// Diverged is set if that is because the user's branch has changed, so that the run has to be rebased.
+	Diverged bool `json:"diverged,omitzero"`
 	// Needs is set if a cap stopped the attempt, and there is enough to go by.
 	Needs *Needs `json:"needs,omitzero"`
 	// Sample is set if threads were held back from one.

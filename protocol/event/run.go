@@ -163,13 +163,15 @@ type BatchCall struct {
 	Discard []string       `json:"discard,omitzero"`
 }
 
-// Origin is where the user stood when the run began.
+// Origin is where the user stood when the run began, or was rebased.
 type Origin struct {
 	Branch string `json:"branch"` // "" on a detached HEAD
 	Head   string `json:"head"`   // "" if the branch had no commit
 	// Base is the commit that the run's result grows from.
 	Base  string `json:"base"`
 	Dirty bool   `json:"dirty,omitzero"`
+	// Holds are the threads that have landed in Base.
+	Holds []string `json:"holds,omitzero"`
 }
 
 // Landing is a Landed that is about to happen. After a crash, git says whether it did.

@@ -47,6 +47,10 @@ type ThreadQueued struct {
 	Branch string        `json:"branch"`
 	// Repairs is the thread whose conflict or broken verify this one mends.
 	Repairs string `json:"repairs,omitzero"`
+	// Mends are all of the threads that a repair is for. With Conflict their markers are in Base, and Beneath is Base without them.
+	Mends    []string `json:"mends,omitzero"`
+	Conflict bool     `json:"conflict,omitzero"`
+	Beneath  string   `json:"beneath,omitzero"`
 	// Retries is the failed thread that had the very same task.
 	Retries string `json:"retries,omitzero"`
 }
@@ -74,6 +78,8 @@ type ThreadFinished struct {
 	DurationMS   int64      `json:"duration_ms"`
 	// Concerns are what a reviewer should look at, such as "deleted tests: a_test.go".
 	Concerns []string `json:"concerns,omitzero"`
+	// Detached is set if the work conflicts with the base that it was queued on. Base is then a copy of its former one, with no history.
+	Detached bool `json:"detached,omitzero"`
 	// Replayed is set if the outcome comes from an earlier attempt.
 	Replayed bool `json:"replayed,omitzero"`
 }
@@ -114,8 +120,9 @@ type MergeFinished struct {
 	Rejected []protocol.Rejection `json:"rejected"`
 	Commit   string               `json:"commit"`
 	Summary  string               `json:"summary"`
-	// Message is the plan's, for the commit that lands.
-	Message string `json:"message,omitzero"`
+	// Message and Together are as the plan asked.
+	Message  string `json:"message,omitzero"`
+	Together bool   `json:"together,omitzero"`
 	// Failing is Commit with the threads that are rejected together, if it fails verify.
 	Failing string `json:"failing,omitzero"`
 	// Untried are the rejected threads that were not tried again, since nothing that bears on them has changed.

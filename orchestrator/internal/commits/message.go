@@ -41,12 +41,15 @@ func (l *line) message(ctx context.Context, tree string, merges []state.Merge) (
 		return messages[0], nil
 	}
 
-	subject, err := l.describe(ctx, tree)
+	var subject string
+	var err error
 	switch titles = distinct(titles); {
 	case l.Settings.Squash && l.Goal != "":
 		subject = text.Title(l.Goal)
 	case len(titles) == 1 && strings.Contains(titles[0], " ") && len(titles[0]) <= subjectLength: // one word is a label, or a file
 		subject, titles = titles[0], nil
+	default:
+		subject, err = l.describe(ctx, tree)
 	}
 	body := ""
 	for i, title := range slices.DeleteFunc(titles, func(title string) bool { return title == "" }) {

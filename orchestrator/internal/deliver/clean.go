@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"swarm/orchestrator/state"
+	"swarm/protocol/event"
 	"swarm/worktree"
 	"swarm/worktree/checkout"
 )
@@ -17,7 +18,7 @@ func CleanBranches(ctx context.Context, repo *worktree.Repo, id string, run *sta
 	if len(names) == 0 || err != nil {
 		return nil, nil, err
 	}
-	held, err := heldCommits(ctx, repo, run)
+	held, err := heldCommits(ctx, repo, run, run.Landed)
 	for _, commit := range held {
 		more, failed := repo.Refs.DeleteBranches(ctx, names, commit, force)
 		deleted, err = append(deleted, more...), errors.Join(err, failed)
@@ -30,20 +31,20 @@ func CleanBranches(ctx context.Context, repo *worktree.Repo, id string, run *sta
 }
 
 // heldCommits returns usersCommit, and the result of each landing that is in it or still on its own branch.
-func heldCommits(ctx context.Context, repo *worktree.Repo, run *state.Run) ([]string, error) {
+func heldCommits(ctx context.Context, repo *worktree.Repo, run *state.Run, landings []*event.Landed) ([]string, error) {
 	user, err := usersCommit(ctx, repo, run)
 	held := []string{user}
-	for _, landed := range run.Landed {
+	for _, landed := range landings {
 		tip, _ := repo.Refs.Resolve(ctx, "refs/heads/"+landed.Branch) // it may be gone
-		for _, tip := range []string{user, tip} {
-			if stands, failed := holds(ctx, repo, tip, landed); stands && !landed.Uncommitted {
-				held = append(held, landed.Result)
-			} else {
-				err = errors.Join(err, failed)
-			}
+		if !landed.Uncommitted && slices.ContainsFunc([]string{user, tip}, func(tip string) bool {
+			stands, failed := holds(ctx, repo, tip, landed)
+			err = errors.Join(err, failed)
+			return stands
+		}) {
+			held = append(held, landed.Result)
 		}
 	}
-	return slices.Compact(held), err
+	return held, err
 }
 
 // Forget lets git drop what only a run's log needs: its landed results, and the uncommitted changes that it started from.
@@ -51,7 +52,11 @@ func Forget(ctx context.Context, repo *worktree.Repo, id string, run *state.Run)
 	if run.Origin == nil {
 		return nil
 	}
-	return errors.Join(repo.Refs.Unpin(ctx, id), checkout.Of(repo).Forget(ctx, startOf(run.Origin)))
+	err := repo.Refs.Unpin(ctx, id)
+	for _, origin := range append(run.Origins, run.Origin) {
+		err = errors.Join(err, checkout.Of(repo).Forget(ctx, startOf(origin)))
+	}
+	return err
 }
 
 // usersCommit is the tip of the branch that a run was for or, if that is gone,

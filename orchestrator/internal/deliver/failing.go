@@ -61,12 +61,21 @@ func (o *Origin) WithMended(ctx context.Context, result state.Merged) (_ state.M
 		return result, nil
 	}
 	var failing state.Merge
+	var threads []*state.Thread
+	var revised bool
+	var latest string
 	o.Recorder.View(func(run *state.Run) {
+		revised, latest = run.Revised, run.Failing.Failing
 		for _, t := range run.FailingTogether() {
-			result.Threads, failing.Work = append(slices.Clip(result.Threads), t), append(failing.Work, t.Work())
+			threads, failing.Work = append(threads, t), append(failing.Work, t.Work())
 		}
 	})
-	result.Merges = append(slices.Clip(result.Merges), failing)
+	if revised { // a mend from before that holds work which the user has since taken out
+		if current, err := o.Repo.Refs.IsAncestor(ctx, latest, mended); !current || len(threads) == 0 || err != nil {
+			return result, err
+		}
+	}
+	result.Threads, result.Merges = slices.Concat(result.Threads, threads), append(slices.Clip(result.Merges), failing)
 	result.Commit, err = o.Repo.Merger.Merge(ctx, cmp.Or(result.Commit, mended), mended, "Merge "+state.FailingBranch(o.Run))
 	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
 		err = fmt.Errorf("%s has a %w with what the run merged later. On that branch, run: git merge %s", state.FailingBranch(o.Run), conflict, ResultBranch(o.Run))

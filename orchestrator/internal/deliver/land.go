@@ -42,13 +42,23 @@ func (r Refusal) Error() string { return string(r) }
 // ErrResultFails is part of a refusal that is for the result's own failure of verify.
 var ErrResultFails = errors.New("the result fails verify")
 
+// ErrDiverged is part of a refusal that a rebase of the run would mend.
+var ErrDiverged = errors.New("the user's branch no longer fits the result")
+
+func (l Landing) diverged(how string) error {
+	return errors.Join(Refusal(fmt.Sprintf("%s. To go on from your branch as it is now, run: %s", how, state.Next{Action: state.Rebase}.Command(l.Run))), ErrDiverged)
+}
+
 // Hold delivers a result by testing it and leaving it on its branch.
-type Hold struct{ Verifier Verifier }
+type Hold struct {
+	Verifier Verifier
+	Why      string
+}
 
 // Deliver implements the session's Deliverer.
 func (h Hold) Deliver(ctx context.Context, result state.Merged) (Receipt, error) {
 	_, err := resultMustPass(ctx, h.Verifier, result.Commit)
-	return Receipt{Held: "--no-land was given"}, err
+	return Receipt{Held: h.Why}, err
 }
 
 // mustPass returns the commit that passed: the given one, or that with the files that verify regenerates.
@@ -85,6 +95,10 @@ func (l Landing) Deliver(ctx context.Context, result state.Merged) (Receipt, err
 		switch {
 		case refused && notLanded.Reason == checkout.Moved && try < landTries:
 			continue
+		case refused && notLanded.Reason == checkout.Reset && l.start.Branch != "" && notLanded.Detail != l.start.Branch:
+			return Receipt{}, l.diverged(notLanded.Detail + " lacks the commit at which the run started")
+		case refused && notLanded.Reason == checkout.Reset:
+			return Receipt{}, l.diverged(notLanded.Error())
 		case refused:
 			return Receipt{}, Refusal(notLanded.Error() + ". " + notLanded.Advice() + ", then run: swarm land " + l.Run)
 		case errors.Is(err, thread.ErrHookRefused):
@@ -203,7 +217,11 @@ func (l Landing) verify(ctx context.Context, user checkout.Position, commit stri
 			return "", err
 		}
 	}
-	return mustPass(ctx, l.Verifier, commit, "the result merged with your new commits")
+	passed, err := mustPass(ctx, l.Verifier, commit, "the result merged with your new commits")
+	if why, fails := errors.AsType[Refusal](err); fails {
+		err = errors.Join(why+Refusal("\nTo have the threads repaired on your branch as it is now, run: "+state.Next{Action: state.Rebase}.Command(l.Run)), ErrDiverged)
+	}
+	return passed, err
 }
 
 // dropMergedBranches deletes the threads' branches that a landed result holds.

@@ -43,6 +43,8 @@ type Options struct {
 	// Repo is nil outside a repository, and NoRepo then says why.
 	Repo   *worktree.Repo
 	NoRepo error
+	// Rebase has the run start anew from where the user stands.
+	Rebase bool
 	// Abort ends the attempt with an error.
 	Abort func(error)
 }
@@ -86,8 +88,8 @@ func (o *Origin) look(ctx context.Context) (err error) {
 	}
 
 	o.start = startOf(saved)
-	if has, err := o.Repo.Objects.Has(ctx, saved.Base); err != nil || !has {
-		return cmp.Or(err, fmt.Errorf("run %s began at commit %.12s, which this repository no longer has. Start a new run", o.Run, saved.Base))
+	if has, err := o.Repo.Objects.Has(ctx, saved.Base); err != nil || !has && !o.Rebase {
+		return cmp.Or(err, fmt.Errorf("run %[1]s began at commit %.12[2]s, which this repository no longer has. Run: swarm resume %[1]s --rebase", o.Run, saved.Base))
 	}
 	branches, err := o.Repo.Refs.Branches(ctx, BranchPrefix(o.Run))
 	if err != nil {
@@ -96,7 +98,10 @@ func (o *Origin) look(ctx context.Context) (err error) {
 	for _, b := range branches {
 		o.tips[b.Name] = b.Commit
 	}
-	return o.settleLanding(ctx)
+	if err := o.settleLanding(ctx); err != nil || !o.Rebase {
+		return err
+	}
+	return o.rebase(ctx)
 }
 
 func (o *Origin) lookAtCheckout(ctx context.Context, dirty bool) (checkout.Start, error) {
@@ -174,20 +179,23 @@ func (o *Origin) Keep(ctx context.Context, branch, commit string) error {
 	return o.Repo.Refs.SetBranch(ctx, kept, commit)
 }
 
-// MoveResult puts the result branch at a commit, also once ctx has ended. Look must have succeeded.
+// MoveResult puts the result branch at a commit, or for "" removes it, also once ctx has ended. Look must have succeeded.
 func (o *Origin) MoveResult(ctx context.Context, commit string) error {
 	ctx, branch := context.WithoutCancel(ctx), ResultBranch(o.Run)
-	if commit == o.resultAt {
+	if commit == o.resultAt && commit != "" {
 		return nil
 	}
 	// The branch alone holds the user's own commits on it and, after an undo, the threads' work.
 	tip := o.tips[branch]
-	onlyCopy := recorder.Read(o.Recorder, func(run *state.Run) bool { return !run.Made(tip) || run.Undone != nil })
+	onlyCopy := recorder.Read(o.Recorder, func(run *state.Run) bool { return !run.Made(tip) || run.Undone != nil && !run.Revised })
 	if o.resultAt == "" && tip != "" && tip != commit && onlyCopy {
 		if err := o.Keep(ctx, branch, tip); err != nil {
 			return err
 		}
 	}
-	o.resultAt = commit
+	if o.resultAt = commit; commit == "" {
+		_, err := o.Repo.Refs.DeleteBranches(ctx, []string{branch}, "", true)
+		return err
+	}
 	return o.Repo.Refs.SetBranch(ctx, branch, commit)
 }

@@ -18,9 +18,10 @@ import (
 // This file works out what the user's branch is to gain. Landed commits are new ones,
 // so git's history does not say what the branch has of the run. The log does.
 
-// lastStanding returns the latest landing that the user has, or nil.
+// lastStanding returns the latest landing since any rebase that the user has, or nil.
 func (l Landing) lastStanding(ctx context.Context, user string) (*event.Landed, error) {
-	for _, landed := range slices.Backward(l.landings().Landed) {
+	past := l.landings()
+	for _, landed := range slices.Backward(past.Landed[past.InBase:]) {
 		if l.start.Dirty {
 			return landed, nil
 		}
@@ -63,7 +64,7 @@ func (l Landing) combine(ctx context.Context, user, result, since string, last *
 		}
 	}
 	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
-		err = Refusal(fmt.Sprintf("the result conflicts in %s with commits that your branch has gained. To resolve that by hand, run: git merge %s", text.List(conflict.Files, state.Names), ResultBranch(l.Run)))
+		err = l.diverged(fmt.Sprintf("the result conflicts in %s with commits that your branch has gained. To resolve that by hand, run: git merge %s", text.List(conflict.Files, state.Names), ResultBranch(l.Run)))
 	}
 	return merged, err
 }

@@ -59,6 +59,16 @@ func New(o Options) *Queue {
 	return &Queue{Options: o, slot: schedule.NewSlots(1), named: map[string]bool{}}
 }
 
+// Again makes a merge that an earlier attempt made, under its number, and waits for it. No other may be under way.
+func (q *Queue) Again(ctx context.Context, before *event.MergeFinished) {
+	request := &protocol.MergeRequest{Only: true, Threads: slices.Clone(before.Merged), Together: before.Together, Message: before.Message}
+	for _, r := range before.Rejected {
+		request.Threads = append(request.Threads, r.ID)
+	}
+	q.requests = before.Request - 1
+	q.Merge(ctx, request)()
+}
+
 // Merge joins the queue, and returns the function that waits for the outcome.
 func (q *Queue) Merge(ctx context.Context, request *protocol.MergeRequest) func() *protocol.MergeResult {
 	s := q.Scheduler
@@ -98,7 +108,7 @@ func (q *Queue) merge(ctx context.Context, number int, request *protocol.MergeRe
 	}
 	s.Order.Await(ctx, step(state.MergeBegun, number))
 	var threads []state.Thread
-	var unchanged, notes []string
+	var unchanged, notes, detached []string
 	inputs, files := []string{head}, map[string][]string{}
 	s.Recorder.Update(func(run *state.Run, emit recorder.Emit) {
 		var wanted []*state.Thread
@@ -110,6 +120,9 @@ func (q *Queue) merge(ctx context.Context, number int, request *protocol.MergeRe
 		for _, t := range wanted {
 			if t.HasWork() {
 				threads, started.Threads, inputs = append(threads, *t), append(started.Threads, t.ID), append(inputs, t.ID, t.Commit)
+				if work := t.Work(); work.Detached && !slices.Contains(detached, work.Base) {
+					detached = append(detached, work.Base)
+				}
 				for from := t; from != nil && !from.Merged; from = from.From {
 					files[t.ID] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(files[t.ID], from.FilesChanged))))
 				}
@@ -123,15 +136,24 @@ func (q *Queue) merge(ctx context.Context, number int, request *protocol.MergeRe
 	})
 	s.Order.Take(step(state.MergeBegun, number))
 
-	f, headFails, err := q.gate(ctx, head, q.newBatch(ctx, threads, files), request)
+	onto := head
+	if len(detached) > 0 { // git has to find their bases in the result's history
+		if onto, err = s.Repo.Objects.Commit(ctx, head, append([]string{head}, detached...), "Take in the bases of detached threads"); err != nil {
+			return nil, err
+		}
+	}
+	f, headFails, err := q.gate(ctx, onto, q.newBatch(ctx, threads, files), request)
 	if err != nil {
 		return nil, err
+	}
+	if len(f.Merged) == 0 {
+		f.Commit = head
 	}
 	if headFails {
 		s.Recorder.Notice("verify fails before any of these threads is merged, so none is blamed. Only a result that passes will land")
 		notes = append(notes, "verify fails on the result, as it did before these threads")
 	}
-	f.Request, f.Key, f.Message = number, protocol.Digest(inputs...), request.Message
+	f.Request, f.Key, f.Message, f.Together = number, protocol.Digest(inputs...), request.Message, request.Together
 	f.Summary = summary(f, unchanged, notes)
 	if len(threads) > 0 {
 		s.Order.Await(ctx, step(state.MergeAnswered, number))
@@ -177,11 +199,16 @@ func choose(run *state.Run, request *protocol.MergeRequest, emit recorder.Emit) 
 		}
 	}
 	for _, id := range request.Threads {
-		switch t := run.Asked(id); {
+		t := run.Asked(id)
+		for t != nil && t.TurnedDown && t.From != nil && (t.From.TurnedDown || t.From.Done() && t.From.Open()) {
+			t = t.From // it has its place back
+		}
+		switch {
 		case t == nil || t.Repairs != nil:
 			mistake := &event.Mistake{Text: fmt.Sprintf("MergeOnly: there is no thread %q", id)}
 			emit("", mistake)
 			problems = append(problems, mistake.Text)
+		case t.TurnedDown: // that is no fault for the plan to mend
 		case t.Discarded:
 			problems = append(problems, fmt.Sprintf("left out %s: it was discarded", id))
 		case !t.Done():

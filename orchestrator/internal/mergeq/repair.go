@@ -17,6 +17,7 @@ import (
 	"swarm/orchestrator/internal/schedule"
 	"swarm/orchestrator/state"
 	"swarm/protocol"
+	"swarm/protocol/event"
 	"swarm/worktree"
 )
 
@@ -37,7 +38,8 @@ type brief struct {
 	Files        []string
 	Hunks        string
 	Tasks, Other []string
-	More         int // tasks that there is no room for
+	Rejected     []string // by the user
+	More         int      // tasks that there is no room for
 }
 
 // Paid implements gate.Bench.
@@ -116,10 +118,23 @@ func (b *batch) startRepair(r gate.Repair) (func() (gate.Repaired, error), error
 	if err != nil {
 		return nil, err
 	}
-	if base, err = b.savedBase(digest, base); err != nil {
+	mend, err := b.earlierMend(r, beneath.Commit)
+	if err != nil {
 		return nil, err
 	}
-	wait := b.Scheduler.Repair(b.ctx, owner.ID, task, base, digest)
+	if mend != nil {
+		digest, beneath.Commit = mend.Digest, mend.Beneath
+	} else if why := b.Unpaid(); why != "" && owner.ByAgent() && !b.paidFor(digest) {
+		return func() (gate.Repaired, error) { return gate.Repaired{Problem: why}, nil }, nil
+	}
+	queued := &event.ThreadQueued{Task: task, Repairs: owner.ID, Conflict: r.Conflict, Beneath: beneath.Commit}
+	for _, p := range r.Parts {
+		queued.Mends = append(queued.Mends, p.ID)
+	}
+	if queued.Base, err = b.savedBase(digest, base); err != nil {
+		return nil, err
+	}
+	wait := b.Scheduler.Repair(b.ctx, queued, digest)
 	return func() (gate.Repaired, error) {
 		repair := wait()
 		b.repairs = append(b.repairs, repair)
@@ -127,13 +142,43 @@ func (b *batch) startRepair(r gate.Repair) (func() (gate.Repaired, error), error
 			return gate.Repaired{Problem: fmt.Sprintf("%s ended as %s: %s", repair.ID, repair.Status, repair.Error)}, nil
 		}
 		patch := &gate.Patch{From: beneath.Commit, To: repair.Commit, By: repair.ID}
-		if owner.ByAgent() {
+		if owner.ByAgent() && mend == nil {
 			if problem, err := b.objection(told, patch, repair); problem != "" || err != nil {
 				return gate.Repaired{Problem: problem}, err
 			}
 		}
 		return gate.Repaired{Patch: patch}, nil
 	}, nil
+}
+
+func (b *batch) paidFor(digest string) bool {
+	return recorder.Read(b.Recorder, func(run *state.Run) bool {
+		earlier := run.ThreadByKey(schedule.Key(digest, 1))
+		return earlier != nil && earlier.Paid()
+	})
+}
+
+// earlierMend returns the repair with which the same work merged before the user changed the result, if it applies to beneath.
+func (b *batch) earlierMend(r gate.Repair, beneath string) (*state.Repaired, error) {
+	mend := b.threads[r.Parts[0].ID].Mend
+	if mend == nil || mend.Threads != len(r.Parts) || mend.Conflict != r.Conflict || !b.paidFor(mend.Digest) ||
+		slices.ContainsFunc(r.Parts, func(p *gate.Part) bool { return b.threads[p.ID].Mend != mend }) ||
+		!recorder.Read(b.Recorder, func(run *state.Run) bool { return run.Revised }) {
+		return nil, nil
+	}
+	for _, commit := range []string{mend.Beneath, mend.Commit} {
+		if has, err := b.Repo.Objects.Has(b.ctx, commit); !has || err != nil {
+			return nil, err
+		}
+	}
+	_, err := b.Repo.Merger.Replay(b.ctx, mend.Beneath, mend.Commit, beneath)
+	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
+		err = b.settle(conflict)
+	}
+	if errors.As(err, new(*worktree.Conflict)) {
+		return nil, nil
+	}
+	return mend, err
 }
 
 // savedBase returns the base that an earlier attempt gave a repair, so that its work is reused, or else the given one.
@@ -200,6 +245,13 @@ func (b *batch) repairTask(owner state.Thread, told brief) (protocol.Task, error
 	for _, p := range told.With {
 		add(&told.Other, b.threads[p.ID].Task)
 	}
+	b.Recorder.View(func(run *state.Run) {
+		for _, t := range run.Current {
+			if t.TurnedDown && len(told.Rejected) < repairOthers {
+				add(&told.Rejected, t.Task)
+			}
+		}
+	})
 	var prompt strings.Builder
 	err := template.Must(template.New("repair").Parse(repairPrompt)).Execute(&prompt, told)
 	task := protocol.Task{

@@ -15,7 +15,7 @@ import (
 
 // run puts the batch through the gate, and returns the parts that it did not try.
 func (b *batch) run(head string, request *protocol.MergeRequest) (out gate.Outcome, untried []*gate.Part, err error) {
-	if !request.Only && !request.Together {
+	if (!request.Only || b.Meta.Revision) && !request.Together {
 		if untried, err = b.unaffected(head); err != nil {
 			return out, nil, err
 		}

@@ -14,7 +14,7 @@ import (
 
 // guard fails a thread whose work is out of bounds, wherever it ran.
 func (s *Scheduler) guard(ctx context.Context, r *request, f *event.ThreadFinished) error {
-	if f.Status != event.ThreadDone {
+	if f.Status != event.ThreadDone || r.saved.AsItIs {
 		return nil
 	}
 	err := thread.Bounds{Settings: &s.Settings, Scope: r.Task.Scope, Since: r.since()}.Check(ctx, s.Repo, f.Commit)

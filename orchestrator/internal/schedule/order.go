@@ -85,6 +85,13 @@ func (o *Order) Take(step state.Step) {
 	}
 }
 
+// Drop ends all waiting for steps, since no plan is left to take them.
+func (o *Order) Drop() {
+	for _, step := range o.steps {
+		o.Take(step)
+	}
+}
+
 // SetAside notes a call that cannot lead to a step, until done is called.
 func (o *Order) SetAside() (done func()) { return o.count(&o.aside) }
 

@@ -1,7 +1,10 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +14,7 @@ import (
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
+	"swarm/worktree"
 )
 
 func (r *request) mayReplay() bool {
@@ -34,20 +38,89 @@ func (s *Scheduler) replay(ctx context.Context, r *request) (*event.ThreadFinish
 		again.Commit = r.Base
 		return &again, nil
 	}
-	commit, err := s.Repo.Carry(ctx, again.Commit, again.Base, r.Base, r.ByAgent())
-	if commit == "" || err != nil {
+	was := again.Commit
+	if fits, err := s.fit(ctx, r, &again); !fits || err != nil {
 		return nil, err
 	}
 	// A branch that is gone, or as it was left, follows. One that the user has worked on is theirs.
+	var err error
 	switch tip := s.Branches.Tip(r.Branch); {
-	case commit == r.Base || tip == commit:
-	case tip == "" || tip == again.Commit:
-		err = s.Repo.Refs.SetBranch(ctx, r.Branch, commit)
+	case again.Commit == r.Base || tip == again.Commit || r.saved.AsItIs && (tip != "" || !r.TurnedDown):
+	case tip == "" || tip == was:
+		err = s.Repo.Refs.SetBranch(ctx, r.Branch, again.Commit)
 	case r.Repairs == nil:
 		s.Recorder.Notice("%s has commits that %s did not make. They stay there, and are no part of the run: merge them yourself", r.Branch, r.ID)
 	}
-	again.Commit = commit
 	return &again, err
+}
+
+// fit moves an outcome onto the thread's base, or else gives the thread the outcome's. It reports whether either holds.
+func (s *Scheduler) fit(ctx context.Context, r *request, f *event.ThreadFinished) (fits bool, err error) {
+	has, err := s.Repo.Objects.Has(ctx, f.Commit)
+	switch {
+	case err != nil:
+		return false, err
+	case r.saved.AsItIs && has:
+		r.Base = f.Base
+	case r.saved.AsItIs:
+		f.Commit = r.Base
+	case r.saved.Keep && has:
+		return s.keep(ctx, r, f)
+	default:
+		f.Commit, err = s.Repo.Carry(ctx, f.Commit, f.Base, r.Base, r.ByAgent())
+		f.Detached = false
+	}
+	return f.Commit != "", err
+}
+
+// keep moves work onto the thread's base as git would. Work that conflicts there is detached: it gets a copy of its own
+// base with no history, so that a merge meets the same conflict, and brings in nothing that the user has taken out.
+func (s *Scheduler) keep(ctx context.Context, r *request, f *event.ThreadFinished) (fits bool, err error) {
+	moved, err := s.Repo.Merger.Transplant(ctx, f.Commit, f.Base, r.Base)
+	if !errors.As(err, new(*worktree.Conflict)) {
+		if f.Commit, f.Detached = moved, false; moved == r.Base {
+			f.FilesChanged = nil
+		}
+		return err == nil, err
+	}
+	if r.From != nil { // it would lack the work that it now goes on from
+		return false, nil
+	}
+	if !f.Detached {
+		root, err := s.Repo.Objects.Commit(ctx, f.Base, nil, "What "+r.ID+" started from")
+		if err != nil {
+			return false, err
+		}
+		if f.Commit, err = s.Repo.Objects.Commit(ctx, f.Commit, []string{root}, commitMessage(s.Meta.Run, &r.Thread)); err != nil {
+			return false, err
+		}
+		f.Base, f.Detached = root, true
+	}
+	r.Base = f.Base
+	return true, nil
+}
+
+// redo has an agent answer its feedback on the files as it left them, and then moves its work to the thread's base.
+func (s *Scheduler) redo(ctx context.Context, r *request) (*event.ThreadFinished, error) {
+	if has, err := s.Repo.Objects.Has(ctx, r.saved.Redo.Commit); !has || err != nil {
+		return nil, cmp.Or(err, fmt.Errorf("the work of %s is no longer in this repository, so it cannot be redone. Reject it", r.ID))
+	}
+	base := r.Base
+	r.Base = r.saved.Redo.Base
+	f, err := s.run(ctx, r)
+	if err != nil {
+		return f, err
+	}
+	f.Base, f.Commit, f.Detached = r.Base, cmp.Or(f.Commit, r.saved.Redo.Commit), r.saved.Redo.Detached
+	if base == r.Base || f.Status != event.ThreadDone && f.Status != event.ThreadFailed && f.Status != event.ThreadTimeout {
+		return f, nil // a resume goes on from here
+	}
+	ctx, r.Base = context.WithoutCancel(ctx), base
+	fits, err := s.keep(ctx, r, f)
+	if !fits {
+		r.Base, f.Status, f.Error = f.Base, event.ThreadFailed, "its work conflicts with that of the thread which it goes on from"
+	}
+	return f, errors.Join(err, s.Repo.Refs.SetBranch(ctx, r.Branch, f.Commit))
 }
 
 // stillBlocked reports whether an outside agent would only be blocked again. It
@@ -67,6 +140,14 @@ func (s *Scheduler) stillBlocked(r *request) bool {
 func (s *Scheduler) resumeAgent(ctx context.Context, r *request, job *thread.Job) error {
 	switch {
 	case !r.ByAgent():
+		return nil
+	case r.saved.Redo != nil:
+		job.Redo, job.Partial = true, r.saved.Redo.Commit
+		if r.Task.Agent == thread.Builtin { // the state lets go of a finished conversation
+			job.Earlier = slices.DeleteFunc(slices.Clone(s.Earlier), func(e event.Event) bool { return e.Thread != r.ID })
+		} else if r.saved.Redo.Started {
+			job.Partial = cmp.Or(s.Branches.Tip(r.Branch), job.Partial)
+		}
 		return nil
 	case !r.Task.UsesWorktree():
 		job.Earlier = r.saved.Steps

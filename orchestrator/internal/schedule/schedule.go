@@ -38,6 +38,8 @@ type Branches interface {
 // Options are what a Scheduler works with.
 type Options struct {
 	Recorder *recorder.Recorder
+	// Earlier is the log of the attempts before.
+	Earlier  []event.Event
 	Meta     *event.Meta
 	Settings config.Settings
 	Repo     *worktree.Repo // nil outside a repository
@@ -65,6 +67,7 @@ type Scheduler struct {
 	metThreadCap            atomic.Bool
 	batchEnded              atomic.Pointer[chan struct{}] // see BeginBatch
 	warnOfDisplaced         sync.Once
+	sample                  sampler
 	// cancels has a lock of its own, since a view cancels threads while it holds up the recorder.
 	cancels sync.Map // context.CancelFunc by thread ID
 }
@@ -81,9 +84,11 @@ func New(o Options) *Scheduler {
 func Go[T any](s *Scheduler, work func() T) (wait func() T) {
 	var answer T
 	answered, ended := make(chan struct{}), s.Order.count(&s.Order.open)
+	s.sample.count(&s.sample.calls, 1)
 	s.work.Go(func() error {
 		defer close(answered)
 		defer ended()
+		defer s.sample.count(&s.sample.calls, -1)
 		answer = work()
 		return nil
 	})

@@ -16,7 +16,7 @@ type Slots struct {
 // NewSlots returns n slots.
 func NewSlots(n int) *Slots { return &Slots{free: n} }
 
-// A Ticket is a place in the queue for a slot. Call Release, once, whether or not it was served.
+// A Ticket is a place in the queue for a slot. Call Release, whether or not it was served.
 type Ticket struct {
 	slots    *Slots
 	served   chan struct{}
@@ -49,11 +49,13 @@ func (t *Ticket) Release() {
 	defer s.mu.Unlock()
 	select {
 	case <-t.served:
-		s.free++
-		s.serve()
+		if !t.released {
+			s.free++
+			s.serve()
+		}
 	default:
-		t.released = true
 	}
+	t.released = true
 }
 
 func (s *Slots) serve() {

@@ -20,6 +20,15 @@ func (s *Scheduler) BeginBatch() (end func()) {
 	return func() { close(ended) }
 }
 
+func (s *Scheduler) awaitBatch(ctx context.Context) {
+	if ended := s.batchEnded.Load(); ended != nil {
+		select {
+		case <-*ended:
+		case <-ctx.Done():
+		}
+	}
+}
+
 // surroundings returns what a thread's agent is told of the run. It is no part of the thread's key.
 func (s *Scheduler) surroundings(ctx context.Context, r *request) (around agent.Surroundings) {
 	if !r.ByAgent() || !r.Task.UsesWorktree() {
@@ -32,12 +41,7 @@ func (s *Scheduler) surroundings(ctx context.Context, r *request) (around agent.
 	if r.Repairs != nil || !r.Writes() { // a repair is told of the other side in its prompt
 		return around
 	}
-	if ended := s.batchEnded.Load(); ended != nil {
-		select {
-		case <-*ended:
-		case <-ctx.Done():
-		}
-	}
+	s.awaitBatch(ctx)
 	s.Recorder.View(func(run *state.Run) {
 		// A thread with no name and no files has nothing to tell.
 		beside := slices.DeleteFunc(slices.Clone(run.Current), func(t *state.Thread) bool {

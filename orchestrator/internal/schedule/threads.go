@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"swarm/internal/thread"
@@ -31,7 +32,9 @@ type request struct {
 	isNew bool
 	// failedBase is the base of the first of the failed threads that it goes on from, or "".
 	failedBase string
-	ticket     *Ticket
+	// settled is nil unless the thread is subject to a sample. See sampler.expect.
+	settled func()
+	ticket  *Ticket
 }
 
 // Thread queues a thread. It is cancelled when ctx ends.
@@ -46,10 +49,17 @@ func (s *Scheduler) Thread(ctx context.Context, task protocol.Task) *Handle {
 	return s.start(ctx, queued, task.Key())
 }
 
+// Again queues a thread as an earlier attempt's plan did, but on the result as it is now.
+func (s *Scheduler) Again(ctx context.Context, before *event.ThreadQueued) *Handle {
+	digest, _, _ := strings.Cut(before.Key, "-")
+	return s.start(ctx, &event.ThreadQueued{Task: before.Task}, digest)
+}
+
 // Repair starts a thread that mends the rejection of another, and returns the function that waits for it.
 // digest stands for its task in its key.
-func (s *Scheduler) Repair(ctx context.Context, of string, task protocol.Task, base, digest string) func() state.Thread {
-	h := s.start(ctx, &event.ThreadQueued{Task: s.withDefaults(task), Base: base, Repairs: of}, digest)
+func (s *Scheduler) Repair(ctx context.Context, repair *event.ThreadQueued, digest string) func() state.Thread {
+	repair.Task = s.withDefaults(repair.Task)
+	h := s.start(ctx, repair, digest)
 	return func() state.Thread {
 		h.Wait()
 		return s.thread(h.ID)
@@ -97,6 +107,9 @@ func (s *Scheduler) start(ctx context.Context, queued *event.ThreadQueued, diges
 		}
 	})
 	s.Order.Take(state.Step{Kind: state.ThreadAsked, Key: r.Key})
+	if r.ByAgent() && r.Repairs == nil {
+		r.settled = s.sample.expect()
+	}
 	done := func() {}
 	if r.Repairs == nil && !r.mayReplay() {
 		done = s.Order.running(r.answered())
@@ -120,7 +133,9 @@ func (s *Scheduler) Cancel(id string) {
 // finish brings a thread to an end, and logs that.
 func (s *Scheduler) finish(ctx context.Context, r *request) *event.ThreadFinished {
 	finished, err := s.outcome(ctx, r)
-	r.ticket.Release()
+	if r.ticket.Release(); r.settled != nil {
+		r.settled()
+	}
 	if finished = cmp.Or(finished, &event.ThreadFinished{}); finished.Replayed {
 		s.Order.Await(ctx, r.answered())
 	}
@@ -147,6 +162,9 @@ func (s *Scheduler) finish(ctx context.Context, r *request) *event.ThreadFinishe
 
 // outcome takes a thread's outcome from the log if it can, and runs the thread if it may.
 func (s *Scheduler) outcome(ctx context.Context, r *request) (*event.ThreadFinished, error) {
+	if s.sample.stopped.Load() { // the plan has asked for it as it was stopped
+		return &event.ThreadFinished{Status: event.ThreadHeld}, nil
+	}
 	if err := r.Invalid(); err != nil {
 		return &event.ThreadFinished{Status: event.ThreadFailed, Error: err.Error()}, nil
 	}
@@ -163,6 +181,12 @@ func (s *Scheduler) outcome(ctx context.Context, r *request) (*event.ThreadFinis
 	if err := s.admit(r.Number); err != nil {
 		return &event.ThreadFinished{Status: event.ThreadBudget, Error: err.Error()}, nil
 	}
+	if chosen, err := s.inSample(ctx, r); !chosen || err != nil {
+		return &event.ThreadFinished{Status: event.ThreadHeld}, err
+	}
+	if r.ByAgent() && recorder.Read(s.Recorder, func(run *state.Run) bool { return run.PaysNothing }) {
+		return &event.ThreadFinished{Status: event.ThreadCancelled, Error: "its work no longer fits its base, and a reject pays for no agent; swarm resume does"}, nil
+	}
 	if r.ByAgent() {
 		if err := s.Ready(ctx); err != nil {
 			return nil, err
@@ -171,12 +195,15 @@ func (s *Scheduler) outcome(ctx context.Context, r *request) (*event.ThreadFinis
 	if err := s.warnOfPayingAgain(ctx, r); err != nil {
 		return nil, err
 	}
+	if r.saved.Redo != nil {
+		return s.redo(ctx, r)
+	}
 	return s.run(ctx, r)
 }
 
 func (s *Scheduler) run(ctx context.Context, r *request) (*event.ThreadFinished, error) {
 	job := thread.Job{ID: r.ID, Key: r.Key, Task: r.Task, Base: r.Base, Since: r.since(), Branch: r.Branch, Message: commitMessage(s.Meta.Run, &r.Thread)}
-	job.Around = s.surroundings(ctx, r)
+	job.Around, job.Feedback = s.surroundings(ctx, r), r.Feedback
 	if err := s.resumeAgent(ctx, r, &job); err != nil {
 		return nil, err
 	}
@@ -204,8 +231,11 @@ func (s *Scheduler) result(id string, finished *event.ThreadFinished) *protocol.
 	t := s.thread(id)
 	f := cmp.Or(t.Answer, finished)
 	status := f.Status
-	if status == event.ThreadPlanned {
+	switch status {
+	case event.ThreadPlanned:
 		status = event.ThreadDone
+	case event.ThreadHeld:
+		status = event.ThreadCancelled
 	}
 	return &protocol.ThreadResult{
 		Answer: protocol.Answer{Error: f.Error}, Result: f.Summary, Success: status == event.ThreadDone,
