@@ -3,9 +3,11 @@ package orchestrator
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"swarm/internal/edits"
 	"swarm/internal/patch"
+	"swarm/internal/pathset"
 	"swarm/internal/runlog"
 	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/state"
@@ -21,6 +23,9 @@ const reviewBytes = 64 << 20
 func (e *Engine) Review(ctx context.Context, stored runlog.Run, run *state.Run, hide func(string) string) (*edits.Review, error) {
 	if run.Meta.Mode == event.ModeExec {
 		return nil, fmt.Errorf("run %[1]s worked in place, and has no threads to review. See its changes with: swarm diff %[1]s", stored.ID)
+	}
+	if run.Outdated {
+		return nil, fmt.Errorf("the result of run %[1]s has not been built again since your last reject, redo or rebase. If the run has stopped, run: swarm resume %[1]s", stored.ID)
 	}
 	repo, err := e.RepoOf(ctx, stored, run)
 	if err != nil || repo == nil || run.Origin == nil {
@@ -46,14 +51,18 @@ func (e *Engine) Review(ctx context.Context, stored runlog.Run, run *state.Run, 
 
 // authors returns the threads whose work is in the result.
 func authors(ctx context.Context, repo *worktree.Repo, run *state.Run, hide func(string) string) (threads []edits.Thread, err error) {
-	inResult := map[*state.Thread]bool{}
+	inResult, landed := map[*state.Thread]bool{}, pathset.Of(run.Origin.Holds)
 	for _, t := range run.Best.Threads {
 		inResult[t] = true
 	}
 	var spans, shared []worktree.Span
 	for _, t := range run.Threads {
-		if from, to := t.Span(); (inResult[t] || t.Merged) && len(t.FilesChanged) > 0 && to != "" {
-			threads, spans = append(threads, edits.Thread{ID: t.ID, Files: t.FilesChanged, Hints: t.Task.Files}), append(spans, worktree.Span{From: from, To: to})
+		if from, to := t.Span(); (inResult[t] || t.Merged) && !landed[t.ID] && len(t.FilesChanged) > 0 && to != "" {
+			author := edits.Thread{ID: t.ID, Files: t.FilesChanged}
+			if len(t.Task.Files) > 0 {
+				author.Hints = slices.Concat(t.Task.Files, t.Task.Scope)
+			}
+			threads, spans = append(threads, author), append(spans, worktree.Span{From: from, To: to})
 		}
 	}
 	sharing := edits.Sharing(threads)

@@ -119,7 +119,7 @@ func TestMCPPlans(t *testing.T) {
 
 	run := c.call("swarm_run", toolArgs{"plan": commandPlan("touch b.txt"), "no_land": true}, `"status":"done"`, `"landed":false`)
 	c.wantFiles("a.txt")
-	c.call("swarm_review", toolArgs{}, run, `"edit":"adds an empty file"`, `"hunks":1`, `"threads":["t1"]`, `"unusual":[]`)
+	c.call("swarm_review", toolArgs{}, run, `"edit":"adds an empty file: b.txt"`, `"hunks":1`, `"threads":["t1"]`, `"unusual":[]`)
 	c.call("swarm_review", toolArgs{"run": run, "skip": 1}, `"groups":[]`)
 	c.call("swarm_review", toolArgs{"run": "nosuch"}, "isError", "has no run")
 	c.sh("echo mine >b.txt")

@@ -78,12 +78,11 @@ func Of(files []*patch.File, threads []Thread) *Review {
 	}
 	r.Groups = group(r.Hunks)
 	for _, g := range r.Groups {
-		names := map[string]bool{}
 		for _, h := range g.Hunks {
-			g.Threads, names[h.File.Name] = append(g.Threads, h.Threads...), true
+			g.Threads = append(g.Threads, h.Threads...)
 		}
 		slices.SortFunc(g.Threads, func(a, b string) int { return place[a] - place[b] })
-		g.Threads, g.Files = slices.Compact(g.Threads), len(names)
+		g.Threads, g.Files = slices.Compact(g.Threads), len(g.fileNames())
 	}
 	r.findUnusual(threads)
 	rank := func(g *Group) int {

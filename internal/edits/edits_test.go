@@ -109,6 +109,14 @@ func TestTwoCommonEditsInOneHunkAreNotUnusual(t *testing.T) {
 	want(t, s.review(), "a → b (21, 21)", "c → d (21, 21)")
 }
 
+func TestAnEditReadsAsItWasMade(t *testing.T) {
+	var s sweep
+	s.edit("log.Printf(x)\n", "slog.Info(x)\n")
+	s.edit("f(a)\n", "check(f(a))\n")
+	s.edit("\tg()\n", "g()\n")
+	want(t, s.review(), "log.Printf → slog.Info (1, 1)", "+ check( | + ) (1, 1)", `- "\t" (1, 1)`)
+}
+
 func TestNothingStandsOutWhereAllDiffer(t *testing.T) {
 	var s sweep
 	for i := range 9 {
@@ -131,10 +139,10 @@ func TestWhatIsAlwaysUnusual(t *testing.T) {
 	s.add("tests/x.json", "diff --git a/tests/x.json b/tests/x.json\ndeleted file mode 100644\n@@ -1 +0,0 @@\n-{}\n")
 	s.add("lib/y", "diff --git a/src/y b/lib/y\nold mode 100644\nnew mode 100755\nrename from src/y\nrename to lib/y\n")
 	s.diff.WriteString(diffOf("go.sum", "1\n", "2\n"))
-	want(t, s.review(), "1 → 2 (1, 0)", "- func TestB(t *T) {} (1, 1)", "+ t.Skip() (1, 1)", "binary file: logo.png (1, 1)", "deletes a file: {} (1, 1)",
-		"Testold → Testnew (1, 1)", "moves src → lib; mode 100644 → 100755 (1, 1)", "old → new (3, 3)",
-		"t3: beyond its task's files: db/c.go", "t4: an edit that 1 thread made: Testold → Testnew", "t5: deletes tests: b_test.go", "t6: skips tests: c_test.go",
-		"t7: binary: logo.png", "t8: deletes tests: tests/x.json", "t9: an edit that 1 thread made: moves src → lib; mode 100644 → 100755")
+	want(t, s.review(), "1 → 2 (1, 0)", "- func TestB(t *T) {} (1, 1)", "+ t.Skip() (1, 1)", "binary file: logo.png (1, 1)", "deletes a file: tests/x.json (1, 1)",
+		"Testold → Testnew (1, 1)", "moves src → lib | mode 100644 → 100755 (1, 1)", "old → new (3, 3)",
+		"t3: beyond its task's files: db/c.go", "t5: deletes tests: b_test.go", "t6: skips tests: c_test.go",
+		"t7: binary: logo.png", "t8: deletes tests: tests/x.json")
 }
 
 func TestWhoMadeEachHunkOfASharedFile(t *testing.T) {

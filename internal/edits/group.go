@@ -136,15 +136,44 @@ func takeApart(g *Group, common map[swap][]*Group) (parts []*Group, rest []swap)
 }
 
 func (g *Group) describe() string {
-	h := g.Hunks[0]
-	if len(g.swaps) > fewSwaps && h.Line() > 0 {
-		return fmt.Sprintf("rewrites %s as %d", text.Count(strings.Count(h.Side(patch.Deleted), "\n"), "line"), strings.Count(h.Side(patch.Added), "\n"))
+	h, swaps := g.Hunks[0], g.swaps
+	if f := h.File; (f.IsNew() || f.IsGone()) && !f.Binary {
+		return swaps[0].note + ": " + text.List(g.fileNames(), 2)
+	}
+	if out, in := h.Side(patch.Deleted), h.Side(patch.Added); len(swaps) > fewSwaps && in != "" {
+		return fmt.Sprintf("rewrites %s as %d: %s", text.Count(strings.Count(out, "\n"), "line"), strings.Count(in, "\n"), text.Line(in, 50))
+	}
+	if own := h.Swaps(); len(swaps) > 1 && len(own) == len(swaps) && !slices.ContainsFunc(swaps, func(s swap) bool { return s.note != "" }) {
+		swaps = joined(h.File, own)
 	}
 	var words []string
-	for _, s := range g.swaps {
-		words = append(words, s.describe(80/len(g.swaps)))
+	for _, s := range swaps {
+		words = append(words, s.describe(80/len(swaps)))
 	}
-	return strings.Join(words, "; ")
+	return strings.Join(words, " | ")
+}
+
+func (g *Group) fileNames() (names []string) {
+	for _, h := range g.Hunks {
+		names = append(names, h.File.Name)
+	}
+	return distinct(names)
+}
+
+// joined makes one of the swaps that only a sign parts, as in "a.B → c.D".
+func joined(f *patch.File, own []patch.Swap) (swaps []swap) {
+	for i, s := range own {
+		out, in := s.Texts()
+		if i > 0 && len(s.Out) > 0 && len(own[i-1].Out) > 0 {
+			if end, start := own[i-1].Out[len(own[i-1].Out)-1], s.Out[0]; end.Line == start.Line && start.From-end.To == 1 {
+				last, sign := &swaps[len(swaps)-1], f.Lines[end.Line].Text[end.To:start.From]
+				last.out, last.in = last.out+sign+out, last.in+sign+in
+				continue
+			}
+		}
+		swaps = append(swaps, swap{out: out, in: in})
+	}
+	return swaps
 }
 
 func (s swap) describe(room int) string {

@@ -48,15 +48,21 @@ func (r *Review) findUnusual(threads []Thread) {
 		})
 		g.flagged = len(g.Why) > 0
 	}
+	odd := map[string][]*Group{}
 	for _, g := range r.rare() {
 		g.Why = append(g.Why, "few threads made it")
 		for _, id := range g.Threads {
 			if !g.flagged { // or the flag has said more
-				why[id] = append(why[id], fmt.Sprintf("an edit that %s made: %s", text.Count(len(g.Threads), "thread"), g.Edit))
+				odd[id] = append(odd[id], g)
 			}
 		}
 	}
 	for _, t := range threads {
+		if own := odd[t.ID]; len(own) == 1 {
+			why[t.ID] = append(why[t.ID], fmt.Sprintf("an edit that %s made: %s", text.Count(len(own[0].Threads), "thread"), own[0].Edit))
+		} else if len(own) > 1 {
+			why[t.ID] = append(why[t.ID], fmt.Sprintf("%d edits that few threads made, such as: %s", len(own), own[0].Edit))
+		}
 		if len(why[t.ID]) > 0 {
 			r.Unusual = append(r.Unusual, Finding{t.ID, distinct(why[t.ID])})
 		}
@@ -82,7 +88,7 @@ func (r *Review) rare() (groups []*Group) {
 			}
 		}
 	}
-	if 4*len(odd) > 3*len(all) {
+	if len(odd) > max(len(all)/2, min(3, len(all)-2)) {
 		return nil
 	}
 	return groups

@@ -18,7 +18,7 @@ const (
 	mostGroups   = 200
 	exampleLines = 60
 	fileLines    = 3000
-	changeLines  = 40_000
+	changeLines  = 100_000
 )
 
 type diffFile struct {
@@ -60,27 +60,44 @@ type change struct {
 	Groups     []group
 	GroupsLeft int
 	Files      []diffFile
+
+	byName map[string]diffFile
 }
 
 func newChange(r *edits.Review) *change {
 	if r == nil || len(r.Files) == 0 {
 		return nil
 	}
-	c, authors, anchors, room := &change{Review: r}, r.ThreadsOf(), map[*patch.File]string{}, changeLines
+	c, authors, room := &change{Review: r, byName: map[string]diffFile{}}, r.ThreadsOf(), changeLines
 	for i, f := range r.Files {
 		d := diffOf(patch.Hunk{File: f, End: len(f.Lines)}, min(fileLines, room))
 		d.Anchor, d.Threads = fmt.Sprint("file-", i+1), authors[f]
-		c.Files, anchors[f], room = append(c.Files, d), d.Anchor, room-len(d.Lines)
+		c.Files, c.byName[f.Name], room = append(c.Files, d), d, room-len(d.Lines)
 	}
 	// Those left out are from the middle: neither the unusual, nor the commonest.
 	c.GroupsLeft = max(0, len(r.Groups)-mostGroups)
 	at := min(len(r.Groups), mostGroups*3/4)
 	for _, g := range slices.Delete(slices.Clone(r.Groups), at, at+c.GroupsLeft) {
 		example := diffOf(g.Hunks[0].Around(2), exampleLines)
-		example.Anchor = anchors[example.File]
+		example.Anchor = c.byName[example.Name].Anchor
 		c.Groups = append(c.Groups, group{g, example})
 	}
 	return c
+}
+
+// holds returns the files of the change that are a thread's whole diff, or nil if they are not.
+func (c *change) holds(t *display.Thread) (files []diffFile) {
+	if c == nil {
+		return nil
+	}
+	for _, name := range t.FilesChanged {
+		f := c.byName[patch.Name(name)]
+		if f.Left > 0 || !slices.Equal(f.Threads, []string{t.ID}) {
+			return nil
+		}
+		files = append(files, f)
+	}
+	return files
 }
 
 // A phrase is some text, which may be the ID of a thread to link to.

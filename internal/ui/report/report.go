@@ -73,7 +73,9 @@ type thread struct {
 	*display.Thread
 	Unfolded bool
 	Diff     []diffFile
-	// Added and Deleted count the lines of Diff, if that is whole.
+	// InChange stands for Diff where the whole change shows the same, in a run of many threads.
+	InChange []diffFile
+	// Added and Deleted count the lines of either, if that is whole.
 	Added, Deleted int
 	// DiffNote says why the diff is missing or cut short.
 	DiffNote string
@@ -119,6 +121,11 @@ func (p *page) readDiffs(ctx context.Context, o Options) error {
 		if len(t.FilesChanged) == 0 || t.Commit == "" {
 			continue
 		}
+		if files := p.Change.holds(t.Thread); files != nil && len(p.Threads) > ownRows {
+			t.InChange = files
+			t.count(files)
+			continue
+		}
 		group.Go(func() error {
 			whole := fmt.Sprintf("git diff %s %s", format.Commit(t.Base), format.Commit(t.Commit))
 			if o.Diff == nil || total.Load() > allDiffs {
@@ -132,14 +139,18 @@ func (p *page) readDiffs(ctx context.Context, o Options) error {
 			} else if truncated {
 				t.DiffNote = "The diff goes on. For all of it, run: " + whole
 			} else {
-				for _, f := range t.Diff {
-					t.Added, t.Deleted = t.Added+f.Added, t.Deleted+f.Deleted
-				}
+				t.count(t.Diff)
 			}
 			return ctx.Err()
 		})
 	}
 	return group.Wait()
+}
+
+func (t *thread) count(files []diffFile) {
+	for _, f := range files {
+		t.Added, t.Deleted = t.Added+f.Added, t.Deleted+f.Deleted
+	}
 }
 
 // pickQueries prefers the failed.

@@ -67,6 +67,14 @@ func TestALargeRunMakesASmallPage(t *testing.T) {
 	}
 }
 
+func TestAThreadAmongManyLinksToItsPartOfTheChange(t *testing.T) {
+	log := uitest.Crowd(50, 0).Add("", &event.MergeFinished{Merged: []string{"t1"}})
+	page := render(t, log, strings.ReplaceAll(uitest.Diff, "api/user.go", "a.go"))
+	if n := strings.Count(page, `<h3>Diff</h3><p><a href="#file-1"><code>a.go</code></a> <span class="good">+1</span>`); n != 1 {
+		t.Errorf("%d threads link to it", n)
+	}
+}
+
 func TestTimelineSkipsThePauseBeforeAResume(t *testing.T) {
 	log := uitest.Start(event.ModeRun).Queue("t1", protocol.Task{}).Add("t1", &event.ThreadStarted{}).Wait(10).Done("t1")
 	log.Wait(3600).Add("", &event.Meta{}).Queue("t2", protocol.Task{}).Add("t2", &event.ThreadStarted{}).Wait(30).Done("t2")
