@@ -20,6 +20,7 @@ type app struct {
 	started string // the working directory before -C
 
 	json, quiet bool // see addOutputFlags
+	yes         bool
 
 	sample  int
 	rebase  bool

@@ -29,25 +29,46 @@ func (a *app) overrides(cmd *cobra.Command) orchestrator.Overrides {
 // start makes a new run here, and drives it.
 func (a *app) start(ctx context.Context, r orchestrator.Request) error {
 	r.Flags = append(r.Flags, config.Nearest()...)
-	return a.drive(ctx, func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
+	return a.converse(ctx, r.Overrides, func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
 		return e.Start(ctx, r)
 	})
 }
 
+// An opener opens a session.
+type opener func(context.Context, *orchestrator.Engine) (*orchestrator.Session, error)
+
+// ended is how a session ended.
+type ended struct {
+	meta   event.Meta
+	status event.Status
+	code   exitCode
+}
+
+// finished reports whether it did all that it could, and so needs nothing from the user.
+func (e ended) finished() bool {
+	return e.status == event.Done || e.status == event.Partial || e.status == event.Sampled
+}
+
 // drive opens a session, shows it until it ends, and returns its exit status. Signals interrupt all of that.
-func (a *app) drive(ctx context.Context, open func(context.Context, *orchestrator.Engine) (*orchestrator.Session, error)) error {
+func (a *app) drive(ctx context.Context, open opener) error {
+	end, err := a.attempt(ctx, open)
+	return cmp.Or[error](err, end.code)
+}
+
+// attempt is drive for a caller that goes on. Its error is that no session could be opened.
+func (a *app) attempt(ctx context.Context, open opener) (ended, error) {
 	e, err := a.engine(ctx)
 	if err != nil {
-		return err
+		return ended{}, err
 	}
 	ctx, interrupts := watchInterrupts(ctx)
 	defer interrupts.stop()
 	s, err := open(ctx, e)
 	if err != nil {
-		return cmp.Or(ctx.Err(), err)
+		return ended{}, cmp.Or(ctx.Err(), err)
 	}
 
-	meta, controls := s.Meta(), ui.Controls{Interrupt: interrupts.raise, CancelThread: s.Cancel}
+	meta, controls := s.Meta(), ui.Controls{Interrupt: interrupts.raise, CancelThread: s.Cancel, Tell: s.Tell}
 	if repo := s.Engine().Repo; repo != nil {
 		controls.Diff = repo.Diffs.Diff
 	}
@@ -59,7 +80,11 @@ func (a *app) drive(ctx context.Context, open func(context.Context, *orchestrato
 		s.Abandon()
 		_ = view.Close() // there is no time left to report anything
 	})
-	code := s.Drive(ctx, view.Handle, view.Asker()).Status.ExitCode()
+	if view.Asker() != nil && !a.yes {
+		s.AskBeforeAgents(view.Propose)
+	}
+	result := s.Drive(ctx, view.Handle, view.Asker())
+	code := result.Status.ExitCode()
 	if err := view.Close(); err != nil {
 		a.say(err.Error())
 		code = cmp.Or(code, 1)
@@ -71,5 +96,8 @@ func (a *app) drive(ctx context.Context, open func(context.Context, *orchestrato
 	if run := s.Stored(); run.IsLong() {
 		ui.Summarize(run, time.Now()) // which is kept, so that swarm runs need not read the log
 	}
-	return exitCode(code)
+	if result.Sample != nil && !a.json && !a.quiet {
+		a.showSample(ctx, s.ID())
+	}
+	return ended{meta, result.Status, exitCode(code)}, nil
 }

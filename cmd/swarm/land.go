@@ -20,13 +20,17 @@ If the run has a verify command it must still pass; --verify "" lands without it
   git switch -c wrap-errors && swarm land --history threads`,
 		Args: wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.drive(cmd.Context(), func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
-				return e.Land(ctx, runID(args), a.overrides(cmd))
-			})
+			return a.drive(cmd.Context(), landing(runID(args), a.overrides(cmd)))
 		},
 	}
 	config.AddFlags(cmd.Flags(), "verify", "verify-timeout", "allow", "no-sandbox")
 	addCommitFlags(cmd)
 	a.addOutputFlags(cmd)
 	return cmd
+}
+
+func landing(id string, o orchestrator.Overrides) opener {
+	return func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
+		return e.Land(ctx, id, o)
+	}
 }

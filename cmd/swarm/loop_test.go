@@ -125,7 +125,7 @@ func TestThePromptsExamplesRun(t *testing.T) {
 			examples, _ := loop.Split(system)
 			serveCells(t, u, func(r llmtest.Request) llmtest.Reply {
 				if len(r.Tools) > 0 && r.Turn == 1 {
-					return llmtest.Reply{Calls: []llmtest.Call{{Name: "write_file", Arguments: `{"path":"api/b.go","content":"wrapped  \n"}`}}}
+					return llmtest.Reply{Calls: []llmtest.Call{{Name: "write_file", Arguments: `{"path":"api/a.go","content":"wrapped  \n"}`}}}
 				}
 				return llmtest.Reply{Text: `{"commonest":"late"}`}
 			}, examples...)
@@ -147,8 +147,8 @@ func TestThePromptsExamplesRun(t *testing.T) {
 					t.Errorf("the plan's result is %+v", result)
 				}
 			}
-			if c.brief.Job == loop.Do && u.read("api/b.go") != "wrapped\n" {
-				t.Errorf("the second wave left %q", u.read("api/b.go"))
+			if c.brief.Job == loop.Do && u.read("api/a.go") != "wrapped\n" {
+				t.Errorf("the second wave left %q", u.read("api/a.go"))
 			}
 		})
 	}

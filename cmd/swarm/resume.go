@@ -1,14 +1,13 @@
 package main
 
 import (
-	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
-
-	"swarm/orchestrator"
 )
 
 func resumeCommand(a *app) *cobra.Command {
+	var message string
 	cmd := &cobra.Command{
 		Use:   "resume [RUN]",
 		Short: "Go on with a run, repeating nothing that it finished",
@@ -20,11 +19,12 @@ The run keeps its flags, and those given here add to them.`,
   git pull && swarm resume --rebase`,
 		Args: wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.drive(cmd.Context(), func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
-				return e.Resume(ctx, runID(args), a.overrides(cmd))
-			})
+			o := a.overrides(cmd)
+			return a.converse(cmd.Context(), o, resumeWith(runID(args), strings.TrimSpace(message), o))
 		},
 	}
+	a.addYesFlag(cmd)
+	cmd.Flags().StringVar(&message, "tell", "", "give the planner of swarm do or ask this `TEXT`: a further request, or feedback on a sample")
 	a.addRunFlags(cmd)
 	a.addContextFlag(cmd)
 	cmd.Flags().BoolVar(&a.rebase, "rebase", false, "go on from your HEAD as it is now: keep the agents' work, and repair what conflicts")

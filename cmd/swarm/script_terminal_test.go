@@ -25,11 +25,11 @@ func terminalCommand(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(ts.Exec("tmux", append(server, args...)...))
 		return
 	}
-	pattern := regexp.MustCompile("(?m)" + args[1])
+	pattern, padding := regexp.MustCompile("(?m)"+args[1]), regexp.MustCompile("(?m) +$")
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		screen, err := exec.Command("tmux", append(server, "-u", "capture-pane", "-p", "-J")...).Output()
 		ts.Check(err)
-		if pattern.Match(screen) {
+		if screen = padding.ReplaceAll(screen, nil); pattern.Match(screen) {
 			_, err = ts.Stdout().Write(screen)
 			ts.Check(err)
 			return

@@ -84,6 +84,9 @@ func (s *session) work(ctx context.Context, text string, step event.AgentStep) (
 		}
 	}
 	for {
+		if err := s.readInbox(); err != nil {
+			return "", err
+		}
 		if answer, finished := s.answer(); finished {
 			return answer, nil
 		}

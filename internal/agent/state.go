@@ -20,6 +20,7 @@ type State struct {
 	InLastTry bool
 
 	history       []llm.Message
+	heard         int    // the number of the last of the user's messages in it
 	unfinished    string // a call that began, and whose result is not in history
 	commandLogged bool   // that call's CommandFinished is in the log
 }
@@ -62,10 +63,12 @@ func (s *State) apply(step *event.AgentStep, messages []llm.Message) {
 		return
 	}
 	s.history = append(s.history, messages...)
-	switch messages[0].Role {
-	case llm.RoleAssistant:
+	switch {
+	case step.Heard > 0:
+		s.heard = step.Heard
+	case messages[0].Role == llm.RoleAssistant:
 		s.Steps++
-	case llm.RoleUser:
+	case messages[0].Role == llm.RoleUser:
 		s.FollowUps++
 		s.InLastTry = step.LastTry
 	}

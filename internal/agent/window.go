@@ -17,7 +17,7 @@ import (
 //
 // Compaction calls no model, so it costs nothing and gives the same result on a
 // resume. It shortens old outputs first, then replaces the oldest turns with a
-// list of what was done in them. It frees half the room at a time, since each
+// list of what was done in them. What the user has written stays. It frees half the room at a time, since each
 // compaction also spoils the provider's cache.
 type Window struct {
 	// Limit is the size, by llm.EstimateTokens, past which a history is compacted.
@@ -95,8 +95,9 @@ func (w *Window) compact(history []llm.Message) []llm.Message {
 		dropped++
 	}
 	if dropped > 0 {
-		rest = slices.Replace(rest, 0, dropped, digest(rest[:dropped], int(room/2)))
-		latest -= dropped - 1
+		kept := slices.DeleteFunc(slices.Clone(rest[:dropped]), func(m llm.Message) bool { return !isFromUser(m) })
+		rest = slices.Concat([]llm.Message{digest(rest[:dropped], int(room/2))}, kept, rest[dropped:])
+		latest -= dropped - 1 - len(kept)
 	}
 	if outputs := rest[latest+1:]; llm.EstimateTokens(rest...) > room {
 		for i := range outputs { // the last turn alone is too large
@@ -112,7 +113,7 @@ func (w *Window) compact(history []llm.Message) []llm.Message {
 // shorten cuts the middle out of a message, and returns the tokens saved.
 func shorten(m *llm.Message, size int) int64 {
 	before := llm.EstimateTokens(*m)
-	if text := m.Content; len(text) > size+stubBytes {
+	if text := m.Content; len(text) > size+stubBytes && !isFromUser(*m) {
 		m.Content = strings.ToValidUTF8(text[:size/2]+"\n[removed to save room; get it again if you need it]\n"+text[len(text)-size/2:], "")
 	}
 	return before - llm.EstimateTokens(*m)
@@ -124,7 +125,7 @@ func digest(turns []llm.Message, size int) llm.Message {
 	for _, m := range turns {
 		if earlier, ok := strings.CutPrefix(m.Content, digestHeading); ok {
 			list.WriteString(earlier)
-		} else if m.Role != llm.RoleTool && m.Content != "" {
+		} else if m.Role != llm.RoleTool && m.Content != "" && !isFromUser(m) {
 			fmt.Fprintf(&list, "%s: %s\n", m.Role, oneLine(m.Content, stubBytes))
 		}
 		for _, call := range m.ToolCalls {

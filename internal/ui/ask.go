@@ -2,6 +2,7 @@ package ui
 
 import (
 	"context"
+	"io"
 	"strings"
 	"unicode"
 
@@ -10,23 +11,36 @@ import (
 
 // Asker puts an agent's asks to the user. It is nil without a terminal.
 func (v *View) Asker() policy.Asker {
-	if v.lines == nil {
+	if v.terminal == nil {
 		return nil
 	}
 	return v
 }
 
 // Ask puts the question in the live view or, without one, in plain lines.
-func (v *View) Ask(ctx context.Context, ask policy.Ask) (policy.Answer, error) {
+func (v *View) Ask(ctx context.Context, ask policy.Ask) (answer policy.Answer, err error) {
 	ask.Command, ask.Reason = redactWords(ask.Command, v.console.redact), v.console.redact(ask.Reason)
 	if v.screen != nil {
 		if answer, ok := v.screen.ask(ctx, ask); ok || ctx.Err() != nil {
 			return answer, ctx.Err()
 		}
 	}
-	v.console.locked(func() { v.console.held.on = true }) // or progress would scroll the question away
-	defer v.console.locked(v.console.held.release)
-	return v.lines.Ask(ctx, ask)
+	defer v.takeTerminal()()
+	err = v.terminal.listen(ctx, func(keys io.Reader) (err error) {
+		answer, err = policy.NewLineAsker(keys, v.terminal.Out).Ask(ctx, ask)
+		return err
+	})
+	return answer, err
+}
+
+// takeTerminal holds back progress, which would scroll a question away, and any other question.
+func (v *View) takeTerminal() (release func()) {
+	v.asking.Lock()
+	v.console.locked(func() { v.console.held.on = true })
+	return func() {
+		v.console.locked(v.console.held.release)
+		v.asking.Unlock()
+	}
 }
 
 // redactWords masks secrets within words alone, so that no mask can hide part of what a command does.

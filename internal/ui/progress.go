@@ -43,8 +43,8 @@ func (p *progress) handle(e event.Event) {
 			p.say("%s: started", t.Label())
 		}
 	case *event.ThreadFinished:
-		if b.Status == event.ThreadPlanned {
-			return // the run lists these itself
+		if b.Status == event.ThreadPlanned || b.Status == event.ThreadHeld {
+			return // the run tells of these itself
 		}
 		t, ok := p.run.Thread(e.Thread), b.Status == event.ThreadDone
 		if ok && tally.Threads <= manyThreads || !ok && !t.Skipped() && tally.ThreadsFailed <= manyFailures {
@@ -57,6 +57,10 @@ func (p *progress) handle(e event.Event) {
 			p.say("a query %s: %s", p.paint.Paint(format.Bad, "failed"), text.Line(b.Error, 300))
 		}
 		p.tick(e.Time)
+	case *event.CellStarted:
+		if b.Depth == 0 && !b.Replayed && b.Intent != "" && p.run.Meta.Mode == event.ModeDo {
+			p.say("turn %d: %s", b.Turn, text.Line(b.Intent, 300))
+		}
 	case *event.CellFinished:
 		if b.Depth == 0 && !b.Replayed {
 			p.cellEnded(b)

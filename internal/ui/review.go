@@ -74,6 +74,12 @@ func PrintReview(out *os.File, run *display.Run, r *edits.Review, now time.Time)
 	return err
 }
 
+// PrintSample prints the change that a sample has made.
+func PrintSample(out *os.File, run *display.Run, r *edits.Review) {
+	const fewGroups = 10
+	fmt.Fprint(out, groups(run, r, fewGroups, painter(out)))
+}
+
 // groups prints the unusual threads and at most some of the groups.
 func groups(run *display.Run, r *edits.Review, most int, p format.Painter) string {
 	var b strings.Builder

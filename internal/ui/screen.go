@@ -9,6 +9,7 @@ import (
 
 	"swarm/internal/policy"
 	"swarm/internal/ui/canvas"
+	"swarm/internal/ui/format"
 	"swarm/internal/ui/live"
 )
 
@@ -22,8 +23,9 @@ const (
 // screen opens the live view once the run has work, and hands over to plain lines when it closes.
 type screen struct {
 	*plainView
-	config live.Config
-	asks   []*live.Ask
+	config   live.Config
+	asks     []*live.Ask
+	proposal *live.Proposal
 
 	stop context.CancelFunc // nil until it opens or closes
 	done chan struct{}
@@ -33,7 +35,7 @@ func newScreen(o Options, plain *plainView) *screen {
 	s := &screen{plainView: plain, done: make(chan struct{})}
 	s.config = live.Config{
 		In: o.Stdin, Out: o.Stderr, Canvas: canvas.Canvas{Paint: plain.paint}, Redact: plain.redact,
-		Lock: &plain.mu, Run: plain.run, Asks: &s.asks, Controls: o.Controls,
+		Lock: &plain.mu, Run: plain.run, Asks: &s.asks, Proposal: &s.proposal, Controls: o.Controls,
 	}
 	return s
 }
@@ -114,4 +116,21 @@ func (s *screen) ask(ctx context.Context, q policy.Ask) (answer policy.Answer, o
 	case <-ctx.Done():
 	}
 	return policy.Deny, false
+}
+
+// propose is ask for a proposal.
+func (s *screen) propose(ctx context.Context, title string, lines []format.Styled) (verdict live.Verdict, ok bool) {
+	proposal := &live.Proposal{Title: title, Lines: lines, Answered: make(chan live.Verdict, 1)}
+	s.locked(func() {
+		s.proposal = proposal
+		s.open()
+	})
+	defer s.locked(func() { s.proposal = nil })
+	select {
+	case verdict = <-proposal.Answered:
+		return verdict, true
+	case <-s.done:
+	case <-ctx.Done():
+	}
+	return verdict, false
 }

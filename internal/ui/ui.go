@@ -12,9 +12,9 @@ package ui
 import (
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
-	"swarm/internal/policy"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/live"
 	"swarm/protocol/event"
@@ -40,10 +40,11 @@ type Controls = live.Controls
 
 // View shows one attempt at a run.
 type View struct {
-	console *console
-	print   func(event.Event)
-	screen  *screen           // nil without a live view
-	lines   *policy.LineAsker // nil without a terminal
+	console  *console
+	print    func(event.Event)
+	screen   *screen   // nil without a live view
+	terminal *Terminal // nil if there is no one to ask
+	asking   sync.Mutex
 }
 
 // New returns the view that suits o.
@@ -53,15 +54,15 @@ func New(o Options) *View {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	v := &View{console: newConsole(o)}
-	attended := v.console.stderr.terminal && inForeground(o.Stdin)
-	if attended {
-		v.lines = policy.NewLineAsker(o.Stdin, o.Stderr)
+	terminal := Terminal{o.Stdin, o.Stderr}
+	if terminal.Attended() {
+		v.terminal = &terminal
 	}
 	switch {
 	case o.JSON:
 		v.print = (&jsonView{console: v.console, thinking: o.IncludeThinking}).Handle
 	// What reads a pipe may write to this terminal, where the live view would wipe it out.
-	case attended && !o.Quiet && os.Getenv("TERM") != "dumb" && !isPipe(o.Stdout):
+	case terminal.Draws() && !o.Quiet && !isPipe(o.Stdout):
 		plain := newPlainView(o, v.console, display.Options{Limit: 4000})
 		v.print, v.screen = plain.Handle, newScreen(o, plain)
 	default:

@@ -39,6 +39,8 @@ type calls struct {
 	failed []event.FailedQuery // since the model's last reply
 	notes  []string
 	causes []cause // of this turn
+
+	approval
 }
 
 // result is what a thread or a query gave. Both are nil while it runs, and for a query that failed.
@@ -52,10 +54,11 @@ type result struct {
 // A cause is why a thread failed or a merge fell short, which a cell may not print.
 type cause struct{ what, detail string }
 
-func (c *calls) beginTurn() {
+func (c *calls) beginTurn(reply *event.LoopReply, intent string) {
+	declines := slices.ContainsFunc(c.messages(0), func(m *event.Message) bool { return m.Declines == reply.Turn })
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.causes = nil
+	c.causes, c.approval = nil, approval{approved: c.approved && !reply.FollowUp && !declines, turn: reply.Turn, intent: intent, declines: declines}
 }
 
 // noteCauses passes on the answer to a thread or a merge.
@@ -91,9 +94,11 @@ func (c *calls) beginCell(limit int, stop func()) {
 	}
 }
 
-func (c *calls) inCell() int {
+// endCell returns how many calls the cell has made.
+func (c *calls) endCell() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.midBatch = false // it may have died in the middle of one
 	return c.made
 }
 
@@ -112,6 +117,14 @@ func (c *calls) accept(ctx context.Context, request protocol.Request) plan.Wait 
 		c.addNote("A call was refused: " + err.Error() + ".")
 		return plan.Answered(protocol.Fail(request, err))
 	}
+	if protocol.KindOf(request).Effect == protocol.Changes {
+		return c.approve(ctx, request)
+	}
+	return c.start(ctx, request)
+}
+
+// start starts a call that the loop may make. The caller holds c.mu.
+func (c *calls) start(ctx context.Context, request protocol.Request) plan.Wait {
 	switch m := request.(type) {
 	case *protocol.LLMQuery:
 		return c.ask(ctx, c.Plain(m))
@@ -203,7 +216,7 @@ func (c *calls) stillServes(r *result) bool {
 		t := run.Thread(r.thread.Thread)
 		// One that changed nothing looked at the files, which must be the same. One that is merged may be a
 		// step, such as a formatter, that is rightly taken again once later turns have merged more.
-		return t.Done() && !t.Discarded && t.Rejection == nil && (t.Base == run.Head() || t.HasWork() && (!t.Merged || r.head == c.turnHead))
+		return t.TurnedDown || t.Done() && !t.Discarded && t.Rejection == nil && (t.Base == run.Head() || t.HasWork() && (!t.Merged || r.head == c.turnHead))
 	})
 }
 

@@ -29,12 +29,20 @@ type Conversation struct {
 func (c *Conversation) Begin(system string) { c.history = []llm.Message{llm.System(system)} }
 
 // Recall adds a turn that was taken before.
-func (c *Conversation) Recall(told, reply string) {
-	c.history = append(c.history, llm.User(told), said(reply))
+func (c *Conversation) Recall(told, reply string, heard ...*event.Message) {
+	c.tell(told, heard)
+	c.history = append(c.history, said(reply))
+}
+
+// tell keeps the user's words apart from a report, in which a cell's output could pass for them.
+func (c *Conversation) tell(told string, heard []*event.Message) {
+	if c.history = append(c.history, llm.User(told)); len(heard) > 0 {
+		c.history = append(c.history, agent.FromUser(heard))
+	}
 }
 
 // Ask tells the model something and returns its reply, first compacting the history if it must.
-func (c *Conversation) Ask(ctx context.Context, told string) (text string, truncated bool, err error) {
+func (c *Conversation) Ask(ctx context.Context, told string, heard ...*event.Message) (text string, truncated bool, err error) {
 	if c.window == nil {
 		model, err := c.Client.Resolve(c.Model)
 		if err != nil {
@@ -42,7 +50,7 @@ func (c *Conversation) Ask(ctx context.Context, told string) (text string, trunc
 		}
 		c.window = agent.NewWindow(model, opening)
 	}
-	c.history = append(c.history, llm.User(told))
+	c.tell(told, heard)
 	reply, err := c.window.Complete(ctx, c.Client, llm.Request{Model: c.Model, Messages: c.history, Meter: c.Meter},
 		func(shorter []llm.Message, compacted *event.Compacted) error {
 			c.history = shorter

@@ -15,6 +15,12 @@
 // not asked anew. Only the latest turn is live. That is why a loop stops,
 // without telling the model, when a cap or a missing grant cuts a turn short:
 // the resume that lifts it must find that turn still open.
+//
+// # The user
+//
+// What the user writes is an event, and goes to the model with its next report.
+// A loop does not end while there is any that it has not read, so a resume of
+// a finished run with one more message is the next request of a conversation.
 package loop
 
 import (
@@ -25,6 +31,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"swarm/internal/budget"
@@ -55,6 +62,7 @@ type loop struct {
 	conversation *Conversation
 	cells        *notebook
 	turns        int
+	heard        int // the number of the user's last message in the conversation
 	outOfTurns   bool
 }
 
@@ -111,6 +119,9 @@ func (l *loop) converse(ctx context.Context) (answer *string, err error) {
 		if err != nil {
 			return nil, err
 		}
+		if reply.Heard > 0 {
+			limit, answer = reply.Turn-1+l.Settings.MaxIterations, nil
+		}
 		turn, err := l.cells.play(ctx, reply)
 		if err != nil {
 			return nil, err
@@ -122,13 +133,17 @@ func (l *loop) converse(ctx context.Context) (answer *string, err error) {
 		if err := l.cutShort(); err != nil {
 			return turn.answer, err
 		}
+		unread := l.messages(l.heard)
+		if len(unread) > 0 {
+			limit = reply.Turn + l.Settings.MaxIterations
+		}
 		if reply.Last && reply.Turn > limit {
 			l.outOfTurns = true
 			return cmp.Or(turn.answer, turn.prose, answer), nil
 		}
 
 		report := turn.report
-		if turn.answer != nil && !reply.Last {
+		if turn.answer != nil && !reply.Last && len(unread) == 0 {
 			report.Reminder = l.unresolved()
 			if reminded || len(report.Reminder) == 0 {
 				return answer, nil
@@ -142,6 +157,10 @@ func (l *loop) converse(ctx context.Context) (answer *string, err error) {
 		report.TurnsLeft, report.Last = max(1, limit-reply.Turn), reply.Turn >= limit && len(report.Reminder) == 0
 		report.Withdrawn = report.Withdrawn || turn.answer != nil
 		next = &event.LoopReply{Last: report.Last, Reminder: strings.Join(report.Reminder, "\n"), Failed: l.cells.calls.addTo(report)}
+		if len(unread) > 0 {
+			next.Heard, next.FollowUp = unread[len(unread)-1].Number, turn.answer != nil
+			report.FollowUp, report.Revised, reminded = next.FollowUp, l.revised(), reminded && !next.FollowUp
+		}
 		if next.Told, err = report.Text(); err != nil {
 			return nil, err
 		}
@@ -168,6 +187,12 @@ func (l *loop) begin(ctx context.Context) (string, error) {
 			return "", err
 		}
 		b.Guidelines = l.guidelines(ctx, head)
+		// The result's own commits are swarm's, and no example.
+		if users := recorder.Read(l.Recorder, func(run *state.Run) string { return run.Origin.Head }); users != "" && b.Job != Ask {
+			if b.Subjects, err = l.Repo.Refs.Subjects(ctx, users, 10); err != nil {
+				return "", err
+			}
+		}
 	}
 	if b.Job == Do {
 		b.StartFailure, b.StartFails = l.Queue.Verifier.StartFailure(ctx)
@@ -205,11 +230,11 @@ func (l *loop) guidelines(ctx context.Context, head string) string {
 func (l *loop) nextReply(ctx context.Context, next *event.LoopReply) (*event.LoopReply, error) {
 	if l.turns < len(l.saved.Replies) {
 		next = l.saved.Replies[l.turns]
-		l.conversation.Recall(next.Told, next.Text)
+		l.conversation.Recall(next.Told, next.Text, l.hear(next)...)
 	} else {
 		next.InLoop, next.Turn, next.Rules = l.InLoop, l.turns+1, currentRules
 		if err := l.WithModel(ctx, l.model, func() (err error) {
-			next.Text, next.Truncated, err = l.conversation.Ask(ctx, next.Told)
+			next.Text, next.Truncated, err = l.conversation.Ask(ctx, next.Told, l.hear(next)...)
 			return err
 		}); err != nil {
 			return nil, err
@@ -220,6 +245,35 @@ func (l *loop) nextReply(ctx context.Context, next *event.LoopReply) (*event.Loo
 	}
 	l.turns++
 	return next, nil
+}
+
+// messages returns what the user has written after the message with this number. A child loop gets none.
+func (l *loop) messages(after int) []*event.Message {
+	if l.Depth > 0 {
+		return nil
+	}
+	return recorder.Read(l.Recorder, func(run *state.Run) []*event.Message { return run.Messages.To("", after) })
+}
+
+// hear returns the messages that come with a turn.
+func (l *loop) hear(turn *event.LoopReply) []*event.Message {
+	heard := slices.DeleteFunc(l.messages(l.heard), func(m *event.Message) bool { return m.Number > turn.Heard })
+	l.heard = max(l.heard, turn.Heard)
+	return heard
+}
+
+// revised describes the threads that the user has rejected, or has had redone.
+func (l *loop) revised() (lines []string) {
+	l.Recorder.View(func(run *state.Run) {
+		for _, t := range run.Current {
+			if t.TurnedDown {
+				lines = append(lines, fmt.Sprintf("%s (%s): rejected, so its work is not in the result", t.ID, t.Title()))
+			} else if len(t.Feedback) > 0 {
+				lines = append(lines, fmt.Sprintf("%s (%s): redone, for: %s", t.ID, t.Title(), text.Line(strings.Join(t.Feedback, "; "), 300)))
+			}
+		}
+	})
+	return lines
 }
 
 // cutShort says why the turn has to wait for a resume, if it does.

@@ -20,6 +20,9 @@ import (
 // planName is the file name in the problems of a plan that a model has written.
 const planName = "plan.go"
 
+// intentBytes is how much of what a reply says beside its cells goes into the first one's event.
+const intentBytes = 1000
+
 // notebook runs a loop's cells, in one runtime for as long as that lives.
 type notebook struct {
 	*loop
@@ -66,10 +69,13 @@ func (n *notebook) play(ctx context.Context, reply *event.LoopReply) (turn, erro
 	n.numbered += len(codes)
 
 	n.rules = reply.Rules
-	n.calls.beginTurn()
+	n.calls.beginTurn(reply, prose)
 	failure, printed, answered := "", "", false
 	for i, code := range codes {
 		cell := &event.CellStarted{InLoop: n.InLoop, Turn: reply.Turn, Cell: first + i, Code: code, Replayed: reply.Turn <= len(n.saved.Replies)}
+		if i == 0 {
+			cell.Intent = text.Clip(prose, intentBytes)
+		}
 		before := n.saved.Cells[cell.Cell]
 		if reported && before == nil {
 			break
@@ -168,7 +174,7 @@ func (n *notebook) exec(ctx context.Context, name string, before *event.CellFini
 		n.calls.beginCell(0, nil)
 	}
 	done, err := n.process.Exec(running, name, n.sources[name], n.rules >= echoRules)
-	now.Calls = n.calls.inCell()
+	now.Calls = n.calls.endCell()
 
 	switch {
 	case ctx.Err() != nil:

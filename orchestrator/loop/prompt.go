@@ -32,6 +32,8 @@ type Brief struct {
 	// Repo is set if cells can read a repository. Files, if set, are its paths.
 	Repo  bool
 	Files []string
+	// Subjects are those of its latest commits.
+	Subjects []string
 	// Guidelines is the repository's AGENTS.md, if it has one.
 	Guidelines string
 	// Verify is the run's verify command, if it has one.

@@ -16,7 +16,9 @@ import (
 // Loops runs the loops of one attempt.
 type Loops struct {
 	*plan.Host
-	dir string
+	// Approve is nil if agents start with no question.
+	Approve Approver
+	dir     string
 	// slots limit the child loops at each depth. A loop takes a query slot only
 	// while its own model is replying, and otherwise waits on nothing but deeper
 	// loops, so parents cannot starve their children.

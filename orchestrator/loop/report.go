@@ -21,6 +21,9 @@ type Report struct {
 	Skipped int
 	// Withdrawn is set if the turn called swarm.Final, and that does not end the loop.
 	Withdrawn bool
+	// FollowUp is set if that is because the user has more to say. Revised are the threads that they have decided on.
+	FollowUp bool
+	Revised  []string
 	// Unseen is set if its answer does not count because it also printed something.
 	Unseen bool
 	// Failed says why threads failed, and why merges left some out.

@@ -2,6 +2,7 @@
 package canvas
 
 import (
+	"context"
 	"math"
 	"os"
 	"slices"
@@ -25,6 +26,14 @@ func Run(m tea.Model, in, out *os.File) error {
 	// Naming the profile spares a search of the terminal database, and a call to tmux.
 	_, err := tea.NewProgram(m, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler(), tea.WithColorProfile(colorprofile.ANSI)).Run()
 	return err
+}
+
+// QuitWith is the command that ends a model when ctx ends.
+func QuitWith(ctx context.Context) tea.Cmd {
+	return func() tea.Msg {
+		<-ctx.Done()
+		return tea.Quit()
+	}
 }
 
 // Resize follows the terminal.

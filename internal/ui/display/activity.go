@@ -20,6 +20,8 @@ type Activity struct {
 	Transcript []*Entry
 	// Written are the files that an agent has written with its tools so far.
 	Written []string
+	// Unread is the number of the user's last message, until the model has read that.
+	Unread int
 	// Events counts what has happened, so that a view can tell when to draw again.
 	Events int
 }
@@ -36,6 +38,7 @@ const (
 	Cell    Kind = "cell"
 	Change  Kind = "change"
 	Note    Kind = "note"
+	Message Kind = "message" // from the user
 )
 
 // Entry is one item of a transcript.
@@ -73,6 +76,9 @@ func (a *Activity) add(e event.Event) {
 		a.Step, a.Doing = b.Step, "thinking"
 	case *event.Text:
 		record(Entry{Kind: Said, Text: b.Text})
+	case *event.Message:
+		a.Unread = b.Number
+		record(Entry{Kind: Message, Title: "you wrote", Text: b.Text})
 	case *event.Thinking:
 		record(Entry{Kind: Thought, Text: b.Text})
 	case *event.ToolStarted:
@@ -110,6 +116,12 @@ func (a *Activity) add(e event.Event) {
 		record(Entry{Kind: Note, Title: fmt.Sprintf("history compacted from %s to %s tokens", text.Number(b.TokensBefore), text.Number(b.TokensAfter))})
 	case *event.Error:
 		record(Entry{Kind: Note, Title: "error", Text: b.Message, Failed: true})
+	}
+}
+
+func (a *Activity) read(upTo int) {
+	if upTo >= a.Unread {
+		a.Unread = 0
 	}
 }
 

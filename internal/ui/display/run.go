@@ -80,12 +80,13 @@ type Run struct {
 	// Progress counts the calls of the last attempt.
 	Progress Progress
 
-	scrubber format.Scrubber
-	brief    bool
-	running  bool
-	printed  printed
-	threads  map[string]*Thread
-	queries  map[string]*Query
+	scrubber    format.Scrubber
+	brief       bool
+	running     bool
+	undoneAfter int // how many attempts came before the last undo
+	printed     printed
+	threads     map[string]*Thread
+	queries     map[string]*Query
 }
 
 // Progress counts threads and queries. Those that have ended include the failed.
@@ -109,6 +110,14 @@ func New(o Options) *Run {
 // Add folds in the next event. It returns the event as it may be shown, or nil if no view shows it by itself.
 func (r *Run) Add(e event.Event) event.Body {
 	defer func() { r.Updated = e.Time }()
+	switch b := e.Body.(type) {
+	case *event.AgentStep:
+		if t := r.threads[e.Thread]; t != nil {
+			t.read(b.Heard)
+		}
+	case *event.LoopReply:
+		r.Own.read(b.Heard)
+	}
 	if event.LogOnly(e.Body) || r.brief && isTranscript(e.Body) {
 		return nil
 	}
@@ -152,6 +161,14 @@ func (r *Run) addRun(e event.Event) {
 		sum := r.ByModel[b.Model]
 		sum.Add(*b)
 		r.ByModel[b.Model] = sum
+	case *event.Revised:
+		for id, feedback := range b.Redo {
+			if t := r.threads[id]; t != nil {
+				t.Transcript = append(t.Transcript, &Entry{Time: e.Time, Kind: Message, Title: "you wrote", Text: feedback})
+			}
+		}
+	case *event.Undone:
+		r.undoneAfter = len(r.Attempts)
 	case *event.ChangesUndone:
 		r.ChangesUndone += len(b.Changes)
 	case *event.Result:
@@ -202,7 +219,7 @@ func BadgeOf(s event.Status) format.Styled {
 	switch s {
 	case Running:
 		return format.Active.Of(string(s))
-	case event.Done:
+	case event.Done, event.Sampled:
 		return format.Good.Of(string(s))
 	case event.Errored, Killed:
 		return format.Bad.Of(string(s))

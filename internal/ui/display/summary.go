@@ -37,12 +37,13 @@ func (r *Run) Summary(few int) []Fact {
 	if landed := r.LastLanded(); landed != nil {
 		merged = cmp.Or(merged, len(landed.Threads))
 	}
+	undone := r.Undone != nil && r.undoneAfter == len(r.Attempts) // or a later attempt has more to say
 	switch work := describeWork(merged, result); {
-	case r.Undone != nil && r.Undone.Remaining > 0:
+	case undone && r.Undone.Remaining > 0:
 		add("Undone", format.Warn, "in part; not taken back: "+text.Count(r.Undone.Remaining, "landing"))
-	case r.Undone != nil && r.Undone.Reverted:
+	case undone && r.Undone.Reverted:
 		add("Undone", format.Warn, "reverted by commit "+format.Commit(r.Undone.Commit))
-	case r.Undone != nil:
+	case undone:
 		add("Undone", format.Warn, "the run's changes were taken back")
 	case result.Landed || r.Result == nil && len(r.Landed) > 0:
 		add("Landed", format.Good, work+r.landedWhere())
@@ -75,9 +76,11 @@ func (r *Run) Summary(few int) []Fact {
 			[]string{fmt.Sprintf("They are merged on %s. Commit a fix there. Then, from your own branch, run: swarm land %s", state.FailingBranch(r.ID()), r.ID())})...)
 	}
 	add("Look at", format.Warn, threads.concerns[:min(len(threads.concerns), 2*few)]...)
+	add("Unread", format.Warn, r.unread()...)
 	add("Flaky", format.Warn, r.flaky())
 	add("Not started", format.Warn, text.List(threads.skipped, 3))
 	add("Changed nothing", format.Warn, text.List(threads.unchanged, 2*few))
+	add("Rejected by you", format.Faint, text.List(threads.turnedDown, few))
 	add("Discarded", format.Faint, text.List(threads.discarded, few))
 	if p := r.Progress; p.QueriesFailed > 0 {
 		add("Queries", format.Bad, fmt.Sprintf("%s of %s failed", text.Number(p.QueriesFailed), text.Number(p.Queries)))
@@ -86,7 +89,9 @@ func (r *Run) Summary(few int) []Fact {
 		add("Blocked", format.Warn, fmt.Sprintf("the %s grant is needed for: %s", b.Grant, text.Line(b.Command, 200)), b.Reason)
 	}
 	add("Cost", format.Faint, format.Spend(r.Spent()))
-	if n := result.Needs; n != nil {
+	if s := result.Sample; s != nil {
+		add("Sample", format.Active, fmt.Sprintf("%s of %s ran; %s", text.Number(len(s.Threads)), text.Count(len(s.Threads)+s.Held, "agent"), estimate(event.Usage(s.Whole))))
+	} else if n := result.Needs; n != nil {
 		var what []string
 		if n.Threads > 0 {
 			what = append(what, text.Count(n.Threads, "unfinished thread"))
@@ -98,6 +103,13 @@ func (r *Run) Summary(few int) []Fact {
 	}
 	add("Next", format.Active, r.Next())
 	return facts
+}
+
+func estimate(whole event.Usage) string {
+	if whole.Unpriced {
+		return "the whole run would use about " + text.Number(int(whole.InputTokens+whole.OutputTokens)) + " tokens"
+	}
+	return "the whole run would cost about " + format.Dollars(whole.CostUSD)
 }
 
 // Counts says in one line how far the last attempt has come.
@@ -138,7 +150,7 @@ func (r *Run) Next() string {
 	case r.Result == nil:
 		return r.Run.Next(nil).Command(r.ID())
 	case r.Result.Next == "" && r.Result.Landed:
-		return "swarm diff " + r.ID()
+		return "swarm review " + r.ID()
 	case r.Result.Next == "" && r.Undone == nil && len(r.Threads) > 0:
 		return "swarm show " + r.ID()
 	}
@@ -167,7 +179,7 @@ type fates struct {
 	// concerns has a line for each merged thread that did what verify does not vouch for.
 	concerns []string
 	// These hold labels.
-	skipped, unchanged, discarded []string
+	skipped, unchanged, turnedDown, discarded []string
 }
 
 func (r *Run) fates() (f fates) {
@@ -188,6 +200,8 @@ func (r *Run) fates() (f fates) {
 		case t.Merged && t.Repairs != nil: // it counts as the thread that it mended
 		case t.Merged:
 			f.merged++
+		case t.TurnedDown:
+			f.turnedDown = append(f.turnedDown, t.Label())
 		case t.Discarded:
 			f.discarded = append(f.discarded, t.Label())
 		case t.Skipped():
@@ -200,6 +214,19 @@ func (r *Run) fates() (f fates) {
 	}
 	f.left = append(f.left, unmerged...)
 	return f
+}
+
+// unread has a line for each model that finished before it could read the user's message.
+func (r *Run) unread() (lines []string) {
+	for _, t := range r.Standing() {
+		if t.Unread > 0 && t.Done() {
+			lines = append(lines, fmt.Sprintf("%s had finished before your message. To give it feedback, see: swarm redo --help", t.Label()))
+		}
+	}
+	if r.Own.Unread > 0 && r.Status() != Running {
+		lines = append(lines, "the planner has not read your message. It will if you run: swarm resume "+r.ID())
+	}
+	return lines
 }
 
 // flaky says how often a tree has passed verify after failing it, and with what error, or is "".

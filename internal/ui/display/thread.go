@@ -47,7 +47,7 @@ func (r *Run) addThread(e event.Event) {
 	case *event.ThreadStarted:
 		t.Span, t.Worker = Span{Start: e.Time}, b.Worker
 		if b.Fresh {
-			t.Activity = Activity{Events: t.Events}
+			t.Activity = Activity{Events: t.Events, Unread: t.Unread}
 		}
 	case *event.ThreadFinished:
 		if t.Running() && b.DurationMS > 0 {
@@ -58,7 +58,7 @@ func (r *Run) addThread(e event.Event) {
 		if b.Commit != b.Base {
 			t.Commits = append(t.Commits, b.Commit)
 		}
-		if r.Progress.ThreadsEnded++; !t.Done() {
+		if r.Progress.ThreadsEnded++; !t.Done() && t.Status != event.ThreadHeld {
 			r.Progress.ThreadsFailed++
 		}
 	}
@@ -82,6 +82,8 @@ func (t *Thread) Badge() format.Styled {
 	switch {
 	case t.Merged:
 		return format.Good.Of("merged")
+	case t.TurnedDown:
+		return format.Faint.Of("taken out")
 	case t.Discarded:
 		return format.Faint.Of("discarded")
 	case t.ReplacedBy() != nil:
@@ -97,7 +99,7 @@ func (t *Thread) Badge() format.Styled {
 	}
 	style := format.Warn
 	switch t.Status {
-	case state.Queued, event.ThreadPlanned:
+	case state.Queued, event.ThreadPlanned, event.ThreadHeld:
 		style = format.Faint
 	case state.Running:
 		style = format.Active
@@ -131,7 +133,7 @@ func (t *Thread) Problem() string {
 		return ""
 	case t.Rejection != nil:
 		return Rejected(*t.Rejection)
-	case t.Done() || !t.Ended():
+	case t.Done() || !t.Ended() || t.Status == event.ThreadHeld:
 		return ""
 	case t.BlockedOn != nil:
 		return text.Line("blocked: needs the "+t.BlockedOn.Grant+" grant for: "+t.BlockedOn.Command, 200)
@@ -146,6 +148,8 @@ func (t *Thread) Detail() string {
 	switch {
 	case t.ReplacedBy() != nil:
 		return "by " + t.ReplacedBy().ID
+	case t.TurnedDown:
+		return "rejected by you"
 	case t.RepairFailed():
 		return "it did not mend " + t.Repairs.ID
 	case t.Problem() == string(t.Status):

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"swarm/internal/text"
 	"swarm/internal/ui/format"
 	"swarm/orchestrator/state"
@@ -12,11 +14,12 @@ import (
 
 func (m *model) frame() string {
 	m.showAsk()
+	m.showProposal()
 	body := m.overview
 	if m.page != nil {
 		body = m.pageLines
 	}
-	return m.Frame(m.header(), body, append(m.askPane(), m.footer()))
+	return m.Frame(m.header(), body, append(m.askPane(), m.bottom()...))
 }
 
 func (m *model) header() []string {
@@ -90,6 +93,20 @@ func dotted(parts []string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " · ")
 }
 
+func (m *model) bottom() []string {
+	if m.typing != nil {
+		return append(m.typing.Lines(m.Canvas), m.Hints("enter", "send", "esc", "cancel"))
+	}
+	var note []string
+	if m.note.Text != "" {
+		note = m.Wrap([]format.Styled{m.note})
+	}
+	if m.proposed != nil && m.shown == nil && m.interrupts == 0 {
+		return append(note, m.proposalPane()...)
+	}
+	return append(note, m.footer())
+}
+
 func (m *model) footer() string {
 	switch {
 	case m.interrupts > 0:
@@ -112,5 +129,15 @@ func (m *model) footer() string {
 	if canCancel(t) {
 		keys = append(keys, "c", "cancel")
 	}
-	return m.Hints(append(keys, "ctrl-c", "stop the run")...)
+	if canTell(t) {
+		keys = append(keys, "m", "message")
+	}
+	if m.hasPlanner() {
+		keys = append(keys, "p", "tell the planner")
+	}
+	keys = append(keys, "ctrl-c", "stop")
+	for len(keys) > 2 && ansi.StringWidth(m.Hints(keys...)) > m.Width { // the first are the easiest to guess
+		keys = keys[2:]
+	}
+	return m.Hints(keys...)
 }

@@ -5,12 +5,15 @@ import (
 
 	"swarm/internal/policy"
 	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
 	"swarm/orchestrator/state"
 )
 
 func (m *model) press(key string) tea.Cmd {
 	confirming := m.cancelling
-	m.cancelling = ""
+	if m.cancelling, m.note = "", (format.Styled{}); m.decide(key) {
+		return nil
+	}
 	switch key {
 	case "ctrl+c":
 		if m.interrupts++; m.interrupts > 1 {
@@ -44,6 +47,16 @@ func (m *model) press(key string) tea.Cmd {
 		}
 	case "c":
 		return m.cancel(confirming)
+	case "m":
+		if t := m.thread(); canTell(t) {
+			m.beginMessage(t.ID)
+		} else {
+			m.note = format.Warn.Of("Only a built-in agent that has not ended takes a message.")
+		}
+	case "p":
+		if m.hasPlanner() {
+			m.beginMessage("")
+		}
 	case "y":
 		m.answer(policy.Once)
 	case "r":

@@ -15,6 +15,7 @@ import (
 
 	"swarm/internal/ui/canvas"
 	"swarm/internal/ui/display"
+	"swarm/internal/ui/format"
 )
 
 const frameEvery = 100 * time.Millisecond
@@ -25,10 +26,11 @@ type Config struct {
 	canvas.Canvas
 	Redact func(string) string
 
-	// Lock guards Run and Asks.
-	Lock sync.Locker
-	Run  *display.Run
-	Asks *[]*Ask
+	// Lock guards Run, Asks and Proposal.
+	Lock     sync.Locker
+	Run      *display.Run
+	Asks     *[]*Ask
+	Proposal **Proposal
 
 	Controls
 }
@@ -39,6 +41,8 @@ type Controls struct {
 	// as a signal. The terminal is given back before the second call.
 	Interrupt    func()
 	CancelThread func(id string)
+	// Tell sends a message to a thread's agent, or for "" to the planner.
+	Tell func(id, text string) error
 	// Diff is nil outside a repository.
 	Diff func(ctx context.Context, from, to string, limit int) (patch string, truncated bool, err error)
 }
@@ -65,6 +69,11 @@ type model struct {
 	// shown is the ask on the screen. Keys answer no other.
 	shown      *Ask
 	shownSince time.Time
+	// proposed is the same for a proposal.
+	proposed      *Proposal
+	proposedSince time.Time
+	typing        *typing       // nil while keys are commands
+	note          format.Styled // stays until the next key
 }
 
 func newModel(ctx context.Context, c Config, now func() time.Time) *model {
@@ -76,12 +85,7 @@ type tick struct{}
 
 func nextTick() tea.Cmd { return tea.Tick(frameEvery, func(time.Time) tea.Msg { return tick{} }) }
 
-func (m *model) Init() tea.Cmd {
-	return tea.Batch(nextTick(), func() tea.Msg {
-		<-m.ctx.Done()
-		return tea.Quit()
-	})
-}
+func (m *model) Init() tea.Cmd { return tea.Batch(nextTick(), canvas.QuitWith(m.ctx)) }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	m.Lock.Lock()
@@ -89,8 +93,14 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		m.Resize(msg)
-	case tea.KeyPressMsg:
-		return m, m.press(msg.String())
+	case tea.KeyPressMsg, tea.PasteMsg:
+		if m.typing != nil {
+			return m, m.edit(msg)
+		} else if key, ok := msg.(tea.KeyPressMsg); ok {
+			return m, m.press(key.String())
+		}
+	case told:
+		m.noteTold(msg)
 	case loadedDiff:
 		msg.page.diff = &msg
 	case tick:

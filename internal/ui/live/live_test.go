@@ -20,18 +20,23 @@ import (
 // user sits in front of the view.
 type user struct {
 	*model
-	log   *uitest.Log
-	asks  []*Ask
-	calls []string
+	log      *uitest.Log
+	asks     []*Ask
+	proposal *Proposal
+	calls    []string
 }
 
 func sit(log *uitest.Log) *user {
 	u := &user{log: log}
 	u.model = newModel(context.Background(), Config{
-		Lock: new(sync.Mutex), Run: log.State(), Asks: &u.asks, Redact: uitest.Redact,
+		Lock: new(sync.Mutex), Run: log.State(), Asks: &u.asks, Proposal: &u.proposal, Redact: uitest.Redact,
 		Controls: Controls{
 			Interrupt:    func() { u.calls = append(u.calls, "interrupt") },
 			CancelThread: func(id string) { u.calls = append(u.calls, "cancel "+id) },
+			Tell: func(id, text string) error {
+				u.calls = append(u.calls, "tell "+id+": "+text)
+				return nil
+			},
 			Diff: func(context.Context, string, string, int) (string, bool, error) {
 				return uitest.Diff + "+" + uitest.Hostile, false, nil
 			},
@@ -212,5 +217,34 @@ func BenchmarkFrameOf1000Threads(b *testing.B) {
 	u := sit(uitest.Crowd(1000, 0))
 	for b.Loop() {
 		u.frame()
+	}
+}
+
+// types sends keys as the terminal would, and returns the screen.
+func (u *user) types(keys ...tea.Msg) string {
+	for _, key := range keys {
+		u.frame()
+		u.log.Wait(0.1)
+		if _, cmd := u.Update(key); cmd != nil {
+			u.Update(cmd())
+		}
+	}
+	return u.frame()
+}
+
+func letter(r rune) tea.Msg { return tea.KeyPressMsg{Code: r, Text: string(r)} }
+
+func TestAMessageStaysWithItsThreadAndAnswersNoQuestion(t *testing.T) {
+	u := sit(uitest.Midway().Add("t5", &event.ThreadQueued{Task: protocol.Task{Prompt: "Wrap it.", Agent: "builtin"}}))
+	if screen := u.types(letter('m')); !strings.Contains(screen, "Only a built-in agent") {
+		t.Errorf("a thread that has ended takes a message:\n%s", screen)
+	}
+	u.presses("down down down down")
+	u.types(letter('m'))
+	u.asks, u.proposal = []*Ask{NewAsk(policy.Ask{Thread: "t6"})}, &Proposal{Answered: make(chan Verdict, 1)}
+	uitest.Harmless(t, "the screen", u.types(letter('y'), letter('g'), tea.PasteMsg{Content: "\rq\x1b[2J"}))
+	u.types(tea.KeyPressMsg{Code: tea.KeyEnter})
+	if len(u.calls) != 1 || u.calls[0] != "tell t5: yg\nq\x1b[2J" || len(u.asks) != 1 || u.proposal == nil {
+		t.Errorf("%q, with %d asks and %v", u.calls, len(u.asks), u.proposal)
 	}
 }

@@ -24,12 +24,13 @@ const (
 	diffTab
 	outputTab
 	askTab
+	proposalTab
 )
 
 // page is text that scrolls.
 type page struct {
 	tab    tab
-	thread *display.Thread // nil for the output and for an ask
+	thread *display.Thread // nil but for a transcript or a diff
 	top    int
 	follow bool // stay at the end as it grows
 
@@ -110,6 +111,8 @@ func (m *model) pageHead(p *page) []string {
 		return []string{m.Rule(format.Faint, "Output")}
 	case askTab:
 		return []string{m.Rule(format.Faint, "The whole action")}
+	case proposalTab:
+		return []string{m.Rule(format.Faint, "What the planner intends")}
 	}
 	tabs := m.Paint.Paint(format.Bold, "[transcript]") + m.Paint.Paint(format.Faint, "  diff ")
 	if p.tab == diffTab {
@@ -125,6 +128,8 @@ func (m *model) content(p *page) []format.Styled {
 		return m.outputLines(&m.Run.Own, m.Run.Output())
 	case p.tab == askTab:
 		return m.shown.lines()
+	case p.tab == proposalTab:
+		return m.proposed.Lines
 	case p.tab == transcriptTab:
 		return p.thread.Lines()
 	case !p.thread.Ended():
