@@ -107,6 +107,14 @@ func TestReject(t *testing.T) {
 		r.want(r.run(plan, "--no-land=false"), event.Done, "b c k shared")
 		r.wantSpent(5)
 	})
+	inBubble(t, "after the user has reset the landing away", func(t *testing.T, r *rig) {
+		r.run(inWaves([]string{"write=a", "write=b"}))
+		r.repo.Git("reset", "-q", "--hard", "HEAD~")
+		if r.reject("t1"); !strings.Contains(r.notices(), "no longer has the commits") {
+			t.Error(r.notices())
+		}
+		r.want(r.land(), event.Done, "b shared")
+	})
 	inBubble(t, "of the only thread", func(t *testing.T, r *rig) {
 		r.run(inWaves([]string{"write=a"}), noLand)
 		if result := r.reject("t1"); result.Status != event.Done || result.Commit != "" || r.repo.Git("branch", "--list", "*/result") != "" {
