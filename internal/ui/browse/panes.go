@@ -192,6 +192,9 @@ func (m *model) threadList(title string, ids []string) *pane {
 	for _, id := range ids {
 		t, own := m.run.Thread(id), hunks[id]
 		r := row{name: t.Label(), figure: t.Badge().Text, why: why[id], threads: []string{id}, open: func() *pane { return m.transcript(id) }}
+		if t.Task.Name != "" { // threads' paths differ at their end, which a label cuts off
+			r.name = id + " (" + text.Line(t.Task.Name, 200) + ")"
+		}
 		if r.lines = func() []string { return m.Wrap(t.Lines()) }; t.Problem() != "" {
 			r.why = []string{t.Problem()}
 		}
