@@ -195,6 +195,7 @@ func tools() []tool {
 		settings:     []string{".gradle/gradle.properties", ".gradle/init.gradle"},
 		stores:       []store{{path: ".gradle/caches", whole: "modules-*/files-*/*/*/*/*"}, {path: ".gradle/wrapper", whole: "dists/*/*/gradle-*"}, {path: ".gradle/jdks", whole: "*"}},
 		variables:    []string{"GRADLE_OPTS"},
+		always:       []string{"GRADLE_USER_HOME=$HOME/.gradle"},
 		offlineFiles: map[string]string{".gradle/init.gradle": "gradle.startParameter.offline = true\n"},
 		uncached:     []string{"GRADLE_OPTS=$GRADLE_OPTS -Dorg.gradle.caching=false"},
 	}, {

@@ -32,6 +32,8 @@ func detectVerify(repo fs.FS) string {
 		return "mvn --batch-mode --offline test"
 	case exists(repo, "gradlew"):
 		return "./gradlew --offline test"
+	case exists(repo, "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"):
+		return "gradle --offline test"
 	case holds(repo, `(?m)^test *:($|[^=])`, "Makefile", "makefile", "GNUmakefile"):
 		return "make test"
 	// unittest passes over tests that are written for pytest, and would succeed with none run.
