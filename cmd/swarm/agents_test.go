@@ -128,7 +128,7 @@ func TestRealAgents(t *testing.T) {
 				run  func(*agentUser)
 			}{
 				{"asks", testAsks}, {"failure", testFailure}, {"budget", testBudget}, {"limit", testOwnLimit},
-				{"login", testLogin}, {"landlock", testLoginUnderLandlock},
+				{"login", testLogin}, {"landlock", testLoginUnderLandlock}, {"rename", testRename},
 			} {
 				t.Run(test.name, func(t *testing.T) { test.run(newAgentUser(t, name)) })
 			}

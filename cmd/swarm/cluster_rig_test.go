@@ -63,7 +63,7 @@ func promptTask(text string) string    { return fmt.Sprintf("{Prompt: %q}", text
 
 // gated is a command that waits, in its worktree, for the test to call open.
 func gated(name, then string) string {
-	return fmt.Sprintf("touch %[1]s.gate; while [ -e %[1]s.gate ]; do sleep 0.1; done; %s", name, then)
+	return fmt.Sprintf(": > %[1]s.gate; until [ -s %[1]s.gate ]; do sleep 0.1; done; rm %[1]s.gate; %s", name, then)
 }
 
 func writeCall(name string) llmtest.Reply {
@@ -212,13 +212,20 @@ func (p *process) find(name string) (paths []string) {
 // reaches waits until a gated command is at its gate on this worker.
 func (p *process) reaches(name string) (gates []string) {
 	p.rig.t.Helper()
-	p.rig.until("the gate "+name, func() bool { gates = p.find(name + ".gate"); return gates != nil })
+	p.rig.until("the gate "+name, func() bool {
+		gates = slices.DeleteFunc(p.find(name+".gate"), func(gate string) bool {
+			info, err := os.Stat(gate)
+			return err != nil || info.Size() > 0
+		})
+		return len(gates) > 0
+	})
 	return gates
 }
 
+// open writes to the gate. An overlay would not show a command that the file was removed from below.
 func (p *process) open(name string) {
 	p.rig.t.Helper()
-	p.rig.must(os.Remove(p.reaches(name)[0]))
+	p.rig.must(os.WriteFile(p.reaches(name)[0], []byte("open"), 0o600))
 }
 
 // anyFileHolds reports whether text is in a file under dir.

@@ -38,12 +38,16 @@ func init() {
 }
 
 // sandboxCondition answers [namespaces] and [landlock]: whether this machine offers that boundary.
-// [slow] holds when the slow tests are asked for.
+// [overlays] holds if threads get them. [slow] holds when the slow tests are asked for.
 func sandboxCondition(name string) (bool, error) {
 	switch name {
 	case "namespaces":
 		level, _ := sandbox.New(sandbox.Options{}).Level(context.Background())
 		return level == sandbox.Namespaces, nil
+	case "overlays":
+		box := sandbox.New(sandbox.Options{})
+		_, none := box.Overlays(os.TempDir())
+		return none == nil, box.Close()
 	case "slow":
 		return os.Getenv("SWARM_TEST_SLOW") != "", nil
 	case "landlock":

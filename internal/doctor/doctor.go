@@ -50,7 +50,7 @@ func Examine(ctx context.Context, flags []string, run bool) []Finding {
 	dirs, folders := checkFolders()
 	settings, loaded := checkSettings(dirs, root, flags)
 	boundary := checkSandbox(ctx, settings)
-	findings = append(findings, folders, loaded, boundary)
+	findings = append(findings, folders, loaded, boundary, checkWorktrees(dirs, settings))
 	if root != "" {
 		findings = append(findings, CheckVerify(ctx, repo, flags, run && folders.Verdict != Broken && boundary.Verdict != Broken))
 	}

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -51,9 +50,14 @@ in Docker, --security-opt seccomp=unconfined), or pass --no-sandbox to give comm
 }
 
 // try builds a view's boundary, and runs nothing in it.
-func try(v *view) error {
+func try(v *view) error { return tryRename(v, "") }
+
+// tryRename is try that renames a path from inside, if one is given.
+func tryRename(v *view, path string) error {
 	v.home = "/home/sandbox"
-	process, err := launch(context.Background(), confinement(v), v.command, func() error { return nil })
+	spec := confinement(v)
+	spec.Rename = path
+	process, err := launch(context.Background(), spec, v.command, func() error { return nil })
 	if err == nil {
 		_, err = process.Wait()
 	}
@@ -71,6 +75,7 @@ func confinement(v *view) *helper.Spec {
 		return &helper.Spec{}
 	}
 	spec := &helper.Spec{Landlock: ruleset(v, v.abi), Seccomp: seccompFilter(v), Broker: v.broker, Announce: v.command.BeforeWrite != nil}
+	spec.Renames = v.command.renamesIn() != nil
 	if v.broker && !v.network {
 		spec.Landlock.HandledNet = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
@@ -236,22 +241,18 @@ func landlockABI() int {
 // helperProgram is still this very binary if an upgrade has replaced its file.
 func helperProgram() (string, error) { return "/proc/self/exe", nil }
 
-func helperAttributes(spec *helper.Spec) *syscall.SysProcAttr {
-	// In a session of its own, the helper outlasts a signal to swarm's process group.
-	attributes := &syscall.SysProcAttr{Setsid: true}
+// helperRole returns the variables that make swarm's binary the helper of a spec.
+func helperRole(spec *helper.Spec) []string {
 	if len(spec.Mounts) == 0 {
-		return attributes
+		return []string{helper.Variable + "=1"}
 	}
-	attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	flags := unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
 	if spec.Loopback {
-		attributes.Cloneflags |= unix.CLONE_NEWNET
+		flags |= unix.CLONE_NEWNET
 	}
 	user := os.Geteuid()
 	if user == 0 && slices.ContainsFunc(spec.Mounts, func(m helper.Mount) bool { return m.Kind == helper.WritableProc }) {
 		user = nobody // root cannot be mapped into a further namespace without a capability
 	}
-	attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Geteuid(), Size: 1}}
-	attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-	attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE} // an overlay needs the last
-	return attributes
+	return []string{helper.Variable + "=" + helper.AsLauncher, fmt.Sprint(helper.FlagsVariable, "=", flags), fmt.Sprint(helper.UserVariable, "=", user)}
 }

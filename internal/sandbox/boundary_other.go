@@ -4,11 +4,13 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
-	"syscall"
 
+	"swarm/internal/overlay"
 	"swarm/internal/sandbox/helper"
 )
 
@@ -31,7 +33,12 @@ func instructions(v *view) *helper.Spec {
 
 func (*Sandbox) canOverlay(string) bool { return false }
 
+func startHolder(boundary, string) (*overlay.Holder, error) { return nil, errors.ErrUnsupported }
+
+func serveRenames(*net.UnixConn, Command, *helper.Spec) (serve func(), err error) {
+	return nil, errors.ErrUnsupported
+}
+
 func helperProgram() (string, error) { return os.Executable() }
 
-// In a session of its own, the helper outlasts a signal to swarm's process group.
-func helperAttributes(*helper.Spec) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+func helperRole(*helper.Spec) []string { return []string{helper.Variable + "=1"} }

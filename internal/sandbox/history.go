@@ -34,6 +34,7 @@ type history struct {
 	objects string          // this run's; "" until it is made
 	held    map[string]bool // the tips whose objects it holds
 	refs    string          // as in a packed-refs file
+	read    time.Time       // when the reading of refs began
 	index   filetree.Stamp  // of the user's index, when its objects were last copied
 }
 
@@ -71,8 +72,11 @@ func (g Git) packer() worktree.Packer {
 
 // update brings the history up to date. Unless fresh is set, the refs as they were last read will do.
 func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, error) {
+	asked := time.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	// Threads that start together share one reading.
+	fresh = fresh && (git.isUsers() || !h.read.After(asked))
 	head, _ := os.ReadFile(filepath.Join(git.Dir, "HEAD")) // git says so if it is missing
 	commit := strings.TrimSpace(string(head))
 	if now := time.Now(); h.objects != "" && os.Chtimes(h.objects, now, now) != nil {
@@ -82,6 +86,7 @@ func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, er
 		return snapshot{h.objects, h.refs, commit}, nil
 	}
 
+	reading := time.Now()
 	refs, err := readRefs(ctx, git, commit)
 	if err != nil {
 		return snapshot{}, err
@@ -101,7 +106,7 @@ func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, er
 	for _, tip := range tips {
 		h.held[tip] = true
 	}
-	h.refs = refs.packed
+	h.refs, h.read = refs.packed, reading
 	if index := filetree.StampOf(os.Stat(filepath.Join(git.Dir, "index"))); git.isUsers() && index != h.index {
 		var committed []string
 		if refs.commit != "" {

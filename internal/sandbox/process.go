@@ -31,11 +31,19 @@ type Process struct {
 	passed chan string // takes the limit that the command passed, or "", if it is held to any
 }
 
-// launch starts the helper and sends it spec. Of c it uses only the streams.
+// launch starts the helper and sends it spec. Of c it uses only the streams, the overlays and BeforeWrite.
 func launch(ctx context.Context, spec *helper.Spec, c Command, release func() error) (*Process, error) {
 	program, err := helperProgram()
 	if err != nil {
 		return nil, fmt.Errorf("finding swarm's own binary: %w", err)
+	}
+	const firstTree = 5 // after the streams and the two sockets
+	trees, err := passMounts(spec, c.overlays, firstTree)
+	for _, tree := range trees {
+		defer tree.Close() //nolint:errcheck // only a handle
+	}
+	if err != nil {
+		return nil, err
 	}
 	ours, theirs, err := socketPair()
 	if err != nil {
@@ -45,19 +53,24 @@ func launch(ctx context.Context, spec *helper.Spec, c Command, release func() er
 
 	cmd := exec.CommandContext(ctx, program)
 	cmd.Args = []string{"sandbox-helper"}
-	cmd.Env = []string{helper.Variable + "=1", "GOMAXPROCS=1"}
+	cmd.Env = append(helperRole(spec), "GOMAXPROCS=1")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, piped(c.Stdout), piped(c.Stderr)
-	cmd.ExtraFiles = []*os.File{theirs}
-	var announcements *net.UnixConn
-	if spec.Announce {
-		var announcer *os.File
-		if announcements, announcer, err = socketPair(); err != nil {
+	cmd.ExtraFiles = append([]*os.File{theirs, nil}, trees...)
+	var second *net.UnixConn // for the calls that seccomp holds
+	serve := func() { announceWrites(second, c.BeforeWrite) }
+	if spec.Announce || spec.Renames {
+		if second, cmd.ExtraFiles[1], err = socketPair(); err != nil {
 			return nil, errors.Join(fmt.Errorf("starting the sandbox: %w", err), ours.Close())
 		}
-		defer announcer.Close() //nolint:errcheck // nothing was written
-		cmd.ExtraFiles = append(cmd.ExtraFiles, announcer)
+		defer cmd.ExtraFiles[1].Close() //nolint:errcheck // nothing was written
 	}
-	cmd.SysProcAttr = helperAttributes(spec)
+	if spec.Renames {
+		if serve, err = serveRenames(second, c, spec); err != nil {
+			return nil, errors.Join(fmt.Errorf("starting the sandbox: %w", err), ours.Close(), second.Close())
+		}
+	}
+	// In a session of its own, the helper outlasts a signal to swarm's process group.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.WaitDelay = pipeGrace
 	// Killing the helper would orphan the command. At the end of its input it
 	// ends them all, as it does when swarm dies.
@@ -68,8 +81,8 @@ func launch(ctx context.Context, spec *helper.Spec, c Command, release func() er
 	_ = theirs.Close()
 	_, _ = ours.Write(spec.Encode()) // if the helper died, Wait says so
 	p := &Process{ctx: ctx, helper: cmd, socket: ours, release: release, stderr: c.Stderr, ended: make(chan struct{})}
-	if spec.Announce {
-		p.announcing.Go(func() { announceWrites(announcements, c.BeforeWrite) })
+	if second != nil {
+		p.announcing.Go(serve)
 	}
 	return p, nil
 }

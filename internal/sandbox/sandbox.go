@@ -22,9 +22,11 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 
+	"swarm/internal/overlay"
 	"swarm/internal/policy"
 )
 
@@ -137,6 +139,8 @@ type Command struct {
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+
+	overlays *overlay.Holder // the Sandbox's
 }
 
 // Share shows a host file or folder to a command.
@@ -161,6 +165,7 @@ type Sandbox struct {
 	temps     tempFolders
 	done      sync.Map // for once
 	histories sync.Map // by their repositories' git folders
+	overlays  atomic.Pointer[overlay.Holder]
 }
 
 // New returns a Sandbox. It looks at the machine only when first used.
@@ -198,6 +203,9 @@ func (s *Sandbox) history(common string) *history {
 func (s *Sandbox) Close() (err error) {
 	for _, h := range s.histories.Range {
 		err = errors.Join(err, h.(*history).remove())
+	}
+	if holder := s.overlays.Swap(nil); holder != nil {
+		err = errors.Join(err, holder.Close())
 	}
 	return errors.Join(err, s.temps.remove(func(string) bool { return true }), s.cacheHold.Close())
 }
@@ -252,6 +260,7 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.overlays = s.overlays.Load()
 	v, err := newView(ctx, s, b, c)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)

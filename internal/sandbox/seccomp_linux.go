@@ -51,6 +51,8 @@ func seccompFilter(v *view) string {
 	f.answerIf(refuse(unix.EPERM), deniedCalls...)
 	if v.command.BeforeWrite != nil {
 		f.holdWrites()
+	} else if v.command.renamesIn() != nil {
+		f.holdRenames()
 	}
 	if v.nesting() {
 		f.denyCgroupNamespaces()

@@ -44,6 +44,7 @@ type Local struct {
 	Options
 	outside *acp.Agents
 	warm    sync.Once
+	room    roomWatch
 
 	opening sync.Mutex
 	pools   *pools // nil until a job needs a worktree
@@ -74,11 +75,11 @@ func (l *Local) Salvage(ctx context.Context) error {
 
 // Close gives up the worktrees. Every job must have ended.
 func (l *Local) Close() error {
-	err := errors.Join(filetree.RemoveAll(l.ScratchDir), l.Sandbox.Close())
+	err := filetree.RemoveAll(l.ScratchDir)
 	if l.pools != nil {
 		err = errors.Join(err, l.pools.close())
 	}
-	return err
+	return errors.Join(err, l.Sandbox.Close())
 }
 
 // running is one job under way.
@@ -161,7 +162,7 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 		defer func() { err = errors.Join(err, filetree.RemoveAll(r.place.Scratch)) }()
 	}
 
-	out, err = r.withRoom(ctx, func(ctx context.Context) (Outcome, error) { return r.timed(ctx, do) }, r.tree.Path, r.place.Scratch)
+	out, err = r.withRoom(ctx, func(ctx context.Context) (Outcome, error) { return r.timed(ctx, do) })
 	if r.Check && out.Status == event.ThreadDone && err == nil {
 		committed, err := r.tree.Finish(ctx, "What a check left")
 		out.Commit = committed.Commit

@@ -35,7 +35,9 @@ func (l *Local) openPools(ctx context.Context, base string) (*pools, error) {
 		return l.pools, nil
 	}
 	p := &pools{}
-	var copying pool.Options
+	// A verdict may need a worktree while every thread has one. Where there are no overlays, doctor says why.
+	copying := pool.Options{Keep: l.Settings.Jobs + 1}
+	copying.Overlays, _ = l.Sandbox.Overlays(l.PoolDir)
 	if l.Repo.Root != "" {
 		tracked, err := l.Repo.Objects.Files(ctx, base, deps.Globs())
 		if err != nil {
@@ -49,6 +51,7 @@ func (l *Local) openPools(ctx context.Context, base string) (*pools, error) {
 	p.checks = l.newPool(copying)
 	if p.threads = p.checks; l.hasSetup() {
 		p.threads = l.newPool(pool.Options{
+			Keep: copying.Keep, Overlays: copying.Overlays,
 			SetupKey: fmt.Sprint(copying.SetupKey, l.Settings.Setup, l.Settings.Env),
 			Setup: func(ctx context.Context, tree pool.Dirs) error {
 				if copying.Setup != nil {

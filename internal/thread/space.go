@@ -34,28 +34,62 @@ func checkRoom(dirs ...string) error {
 	return nil
 }
 
-// withRoom runs do, and fails if the disk of any folder is full before, meanwhile or afterwards.
-func (l *Local) withRoom(ctx context.Context, do work, dirs ...string) (Outcome, error) {
+// A roomWatch looks at the disks once for all the jobs that are running.
+type roomWatch struct {
+	mu       sync.Mutex
+	jobs     map[*func(error)]bool
+	watching bool
+}
+
+// add has cancel called with the reason if a disk is full before remove is. All jobs give the same folders.
+func (w *roomWatch) add(cancel func(error), dirs []string) (remove func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.jobs == nil {
+		w.jobs = map[*func(error)]bool{}
+	}
+	if w.jobs[&cancel] = true; !w.watching {
+		w.watching = true
+		w.lookLater(dirs)
+	}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.jobs, &cancel)
+	}
+}
+
+func (w *roomWatch) lookLater(dirs []string) {
+	time.AfterFunc(lookEvery, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.watching = len(w.jobs) > 0; !w.watching {
+			return
+		}
+		if full := checkRoom(dirs...); full != nil {
+			for cancel := range w.jobs {
+				(*cancel)(full)
+			}
+		}
+		w.lookLater(dirs)
+	})
+}
+
+// withRoom runs do, and fails if the disk of the worktrees or of the scratch folders is full before, meanwhile or afterwards.
+func (l *Local) withRoom(ctx context.Context, do work) (Outcome, error) {
+	dirs := []string{l.PoolDir, l.ScratchDir}
 	full := checkRoom(dirs...)
 	if full != nil {
 		return outcomeOf("", full), full
 	}
 	ctx, stop := context.WithCancel(ctx)
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		defer stop()
-		for tick := time.Tick(lookEvery); full == nil; full = checkRoom(dirs...) {
-			select {
-			case <-tick:
-			case <-ctx.Done():
-				full = checkRoom(dirs...)
-				return
-			}
-		}
-	})
+	defer stop()
+	unwatch := l.room.add(func(why error) { full = why; stop() }, dirs)
 	out, err := do(ctx)
-	stop()
-	if watching.Wait(); full == nil {
+	if unwatch(); full == nil {
+		full = checkRoom(dirs...)
+	}
+	if full == nil {
 		full = tryWriting(l.PoolDir)
 	}
 	if full != nil {

@@ -1,46 +1,42 @@
 package pool
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
-// A Backend keeps a worktree's files in a slot's folder, and finds what a thread
-// did to them. The pool does the rest: locks, queues, leases, commits and salvage.
-// It owns the names "held" and "lease" in the folder, and the Backend all others.
+// A Backend makes a worktree's files, and finds what a thread did to them.
+// The pool does the rest: locks, leases, commits and salvage.
 type Backend interface {
-	// Open returns the tree in a folder that the caller has locked. The folder is
-	// empty, or as another process left it, perhaps on being killed.
-	Open(dir string) Tree
-	// Reusable reports, cheaply, whether the folder holds a tree that is worth keeping.
-	Reusable(dir string) bool
-	// Invalidate makes Reusable false. The pool calls it before it deletes the folder.
-	Invalidate(dir string) error
+	// Prepare returns a tree for one lease. Once it is begun, it holds the
+	// commit's files, what [Options] adds to them, and nothing of any thread before.
+	Prepare(ctx context.Context, base string) (Tree, error)
 }
 
-// A Tree is the files of one slot. One goroutine uses it at a time, and for each
-// lease calls Prepare at least once, Begin once, and Capture any number of times.
+// A Tree is the files of one lease. One goroutine uses it at a time, and
+// calls Begin once, Capture any number of times, and Release.
 type Tree interface {
-	// Prepare makes the tree hold the commit's files, what [Options] adds to them,
-	// and nothing of any thread before. It may be called again after a failure.
-	Prepare(ctx context.Context, base string) error
-	// Begin hands the prepared tree to a thread: it makes the git dir, and writes the lease's checkpoint.
+	// Begin hands the tree to a thread: it makes the git dir, and writes the lease's checkpoint.
 	Begin(ctx context.Context, lease Lease) error
-	// Capture stores the files as they are now. To salvage, it is called straight
-	// after Open. final says that they will not change before the next Prepare.
+	files
+	// Folder is where the pool keeps the record of the lease.
+	Folder() string
+	// Release ends the lease. Unless its work is saved, the files stay to be salvaged.
+	Release(saved bool)
+}
+
+// files is the part of a [Tree] that also works on what a killed process has left.
+type files interface {
+	// Capture stores the files as they are now. final says that they will not change any more.
 	Capture(ctx context.Context, base string, final bool) (Captured, error)
 	// Dirs says where commands find the tree.
 	Dirs() Dirs
-	// Cost is how long making the tree from nothing took. The pool grows by it.
-	Cost() time.Duration
 }
 
 // Dirs is what a command needs to work in a worktree.
 //
 // Commands may write anything in Path and GitDir, so never run git there outside the sandbox.
+// On an overlay, Path and SandboxedGitDir lead into an overlay.Mount, and only the sandbox can run a command there.
 type Dirs struct {
 	Path      string
-	GitDir    string // holds a HEAD at the base, and its index
+	GitDir    string // holds a HEAD at the base and, but on an overlay, its index
 	CommonDir string // the repository's
 	// SandboxedGitDir is where a sandbox may make a git dir in GitDir's place, so that its index counts.
 	SandboxedGitDir string

@@ -32,11 +32,7 @@ func (t *manifestTree) Capture(ctx context.Context, base string, final bool) (Ca
 	if err != nil {
 		return Captured{}, err
 	}
-	wanted := *found
-	if t.trackedOnly {
-		wanted.added = nil
-	}
-	captured, err := t.storeFindings(ctx, &wanted)
+	captured, err := t.storeFindings(ctx, t.manifest.Tree, found, t.trackedOnly)
 	if final && err == nil {
 		t.found = found
 	}
@@ -59,26 +55,31 @@ func (t *manifestTree) assumeAllChanged(ctx context.Context, base string) error 
 
 // capture is one pass that turns what a scan found into a tree.
 type capture struct {
-	*manifestTree
+	*workdir
 	Captured
-	found *findings
-	// files are those to store, each with the entry that it had. edits are the changes to the manifest's tree.
+	base        string // the tree that the files began as
+	found       findings
+	trackedOnly bool // see Lease
+	// files are those to store, each with the entry that it had. edits are the changes to base.
 	files, edits map[string]object.Entry
 }
 
 func (c *capture) addNew(name string) { c.files[name] = object.Entry{} }
 
-// storeFindings makes the changes that a scan found in the manifest's tree.
-func (t *manifestTree) storeFindings(ctx context.Context, found *findings) (Captured, error) {
-	c := &capture{manifestTree: t, found: found, files: map[string]object.Entry{}, edits: map[string]object.Entry{}}
+// storeFindings makes the changes that a scan found in a tree.
+func (t *workdir) storeFindings(ctx context.Context, base string, found *findings, trackedOnly bool) (Captured, error) {
+	c := &capture{workdir: t, base: base, found: *found, trackedOnly: trackedOnly, files: map[string]object.Entry{}, edits: map[string]object.Entry{}}
+	if trackedOnly {
+		c.found.added = nil
+	}
 	if err := c.addAltered(ctx); err != nil {
 		return Captured{}, err
 	}
-	fresh, special, err := t.untracked(ctx, found.added)
+	fresh, special, err := t.untracked(ctx, base, c.found.added)
 	if c.Dropped = append(c.Dropped, special...); err != nil {
 		return Captured{}, err
 	}
-	staged, err := t.staged(ctx)
+	staged, err := t.staged(ctx, base)
 	if err != nil {
 		return Captured{}, err
 	}
@@ -91,7 +92,7 @@ func (t *manifestTree) storeFindings(ctx context.Context, found *findings) (Capt
 	if err := c.addMoved(ctx); err != nil {
 		return Captured{}, err
 	}
-	if c.Lost, err = t.submoduleEdits(ctx, found, c.edits); err != nil {
+	if c.Lost, err = c.submoduleEdits(ctx); err != nil {
 		return Captured{}, err
 	}
 	c.walkLeftOut(func(name string) bool {
@@ -105,7 +106,7 @@ func (t *manifestTree) storeFindings(ctx context.Context, found *findings) (Capt
 	for _, list := range []*[]string{&c.Dropped, &c.Lost, &c.Ignored} {
 		*list = slices.Compact(slices.Sorted(slices.Values(*list)))
 	}
-	if c.Tree = t.manifest.Tree; len(c.edits) > 0 {
+	if c.Tree = base; len(c.edits) > 0 {
 		c.Tree, err = t.objects.Edit(ctx, c.Tree, c.edits)
 	}
 	return c.Captured, err
@@ -114,7 +115,7 @@ func (t *manifestTree) storeFindings(ctx context.Context, found *findings) (Capt
 // addAltered deals with what was there before the thread, and has changed or gone.
 func (c *capture) addAltered(ctx context.Context) error {
 	for _, name := range c.found.altered {
-		was, err := c.objects.Lookup(ctx, c.manifest.Tree, name)
+		was, err := c.objects.Lookup(ctx, c.base, name)
 		if err != nil {
 			return err
 		}
@@ -128,7 +129,7 @@ func (c *capture) addAltered(ctx context.Context) error {
 		if c.edits[name] = (object.Entry{}); missing {
 			continue
 		}
-		switch info, err := os.Lstat(c.path(name)); {
+		switch info, err := c.lstat(name); {
 		case errors.Is(err, fs.ErrNotExist): // removed since the scan, by a process that is still running
 		case err != nil:
 			return err
@@ -162,7 +163,7 @@ func (c *capture) addUntracked(ctx context.Context, fresh []string) error {
 		if err != nil {
 			return err
 		}
-		if fresh, err = notIgnored(ctx, git, nested); err != nil {
+		if fresh, err = c.notIgnored(ctx, git, nested); err != nil {
 			return err
 		}
 	}
@@ -187,50 +188,72 @@ func (c *capture) storeFiles(ctx context.Context) error {
 }
 
 // store has git turn files of a worktree into blobs.
-func (t *manifestTree) store(ctx context.Context, files []object.Change) (map[string]object.Entry, error) {
+func (t *workdir) store(ctx context.Context, files []object.Change) (map[string]object.Entry, error) {
+	names := object.Paths(files)
+	if err := errors.Join(t.show(names...), t.showRules(".gitattributes", names)); err != nil {
+		return nil, err
+	}
 	for _, file := range files {
 		if info, err := os.Lstat(t.path(file.Path)); err == nil && info.Mode().IsRegular() && info.Mode()&0o400 == 0 {
 			_ = os.Chmod(t.path(file.Path), info.Mode()|0o400) // if this fails, git says what it cannot read
 		}
 	}
+	entries, states := map[string]object.Entry{}, t.states(files)
+	files = slices.DeleteFunc(files, func(file object.Change) bool {
+		known, ok := t.known[file.Path]
+		if ok = ok && known.state == states[file.Path]; ok {
+			entries[file.Path] = known.entry
+		}
+		return ok
+	})
+	if len(files) == 0 {
+		return entries, nil
+	}
 	git, err := t.scratchGit()
 	if err != nil {
 		return nil, err
 	}
-	return t.objects.HashFiles(ctx, t.git.Config.ForReading(git), files)
+	stored, err := t.objects.HashFiles(ctx, t.git.Config.ForReading(git), files)
+	for name, entry := range stored {
+		// Otherwise git has converted the file, or a running process has changed it.
+		if entries[name] = entry; entry.ID == states[name].content && t.known != nil {
+			t.known[name] = knownFile{states[name], entry}
+		}
+	}
+	return entries, err
 }
 
 // submoduleEdits returns what was changed inside submodules, less new files
 // that are ignored there, such as a build's output.
-func (t *manifestTree) submoduleEdits(ctx context.Context, found *findings, edits map[string]object.Entry) ([]string, error) {
-	altered, err := t.insideSubmodules(ctx, found.altered, edits)
+func (c *capture) submoduleEdits(ctx context.Context) ([]string, error) {
+	altered, err := c.insideSubmodules(ctx, c.found.altered)
 	if err != nil {
 		return nil, err
 	}
-	added, err := t.insideSubmodules(ctx, found.added, edits)
+	added, err := c.insideSubmodules(ctx, c.found.added)
 	if err != nil || len(added) == 0 {
 		return altered, err
 	}
-	git, err := t.scratchGit() // to an empty index, a submodule is a plain folder
+	git, err := c.scratchGit() // to an empty index, a submodule is a plain folder
 	if err != nil {
 		return nil, err
 	}
-	added, err = notIgnored(ctx, git, added)
+	added, err = c.notIgnored(ctx, git, added)
 	return append(altered, added...), err
 }
 
 // insideSubmodules returns the paths that lie in a submodule which the edits leave in place.
-func (t *manifestTree) insideSubmodules(ctx context.Context, paths []string, edits map[string]object.Entry) (names []string, err error) {
+func (c *capture) insideSubmodules(ctx context.Context, paths []string) (names []string, err error) {
 	for _, name := range paths {
-		if _, tracked := edits[name]; tracked {
+		if _, tracked := c.edits[name]; tracked {
 			continue
 		}
 		for _, dir := range pathset.Parents(name) {
-			e, err := t.objects.Lookup(ctx, t.manifest.Tree, dir)
+			e, err := c.objects.Lookup(ctx, c.base, dir)
 			if err != nil {
 				return nil, err
 			}
-			if now, edited := edits[dir]; e.Mode == object.ModeSubmodule && (!edited || now.Mode == e.Mode) {
+			if now, edited := c.edits[dir]; e.Mode == object.ModeSubmodule && (!edited || now.Mode == e.Mode) {
 				names = append(names, name)
 			}
 			if !e.Absent() {
@@ -243,7 +266,7 @@ func (t *manifestTree) insideSubmodules(ctx context.Context, paths []string, edi
 
 // untracked returns the files at or below the added names that git does not ignore, with a
 // nested repository as "name/", and those of the names that git passes over in silence.
-func (t *manifestTree) untracked(ctx context.Context, added []string) (files, special []string, err error) {
+func (t *workdir) untracked(ctx context.Context, base string, added []string) (files, special []string, err error) {
 	var roots []string
 	for _, name := range added {
 		switch info, err := os.Lstat(t.path(name)); {
@@ -260,14 +283,38 @@ func (t *manifestTree) untracked(ctx context.Context, added []string) (files, sp
 	if len(roots) == 0 {
 		return nil, special, nil
 	}
-	files, err = notIgnored(ctx, t.command(), roots)
+	git, err := t.listingGit(ctx, base, roots)
+	if err == nil {
+		files, err = t.notIgnored(ctx, git, roots)
+	}
 	return files, special, err
 }
 
+// manyRoots is the number of paths above which it is quicker to have git look everywhere.
+const manyRoots = 200
+
+// listingGit returns a command that can list the new files at the roots. Reading the index costs as much as the
+// tree is large, and it only tells git which folders above a root are submodules, or no nested repositories.
+func (t *workdir) listingGit(ctx context.Context, base string, roots []string) (gitcmd.Command, error) {
+	if len(roots) > manyRoots || t.git.Config.On("core.ignorecase") {
+		return t.command(), nil
+	}
+	for name := range pathset.WithParents(roots) {
+		e, err := t.objects.Lookup(ctx, base, name)
+		if err != nil || e.Mode == object.ModeSubmodule || disk.Exists(t.path(name+"/.git")) {
+			return t.command(), err
+		}
+	}
+	return t.scratchGit()
+}
+
 // notIgnored lists the files at or below the roots that git neither tracks nor ignores.
-func notIgnored(ctx context.Context, git gitcmd.Command, roots []string) ([]string, error) {
+func (t *workdir) notIgnored(ctx context.Context, git gitcmd.Command, roots []string) ([]string, error) {
+	if err := t.showRules(".gitignore", roots); err != nil {
+		return nil, err
+	}
 	git = git.With("ls-files", "-z", "--others", "--exclude-standard", "--")
-	if len(roots) <= 200 { // with more, it is quicker to look everywhere
+	if len(roots) <= manyRoots {
 		git.Args = append(git.Args, roots...)
 	}
 	files, err := git.List(ctx)

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"swarm/internal/disk"
 	"swarm/internal/filetree"
 	"swarm/internal/pathset"
@@ -25,9 +23,19 @@ import (
 
 const includeFile = ".worktreeinclude"
 
-// dependencyFiles matches the names of files that say what a setup command installs.
-const dependencyFiles = "{package.json,package-lock.json,*.lock,*.lockb,*-lock.yaml,go.mod,go.sum,Cargo.toml," +
-	"pyproject.toml,requirements*.txt,Pipfile,Gemfile,composer.json,pom.xml,*.gradle,*.gradle.kts,mix.exs}"
+// isDependencyFile reports whether a file says what a setup command installs.
+func isDependencyFile(file string) bool {
+	name := path.Base(file)
+	switch path.Ext(name) {
+	case ".lock", ".lockb", ".gradle":
+		return true
+	case ".txt":
+		return strings.HasPrefix(name, "requirements")
+	}
+	return strings.HasSuffix(name, "-lock.yaml") || strings.HasSuffix(name, ".gradle.kts") || slices.Contains([]string{
+		"package.json", "package-lock.json", "go.mod", "go.sum", "Cargo.toml", "pyproject.toml", "Pipfile", "Gemfile", "composer.json", "pom.xml", "mix.exs",
+	}, name)
+}
 
 // includes is what .worktreeinclude names in the user's checkout.
 type includes struct {
@@ -48,7 +56,7 @@ type includeList struct {
 // HeldBack returns the secret-like files that .worktreeinclude names and that
 // are not copied, for want of [Options.Secrets].
 func (p *Pool) HeldBack(ctx context.Context) ([]string, error) {
-	found, err := p.includes.get(ctx)
+	found, err := p.checkouts.includes.get(ctx)
 	return found.heldBack, err
 }
 
@@ -104,24 +112,53 @@ type extras struct {
 	submodules []object.Change
 }
 
-func (t *manifestTree) planExtras(ctx context.Context, tree string) (extras, error) {
-	included, err := t.includes.get(ctx)
+// lastPlan spares listing every tree: most changes leave the extras as they are.
+type lastPlan struct {
+	mu   sync.Mutex
+	tree string
+	extras
+}
+
+func (c *checkouts) planExtras(ctx context.Context, tree string) (extras, error) {
+	last := &c.planned
+	last.mu.Lock()
+	defer last.mu.Unlock()
+	if last.tree != "" {
+		changes, err := c.objects.Diff(ctx, last.tree, tree)
+		if err == nil && !slices.ContainsFunc(changes, decidesExtras) {
+			last.tree = tree
+			return last.extras, nil
+		}
+	}
+	plan, err := c.listExtras(ctx, tree)
+	if err == nil {
+		last.tree, last.extras = tree, plan
+	}
+	return plan, err
+}
+
+func decidesExtras(c object.Change) bool {
+	return c.Path == ".gitmodules" || c.From.Mode == object.ModeSubmodule || c.To.Mode == object.ModeSubmodule || isDependencyFile(c.Path)
+}
+
+func (c *checkouts) listExtras(ctx context.Context, tree string) (extras, error) {
+	included, err := c.includes.get(ctx)
 	if err != nil {
 		return extras{}, err
 	}
-	modules, err := t.objects.Lookup(ctx, tree, ".gitmodules")
-	if err != nil || len(included.files) == 0 && modules.Absent() && t.options.Setup == nil {
+	modules, err := c.objects.Lookup(ctx, tree, ".gitmodules")
+	if err != nil || len(included.files) == 0 && modules.Absent() && c.options.Setup == nil {
 		return extras{}, err
 	}
 	plan := extras{includes: included.files}
 	sum := sha256.New()
-	fmt.Fprintln(sum, included.sum, t.options.Setup != nil, t.options.SetupKey)
-	files, err := t.objects.List(ctx, tree)
+	fmt.Fprintln(sum, included.sum, c.options.Setup != nil, c.options.SetupKey)
+	files, err := c.objects.List(ctx, tree)
 	for _, file := range files {
-		if file.To.Mode == object.ModeSubmodule && t.git.Root != "" {
+		if file.To.Mode == object.ModeSubmodule && c.git.Root != "" {
 			plan.submodules = append(plan.submodules, file)
-			fmt.Fprintln(sum, file, disk.Exists(filepath.Join(t.git.Root, file.Path, ".git")))
-		} else if t.options.Setup != nil && doublestar.MatchUnvalidated(dependencyFiles, path.Base(file.Path)) {
+			fmt.Fprintln(sum, file, disk.Exists(filepath.Join(c.git.Root, file.Path, ".git")))
+		} else if c.options.Setup != nil && isDependencyFile(file.Path) {
 			fmt.Fprintln(sum, file)
 		}
 	}
@@ -132,7 +169,7 @@ func (t *manifestTree) planExtras(ctx context.Context, tree string) (extras, err
 // addExtras adds submodules, included files and setup's ignored output to a clean
 // worktree, and records them. After a failure they count as a thread's leftovers.
 func (t *manifestTree) addExtras(ctx context.Context, base string, plan extras) error {
-	if err := errors.Join(t.Invalidate(t.dir), t.manifest.waitForClock(t.dir)); err != nil {
+	if err := errors.Join(invalidate(t.dir), t.manifest.waitForClock(t.dir)); err != nil {
 		return err
 	}
 	if err := t.addSubmodules(ctx, t.git.Root, "", plan.submodules); err != nil {
@@ -141,11 +178,11 @@ func (t *manifestTree) addExtras(ctx context.Context, base string, plan extras) 
 	if err := t.addIncludes(plan.includes); err != nil {
 		return fmt.Errorf("copying what %s names: %w", includeFile, err)
 	}
-	if t.options.Setup != nil {
+	if t.checkouts.options.Setup != nil {
 		if err := t.writeGitDir(base); err != nil {
 			return err
 		}
-		if err := t.options.Setup(ctx, t.Dirs()); err != nil {
+		if err := t.checkouts.options.Setup(ctx, t.Dirs()); err != nil {
 			return err
 		}
 	}
@@ -154,7 +191,7 @@ func (t *manifestTree) addExtras(ctx context.Context, base string, plan extras) 
 		return err
 	}
 	// What git would see of setup's work is undone: it would end up in every thread's commit.
-	visible, _, err := t.untracked(ctx, found.added)
+	visible, _, err := t.untracked(ctx, t.manifest.Tree, found.added)
 	if err != nil {
 		return err
 	}

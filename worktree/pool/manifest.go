@@ -53,6 +53,8 @@ type findings struct {
 	missing map[string]filetree.Stamp // those of altered that are gone, as they were
 	added   []string                  // names that are not recorded; what is inside a new folder is not listed
 	folders map[string]fs.FileMode    // recorded folders whose stamp changed, with their recorded mode
+	// originals is, on an overlay, where a lower layer has each of missing.
+	originals map[string]string
 }
 
 // scan compares a worktree with the manifest. It follows no link.

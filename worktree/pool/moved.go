@@ -5,10 +5,12 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"swarm/internal/disk"
 	"swarm/internal/filetree"
+	"swarm/internal/overlay"
 )
 
 // addMoved adds the tracked files that were moved, without git, to where they are ignored. They stay
@@ -19,24 +21,26 @@ import (
 //
 // So an ordinary file that is moved into an ignored folder, or to an ignored name, is none.
 func (c *capture) addMoved(ctx context.Context) error {
-	identity := func(s filetree.Stamp) filetree.Stamp { s.Changed = 0; return s } // a rename changes nothing else
-	byStamp, byName := map[filetree.Stamp]string{}, map[string][]string{}
+	byStamp, byName := map[filetree.Stamp][]string{}, map[string][]string{}
 	for name, was := range c.found.missing {
-		if e, err := c.objects.Lookup(ctx, c.manifest.Tree, name); err != nil {
+		if e, err := c.objects.Lookup(ctx, c.base, name); err != nil {
 			return err
 		} else if e.IsBlob() {
-			byStamp[identity(was)], byName[path.Base(name)] = name, append(byName[path.Base(name)], name)
+			was = c.identity(was)
+			byStamp[was], byName[path.Base(name)] = append(byStamp[was], name), append(byName[path.Base(name)], name)
 		}
 	}
 	if len(byStamp) == 0 {
 		return nil
 	}
-	ifIgnored, unlessIgnored := map[string]string{}, map[string]string{} // the path that decides, by the new file
+	ifIgnored, unlessIgnored := map[string][]string{}, map[string]string{} // the paths that decide, by the new file
 	var deciding []string
 	c.walkLeftOut(func(name string) bool {
 		now, _ := stampOf(c.path(name)) // what cannot be read has no origin
-		if from := byStamp[identity(now)]; from != "" {
-			ifIgnored[name], deciding = from, append(deciding, from)
+		for _, from := range byStamp[c.identity(now)] {
+			if original := c.found.originals[from]; original == "" || overlay.IsCopy(c.path(name), original) {
+				ifIgnored[name], deciding = append(ifIgnored[name], from), append(deciding, from)
+			}
 		}
 		if dir := movedInto(byName[path.Base(name)], name); dir != "" {
 			unlessIgnored[name], deciding = inside(dir), append(deciding, inside(dir))
@@ -44,8 +48,8 @@ func (c *capture) addMoved(ctx context.Context) error {
 		return true
 	})
 	ignored, err := c.ignoredOf(ctx, deciding)
-	for name, from := range ifIgnored {
-		if ignored[from] {
+	for name, origins := range ifIgnored {
+		if slices.ContainsFunc(origins, func(from string) bool { return ignored[from] }) {
 			c.addNew(name)
 		}
 	}
@@ -55,6 +59,14 @@ func (c *capture) addMoved(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// identity is what a rename keeps of a stamp. An overlay copies a file to move it, so there the content has to tell.
+func (c *capture) identity(s filetree.Stamp) filetree.Stamp {
+	if s.Changed = 0; c.layers != nil {
+		s.Inode = 0
+	}
+	return s
 }
 
 // movedInto returns what is left of a path without the longest end that it has in common with one of the origins, or "" if there are none.

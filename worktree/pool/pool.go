@@ -6,10 +6,14 @@
 // branch, the slot has a lease record. Whoever next finds that record unlocked
 // knows that the holder was killed, and salvages the work before anything else.
 //
-// How the files are made, and changes found, is up to a [Backend]. The one here
-// keeps a full checkout and a manifest of every file's stamp, so one pass of stat
-// calls finds all that a thread did, including what git cannot see. Committing
-// (capture.go) and resetting (reset.go) then touch only those paths.
+// How the files are made, and changes found, is up to a [Backend]. There are two:
+//
+//   - Overlays (base.go, overlay.go). A slot's checkout is a base that many leases share. Each
+//     writes to a layer of its own, which is a folder in the slot and lists what it has changed.
+//   - Checkouts, where no overlay can be mounted. A lease has a slot to itself. A manifest of every
+//     file's stamp lets one pass of stat calls find all that a thread did, including what git cannot see.
+//
+// Committing (capture.go) and resetting (reset.go) then touch only the changed paths.
 //
 // Nothing in a worktree is trusted. Its .git is a throw-away for the commands that
 // run there: the host's git is given the user's git dir and an index of its own,
@@ -19,9 +23,11 @@ package pool
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -32,7 +38,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"swarm/internal/disk"
+	"swarm/internal/overlay"
 	"swarm/worktree"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
@@ -51,11 +57,16 @@ type Options struct {
 	// changes, or a thread has altered its output. Acquire returns its error.
 	Setup    func(context.Context, Dirs) error
 	SetupKey string
+
+	// Overlays, if set, mounts each worktree on a shared base, and Setup then prepares that.
+	Overlays *overlay.Holder
+	// Keep is how many worktrees the next run may need at once. Close keeps at least minIdle.
+	Keep int
 }
 
 // What Close keeps of each repository's pool.
 const (
-	maxIdle = 8                  // worktrees
+	minIdle = 8                  // worktrees
 	maxAge  = 7 * 24 * time.Hour // since the last use
 )
 
@@ -70,8 +81,10 @@ type Pool struct {
 	objects   *object.Store
 	dir       string
 	backend   Backend
-	includes  *includeList
-	freeNames sync.Map // the first parts of branch names that checkBranch found free
+	checkouts *checkouts
+	overlays  *overlayBackend // nil if it is not the back end
+	purpose   string          // what this pool's slots have in their purposeFile
+	freeNames sync.Map        // the first parts of branch names that checkBranch found free
 
 	background errgroup.Group
 	stopped    context.Context // ends the checkouts that outlive the Acquire that began them
@@ -112,8 +125,12 @@ func New(repo *worktree.Repo, dir string, options Options) *Pool {
 		dir = abs
 	}
 	objects := (*object.Store)(repo.Objects)
-	p := &Pool{repo: repo, objects: objects, dir: dir, includes: &includeList{git: objects.Git(), options: options}}
-	p.backend = &manifestBackend{objects.Git(), objects, options, p.includes}
+	p := &Pool{repo: repo, objects: objects, dir: dir, purpose: fmt.Sprintf("%x", sha256.Sum256([]byte(options.SetupKey)))}
+	p.checkouts = &checkouts{git: objects.Git(), objects: objects, options: options, includes: &includeList{git: objects.Git(), options: options}}
+	if p.backend = (checkoutBackend{p}); options.Overlays != nil {
+		p.overlays = &overlayBackend{pool: p, holder: options.Overlays, boot: bootID(), building: make(chan struct{}, 1), layers: map[string]*layer{}}
+		p.backend = p.overlays
+	}
 	p.stopped, p.stop = context.WithCancel(context.Background())
 	return p
 }
@@ -124,13 +141,16 @@ func (p *Pool) Acquire(ctx context.Context, lease Lease) (*Worktree, error) {
 	if err := p.checkBranch(ctx, lease.Branch); err != nil {
 		return nil, err
 	}
-	s, err := p.take(ctx, lease.Base)
+	if err := cmp.Or(ctx.Err(), p.stopped.Err()); err != nil {
+		return nil, err
+	}
+	tree, err := p.backend.Prepare(ctx, lease.Base)
 	if err == nil {
-		w := &Worktree{Dirs: s.tree.Dirs(), pool: p, slot: s, lease: leaseRecord{Lease: lease}}
-		if err = s.handOut(ctx, &w.lease); err == nil {
+		w := &Worktree{pool: p, tree: tree, lease: leaseRecord{Lease: lease}}
+		if err = w.begin(ctx); err == nil {
 			return w, nil
 		}
-		p.giveBack(s, true)
+		w.Release()
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -153,19 +173,46 @@ func (p *Pool) checkBranch(ctx context.Context, name string) error {
 	return nil
 }
 
-// handOut makes a slot ready for a lease, and records the lease if its work is to be kept.
-func (s *slot) handOut(ctx context.Context, lease *leaseRecord) error {
-	if err := s.tree.Prepare(ctx, lease.Base); err != nil {
-		return err
+// checkoutBackend is the [Backend] that lends each lease a slot's checkout.
+type checkoutBackend struct{ pool *Pool }
+
+func (b checkoutBackend) Prepare(ctx context.Context, base string) (Tree, error) {
+	s, err := b.pool.take(ctx, base)
+	if err != nil {
+		return nil, err
 	}
-	if err := s.tree.Begin(ctx, lease.Lease); err != nil {
-		return err
+	if err := errors.Join(s.tree.Prepare(ctx, base), s.touch()); err != nil {
+		b.pool.giveBack(s, true)
+		return nil, err
 	}
-	lease.Began = time.Now()
-	if err := os.Chtimes(s.file(lockFile), lease.Began, lease.Began); err != nil || lease.Branch == "" {
-		return err
+	return lentCheckout{s.tree, b.pool, s}, nil
+}
+
+type lentCheckout struct {
+	*manifestTree
+	pool *Pool
+	slot *slot
+}
+
+func (c lentCheckout) Release(saved bool) { c.pool.giveBack(c.slot, saved) }
+
+// takeForBase returns a slot that another run left, or else an empty one.
+func (p *Pool) takeForBase(ctx context.Context) (*slot, error) {
+	for {
+		p.mu.Lock()
+		p.used = true
+		s := p.findAbandoned()
+		p.mu.Unlock()
+		if s == nil {
+			return p.newSlot()
+		}
+		if p.adopt(ctx, s) == nil {
+			return s, nil
+		}
+		p.mu.Lock()
+		p.unsaved = append(p.unsaved, s)
+		p.mu.Unlock()
 	}
-	return disk.WriteJSON(s.file(leaseFile), lease)
 }
 
 // take returns a slot: an idle one, one that another run left, or the next to come.
@@ -217,19 +264,49 @@ func (p *Pool) take(ctx context.Context, base string) (*slot, error) {
 }
 
 // findAbandoned locks a slot that another process left, if there is one worth having.
+// One that had this pool's setup comes first.
 func (p *Pool) findAbandoned() *slot {
-	for s := range freeSlots(p.dir) {
-		if p.backend.Reusable(s.dir) || disk.Exists(s.file(leaseFile)) {
-			return s
+	for _, choosy := range []bool{true, false} {
+		for s := range freeSlots(p.dir) {
+			purpose, _ := os.ReadFile(s.file(purposeFile)) // the first release wrote none
+			switch {
+			case !reusable(s.dir) && !s.holdsWork():
+				p.background.Go(s.remove) // it was never finished
+			case choosy && string(purpose) != p.purpose:
+				_ = s.lock.Close() // frees the lock whatever it returns
+			default:
+				return s
+			}
 		}
-		p.background.Go(func() error { return s.remove(p.backend) }) // it was never finished
 	}
 	return nil
 }
 
+// open returns a slot's checkout.
+func (p *Pool) open(s *slot) *manifestTree {
+	if s.tree == nil {
+		s.tree = p.checkouts.open(s.dir)
+	}
+	return s.tree
+}
+
+// claim opens a slot for this pool.
+func (p *Pool) claim(s *slot) {
+	p.open(s)
+	_ = os.WriteFile(s.file(purposeFile), []byte(p.purpose), 0o600) // it only saves time
+}
+
+func (p *Pool) newSlot() (*slot, error) {
+	s, err := newSlot(p.dir)
+	if err == nil {
+		p.claim(s)
+	}
+	return s, err
+}
+
 // adopt reads a slot that another process left, and saves any work in it.
 func (p *Pool) adopt(ctx context.Context, s *slot) error {
-	s.tree = p.backend.Open(s.dir)
+	p.claim(s)
 	p.mu.Lock()
 	p.cost = cmp.Or(s.tree.Cost(), p.cost)
 	p.mu.Unlock()
@@ -320,9 +397,8 @@ func (p *Pool) untilGrowth(now time.Time) (wait time.Duration, possible bool) {
 
 // grow adds a worktree, or tells the first waiter why it could not.
 func (p *Pool) grow(base string) error {
-	s, err := newSlot(p.dir)
+	s, err := p.newSlot()
 	if err == nil {
-		s.tree = p.backend.Open(s.dir)
 		err = s.tree.Prepare(p.stopped, base)
 	}
 	p.mu.Lock()
@@ -343,7 +419,7 @@ func (p *Pool) grow(base string) error {
 }
 
 // Close stops checkouts that nobody waits for, unlocks the worktrees, and
-// removes those beyond the cap or too long unused, in any repository's pool.
+// removes those beyond Options.Keep, and those too long unused in any repository's pool.
 // Release the leases first.
 func (p *Pool) Close() error {
 	p.mu.Lock()
@@ -354,6 +430,9 @@ func (p *Pool) Close() error {
 	used := p.used
 	p.mu.Unlock()
 	err := errors.Join(p.background.Wait(), p.unlockIdle())
+	if p.overlays != nil {
+		err = errors.Join(err, p.overlays.close())
+	}
 	if !used {
 		return err
 	}
@@ -361,7 +440,11 @@ func (p *Pool) Close() error {
 	parent := filepath.Dir(p.dir)
 	pools, _ := fs.Glob(os.DirFS(parent), strings.Repeat("[0-9a-f]", len(p.repo.Key))) // the pattern is well formed
 	for _, name := range pools {
-		_, failure := p.trim(filepath.Join(parent, name), maxIdle)
+		keep := math.MaxInt // another repository's runs know what they need
+		if name == filepath.Base(p.dir) {
+			keep = max(minIdle, p.checkouts.options.Keep)
+		}
+		_, failure := p.trim(filepath.Join(parent, name), keep)
 		err = errors.Join(err, failure)
 	}
 	return err

@@ -22,14 +22,14 @@ import (
 	"swarm/worktree/internal/object"
 )
 
-// Prepare resets the files if it can, and otherwise checks them out anew.
+// Prepare resets the files if it can, and otherwise checks them out anew. It may be called again after a failure.
 func (t *manifestTree) Prepare(ctx context.Context, base string) error {
 	started := time.Now()
 	tree, err := t.objects.Tree(ctx, base)
 	if err != nil {
 		return err
 	}
-	plan, err := t.planExtras(ctx, tree)
+	plan, err := t.checkouts.planExtras(ctx, tree)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (t *manifestTree) Prepare(ctx context.Context, base string) error {
 	if !reused {
 		t.manifest.Cost = time.Since(started)
 	}
-	if !t.Reusable(t.dir) {
+	if !reusable(t.dir) {
 		if err := t.manifest.save(t.dir); err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (t *manifestTree) Prepare(ctx context.Context, base string) error {
 func (t *manifestTree) checkOut(ctx context.Context, tree string) error {
 	t.manifest = nil
 	m := &manifest{Tree: tree, Settings: t.checkoutSettings()}
-	err := errors.Join(t.Invalidate(t.dir), filetree.RemoveAll(t.root()), gitcmd.RemoveIndex(t.file(indexFile)))
+	err := errors.Join(invalidate(t.dir), filetree.RemoveAll(t.root()), gitcmd.RemoveIndex(t.file(indexFile)))
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (t *manifestTree) reset(ctx context.Context, tree, key string) (err error) 
 	if err != nil {
 		return err
 	}
-	if t.checkoutSettings() != m.Settings || slices.ContainsFunc(changes, func(c object.Change) bool { return path.Base(c.Path) == ".gitattributes" }) {
+	if t.checkoutSettings() != m.Settings || changesAttributes(changes) {
 		return errNeedsCheckout
 	}
 	stale := slices.Concat(found.added, found.altered, object.Paths(changes))
@@ -120,12 +120,17 @@ func (t *manifestTree) reset(ctx context.Context, tree, key string) (err error) 
 		m.Prepared, m.PrepareKey = nil, ""
 	}
 	if m.Tree != tree || m.PrepareKey != key {
-		if err := t.Invalidate(t.dir); err != nil {
+		if err := invalidate(t.dir); err != nil {
 			return err
 		}
 	}
 	m.Tree = tree
 	return t.restore(ctx, stale, changes, found.folders)
+}
+
+// changesAttributes reports whether the changes may alter how git writes other files.
+func changesAttributes(changes []object.Change) bool {
+	return slices.ContainsFunc(changes, func(c object.Change) bool { return path.Base(c.Path) == ".gitattributes" })
 }
 
 // touches reports whether any of the paths is one of the roots, or inside or above one.
@@ -149,8 +154,21 @@ func (t *manifestTree) restore(ctx context.Context, stale []string, changes []ob
 	if err != nil {
 		return err
 	}
+	if err := t.update(ctx, changes, files); err != nil {
+		return err
+	}
+	if slices.Contains(stale, ".git") {
+		if err := os.WriteFile(t.path(".git"), t.gitLink(), 0o666); err != nil {
+			return err
+		}
+	}
+	return t.manifest.update(t.root(), slices.AppendSeq(stale, maps.Keys(folders)))
+}
+
+// update makes the changes in the host's index, and writes the files as that has them.
+func (t *workdir) update(ctx context.Context, changes []object.Change, files []string) error {
 	// Git reads again every file that is as young as its index, which after a
-	// checkout is thousands. The scan has just shown that they are unchanged.
+	// checkout is thousands. They are known to be unchanged.
 	trustIndex := func() error {
 		return errors.Join(os.RemoveAll(t.file(indexFile+".lock")), os.Chtimes(t.file(indexFile), time.Time{}, time.Now().Add(time.Minute)))
 	}
@@ -164,20 +182,14 @@ func (t *manifestTree) restore(ctx context.Context, stale []string, changes []ob
 			return err
 		}
 	}
-	if slices.Contains(stale, ".git") {
-		if err := os.WriteFile(t.path(".git"), t.gitLink(), 0o666); err != nil {
-			return err
-		}
-	}
-	return t.manifest.update(t.root(), slices.AppendSeq(stale, maps.Keys(folders)))
+	return nil
 }
 
 func checkOutFiles(ctx context.Context, git gitcmd.Command, files []string) error {
 	return git.With("checkout-index", "--force", "--index", "-z", "--stdin").Feed(files, "\x00").Do(ctx)
 }
 
-// clear removes the paths, and the folders that this empties and the tree does
-// not have. It returns those of the paths that the tree has, to be written again.
+// clear is the clearer of a checkout.
 func (t *manifestTree) clear(ctx context.Context, tree string, paths []string) (files []string, err error) {
 	// A folder sorts before its content, so a link in a folder's place is
 	// gone before anything could be removed through it.
@@ -205,32 +217,4 @@ func (t *manifestTree) clear(ctx context.Context, tree string, paths []string) (
 		}
 	}
 	return files, nil
-}
-
-// writeCheckpoint writes another commit's version of the files over the worktree. The
-// manifest is not told, so they count as the thread's own changes.
-func (t *manifestTree) writeCheckpoint(ctx context.Context, commit string) error {
-	tree, err := t.objects.Tree(ctx, commit)
-	if err != nil {
-		return err
-	}
-	changes, err := t.objects.Diff(ctx, t.manifest.Tree, tree)
-	if err != nil {
-		return err
-	}
-	git, err := t.scratchGit()
-	if err != nil {
-		return err
-	}
-	files, err := t.clear(ctx, tree, object.Paths(changes))
-	if err != nil {
-		return err
-	}
-	if err := git.With("read-tree", tree).Do(ctx); err != nil {
-		return err
-	}
-	if err := checkOutFiles(ctx, git, files); err != nil {
-		return err
-	}
-	return t.stageIgnored(ctx, changes)
 }

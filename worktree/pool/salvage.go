@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"syscall"
@@ -18,7 +19,7 @@ import (
 
 // Salvaged is work that a killed process left in a worktree, now on a branch.
 type Salvaged struct {
-	Branch string // the lease's or, if that had moved on, the same with "-salvaged"
+	Branch string // the lease's or, if that had moved on or the machine has restarted, the same with "-salvaged"
 	Base   string
 	Commit string
 }
@@ -27,39 +28,57 @@ type Salvaged struct {
 // does the same before it reuses one.
 func (p *Pool) Salvage(ctx context.Context) (saved []Salvaged, err error) {
 	for s := range freeSlots(p.dir) {
-		if disk.Exists(s.file(leaseFile)) {
-			s.tree = p.backend.Open(s.dir)
+		if s.holdsWork() {
 			work, failure := p.salvage(ctx, s)
-			if work != nil {
-				saved = append(saved, *work)
-			}
-			err = errors.Join(err, failure)
+			saved, err = append(saved, work...), errors.Join(err, failure)
 		}
 		err = errors.Join(err, s.lock.Close())
 	}
 	return saved, err
 }
 
-// salvage returns nil if the slot held nothing that is not on a branch already.
-func (p *Pool) salvage(ctx context.Context, s *slot) (*Salvaged, error) {
-	lease, err := disk.ReadJSON[leaseRecord](s.file(leaseFile))
-	var work *Salvaged
-	if lease != nil && err == nil {
-		work, err = p.commitAbandoned(ctx, s, *lease)
+// salvage saves what a slot and its overlays hold that is not on a branch already, and then removes the overlays.
+func (p *Pool) salvage(ctx context.Context, s *slot) (saved []Salvaged, err error) {
+	for _, dir := range append(s.overlays(), s.dir) {
+		lease, failure := disk.ReadJSON[leaseRecord](filepath.Join(dir, leaseFile))
+		var work *Salvaged
+		if lease != nil && failure == nil {
+			work, failure = p.salvageLease(ctx, s, dir, *lease)
+		}
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("saving the unfinished work in %s, which stays there: %w", filepath.Join(dir, treeFolder), failure))
+			continue
+		}
+		if work != nil {
+			saved = append(saved, *work)
+		}
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, leaseFile)))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("saving the unfinished work in %s, which stays there: %w", s.tree.Dirs().Path, err)
+		return saved, err
 	}
-	return work, os.RemoveAll(s.file(leaseFile))
+	return saved, s.removeOverlays()
 }
 
-// commitAbandoned puts a slot's files on the lease's branch, or beside it.
-func (p *Pool) commitAbandoned(ctx context.Context, s *slot, lease leaseRecord) (*Salvaged, error) {
-	// Without the base, this is another repository at the same path.
-	if known, err := p.repo.Objects.Has(ctx, lease.Base); err != nil || !known || !disk.Exists(s.tree.Dirs().Path) {
+func (p *Pool) salvageLease(ctx context.Context, s *slot, dir string, lease leaseRecord) (*Salvaged, error) {
+	if dir == s.dir {
+		return p.commitAbandoned(ctx, p.open(s), lease, true)
+	}
+	tree, whole, err := p.openOverlay(s, dir)
+	if tree == nil || err != nil {
 		return nil, err
 	}
-	captured, err := s.capture(ctx, lease.Lease, false)
+	return p.commitAbandoned(ctx, tree, lease, whole)
+}
+
+// commitAbandoned puts a tree's files on the lease's branch, or beside it. Unless
+// they are known to be whole, they do not take the place of the last checkpoint.
+func (p *Pool) commitAbandoned(ctx context.Context, tree files, lease leaseRecord, whole bool) (*Salvaged, error) {
+	// Without the base, this is another repository at the same path.
+	if known, err := p.repo.Objects.Has(ctx, lease.Base); err != nil || !known || !disk.Exists(tree.Dirs().Path) {
+		return nil, err
+	}
+	captured, err := captureFor(ctx, tree, lease.Lease, false)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +92,9 @@ func (p *Pool) commitAbandoned(ctx context.Context, s *slot, lease leaseRecord) 
 		}
 	}
 	work := &Salvaged{Branch: lease.Branch, Base: lease.Base}
-	if tip != "" && tip != lease.Tip {
+	if !whole {
+		work.Branch += "-salvaged"
+	} else if tip != "" && tip != lease.Tip {
 		// A commit from before the lease began is an earlier attempt's, and may be replaced. A later one may not.
 		made, err := p.objects.Git().Command("rev-list", "--max-count=1", fmt.Sprint("--max-age=", lease.Began.Unix()+1), tip).Text(ctx)
 		if err != nil {
@@ -106,12 +127,12 @@ func (p *Pool) trim(pool string, keep int) (removed int, err error) {
 	var removals errgroup.Group
 	removals.SetLimit(runtime.GOMAXPROCS(0))
 	for _, s := range slots {
-		if disk.Exists(s.file(leaseFile)) || keep > 0 && p.backend.Reusable(s.dir) && time.Since(s.lastUse()) < maxAge {
+		if s.holdsWork() || keep > 0 && reusable(s.dir) && time.Since(s.lastUse()) < maxAge {
 			keep--
 			err = errors.Join(err, s.lock.Close())
 		} else {
 			removed++
-			removals.Go(func() error { return s.remove(p.backend) })
+			removals.Go(s.remove)
 		}
 	}
 	err = errors.Join(err, removals.Wait())

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -19,14 +20,16 @@ import (
 const (
 	lockFile  = "held"  // locked by the process that uses the slot; its time is the last use
 	leaseFile = "lease" // there while the files may hold work that is on no branch
+	// purposeFile tells apart the slots of pools that share a folder, and differ in their setup.
+	purposeFile = "purpose"
 )
 
 // A slot is one worktree's folder in a pool, locked by this process.
 type slot struct {
 	dir   string
 	lock  *flock.Flock
-	tree  Tree      // nil until it is opened
-	taken time.Time // when its lease began
+	tree  *manifestTree // nil until it is opened
+	taken time.Time     // when its lease began
 }
 
 func (s *slot) file(name string) string { return filepath.Join(s.dir, name) }
@@ -82,6 +85,29 @@ func freeSlots(pool string) iter.Seq[*slot] {
 	}
 }
 
+// overlays lists the folders of the overlays on the slot's checkout.
+func (s *slot) overlays() (dirs []string) {
+	entries, _ := os.ReadDir(s.file(threadsFolder)) // most have none
+	for _, entry := range entries {
+		dirs = append(dirs, filepath.Join(s.file(threadsFolder), entry.Name()))
+	}
+	return dirs
+}
+
+func (s *slot) removeOverlays() error {
+	return errors.Join(filetree.RemoveAll(s.file(threadsFolder)), filetree.RemoveAll(s.file(layersFolder)))
+}
+
+func isLeased(dir string) bool { return disk.Exists(filepath.Join(dir, leaseFile)) }
+
+// holdsWork reports whether the slot, or an overlay on it, may hold work that is on no branch.
+func (s *slot) holdsWork() bool {
+	return isLeased(s.dir) || slices.ContainsFunc(s.overlays(), isLeased)
+}
+
+// touch makes this moment the slot's last use.
+func (s *slot) touch() error { return os.Chtimes(s.file(lockFile), time.Now(), time.Now()) }
+
 // lastUse is when the slot was last handed out.
 func (s *slot) lastUse() time.Time {
 	info, err := os.Stat(s.file(lockFile))
@@ -92,8 +118,8 @@ func (s *slot) lastUse() time.Time {
 }
 
 // remove deletes the slot, and its lock last.
-func (s *slot) remove(backend Backend) error {
-	err := backend.Invalidate(s.dir)
+func (s *slot) remove() error {
+	err := invalidate(s.dir)
 	entries, _ := os.ReadDir(s.dir) // RemoveAll below reports what matters
 	for _, entry := range entries {
 		if err == nil && entry.Name() != lockFile {

@@ -26,9 +26,9 @@ const (
 	modeExecutable = "100755"
 )
 
-// staged returns how the index of the thread's git differs from the manifest's tree.
+// staged returns how the index of the thread's git differs from the tree that it began as.
 // The host's git reads only a copy of that index, and only to list it.
-func (t *manifestTree) staged(ctx context.Context) ([]object.Change, error) {
+func (t *workdir) staged(ctx context.Context, base string) ([]object.Change, error) {
 	root, err := os.OpenRoot(t.dir)
 	if err != nil {
 		return nil, err
@@ -38,14 +38,17 @@ func (t *manifestTree) staged(ctx context.Context) ([]object.Change, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		theirs, err = filetree.Read(root, gitFolder+"/index", maxIndex)
 	}
-	if ours, _ := root.ReadFile(indexFile); err != nil || bytes.Equal(ours, theirs) {
-		return nil, nil //nolint:nilerr // an index that is gone says nothing
+	if err != nil {
+		return nil, nil //nolint:nilerr // an index that is gone says nothing, and an overlay has none until it is changed
+	}
+	if ours, _ := root.ReadFile(indexFile); bytes.Equal(ours, theirs) {
+		return nil, nil
 	}
 	git, err := t.scratchGit()
 	if err := errors.Join(err, root.WriteFile(scratchFile, theirs, 0o600)); err != nil {
 		return nil, err
 	}
-	fields, err := git.With("diff-index", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=dirty", t.manifest.Tree).List(ctx)
+	fields, err := git.With("diff-index", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=dirty", base).List(ctx)
 	if errors.As(err, new(*gitcmd.Error)) && ctx.Err() == nil {
 		return nil, nil // nor does one that is damaged
 	}
@@ -71,7 +74,7 @@ func entryOf(mode, id string) object.Entry {
 func (c *capture) addStaged(ctx context.Context, staged []object.Change) error {
 	var untracked []string
 	for _, change := range staged {
-		info, err := os.Lstat(c.path(change.Path))
+		info, err := c.lstat(change.Path)
 		switch {
 		case err != nil:
 		case change.To.Mode == object.ModeSubmodule && info.IsDir():
@@ -95,6 +98,9 @@ func (c *capture) addStaged(ctx context.Context, staged []object.Change) error {
 
 // declaresSubmodule tells git submodule add from a git add that has met a nested repository.
 func (c *capture) declaresSubmodule(name string) bool {
+	if c.show(".gitmodules") != nil {
+		return false
+	}
 	root, err := os.OpenRoot(c.root())
 	if err != nil {
 		return false
@@ -119,10 +125,10 @@ func (c *capture) applyModes(staged []object.Change) {
 }
 
 // placeholders returns a git command whose index holds only the given paths, with no real content.
-func (t *manifestTree) placeholders(ctx context.Context, names []string) (gitcmd.Command, error) {
+func (t *workdir) placeholders(ctx context.Context, names []string) (gitcmd.Command, error) {
 	changes := make([]object.Change, len(names))
 	for i, name := range names {
-		changes[i] = object.Change{Path: name, To: object.Entry{Mode: object.ModeFile, ID: t.manifest.Tree}}
+		changes[i] = object.Change{Path: name, To: object.Entry{Mode: object.ModeFile, ID: strings.ReplaceAll(t.git.ZeroID(), "0", "1")}}
 	}
 	git, err := t.scratchGit()
 	return git, errors.Join(err, t.objects.Stage(ctx, git, changes))
@@ -132,12 +138,12 @@ func (t *manifestTree) placeholders(ctx context.Context, names []string) (gitcmd
 func inside(dir string) string { return path.Join(dir, "swarm-placeholder") }
 
 // ignoredOf returns those of the paths that match an ignore rule. They need not exist.
-func (t *manifestTree) ignoredOf(ctx context.Context, names []string) (pathset.Set, error) {
+func (t *workdir) ignoredOf(ctx context.Context, names []string) (pathset.Set, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
 	git, err := t.placeholders(ctx, names)
-	if err != nil {
+	if err := errors.Join(err, t.showRules(".gitignore", names)); err != nil {
 		return nil, err
 	}
 	ignored, err := git.With("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").List(ctx)
@@ -145,12 +151,12 @@ func (t *manifestTree) ignoredOf(ctx context.Context, names []string) (pathset.S
 }
 
 // stageIgnored puts a checkpoint's new ignored files in the thread's index, as they were when it was made.
-func (t *manifestTree) stageIgnored(ctx context.Context, changes []object.Change) error {
+func (t *workdir) stageIgnored(ctx context.Context, index string, changes []object.Change) error {
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c object.Change) bool { return !c.From.Absent() })
 	ignored, err := t.ignoredOf(ctx, object.Paths(changes))
 	changes = slices.DeleteFunc(changes, func(c object.Change) bool { return !ignored[c.Path] && c.To.Mode != object.ModeSubmodule })
 	if err != nil || len(changes) == 0 {
 		return err
 	}
-	return t.objects.Stage(ctx, t.git.In(t.root()).Index(t.file(gitFolder+"/index")), changes)
+	return t.objects.Stage(ctx, t.git.In(t.root()).Index(index), changes)
 }

@@ -15,56 +15,48 @@ import (
 	"swarm/worktree/internal/object"
 )
 
-// What the manifest back end keeps in a slot's folder.
-const (
-	manifestFile = "manifest.v1" // there only while it describes the files
-	indexFile    = "index"       // the host's index of the manifest's tree
-	scratchFile  = "scratch"     // an index for a moment's use
-	treeFolder   = "tree"        // the worktree
-	gitFolder    = "git"         // a git dir for the commands that run there
+// manifestFile is in a slot's folder only while it describes the files.
+const manifestFile = "manifest.v1"
 
-	sandboxedFolder = "sandboxed" // inside gitFolder
-)
-
-// manifestBackend is the [Backend] that keeps a full checkout and a [manifest] in each slot.
-type manifestBackend struct {
+// checkouts makes full checkouts, each with a [manifest].
+type checkouts struct {
 	git      *gitcmd.Repo
 	objects  *object.Store
 	options  Options
 	includes *includeList
+	planned  lastPlan
 }
 
-func (b *manifestBackend) Open(dir string) Tree {
-	return &manifestTree{manifestBackend: b, dir: dir, manifest: loadManifest(dir)}
+func (c *checkouts) workdir(dir string) workdir {
+	return workdir{git: c.git, objects: c.objects, dir: dir}
 }
 
-func (*manifestBackend) Reusable(dir string) bool {
-	return disk.Exists(filepath.Join(dir, manifestFile))
+// open returns the checkout in a slot's folder. That is empty, or as another process left it, perhaps on being killed.
+func (c *checkouts) open(dir string) *manifestTree {
+	return &manifestTree{workdir: c.workdir(dir), checkouts: c, manifest: loadManifest(dir)}
 }
 
-func (*manifestBackend) Invalidate(dir string) error {
-	return os.RemoveAll(filepath.Join(dir, manifestFile))
-}
+// reusable reports, cheaply, whether a slot's folder holds a checkout that is worth keeping.
+func reusable(dir string) bool { return disk.Exists(filepath.Join(dir, manifestFile)) }
 
-// manifestTree is the [Tree] of a manifestBackend.
+func invalidate(dir string) error { return os.RemoveAll(filepath.Join(dir, manifestFile)) }
+
+// manifestTree is the checkout in a slot: the files of one lease after another, or a base for overlays.
 type manifestTree struct {
-	*manifestBackend
-	dir         string
+	workdir
+	checkouts   *checkouts
 	manifest    *manifest // nil if the files cannot be reused
 	found       *findings // the last scan, while nothing can have changed since
 	trackedOnly bool      // see Lease
 }
 
-func (t *manifestTree) file(name string) string { return filepath.Join(t.dir, name) }
-func (t *manifestTree) root() string            { return t.file(treeFolder) }
-
-// path returns where a path of the worktree is on disk.
-func (t *manifestTree) path(rel string) string { return filepath.Join(t.dir, treeFolder, rel) }
+func (t *manifestTree) Folder() string { return t.dir }
 
 func (t *manifestTree) Dirs() Dirs {
 	return Dirs{Path: t.root(), GitDir: t.file(gitFolder), CommonDir: t.git.CommonDir, SandboxedGitDir: t.file(gitFolder + "/" + sandboxedFolder)}
 }
 
+// Cost is how long making the tree from nothing took. The pool grows by it.
 func (t *manifestTree) Cost() time.Duration {
 	if t.manifest == nil {
 		return 0
@@ -73,21 +65,11 @@ func (t *manifestTree) Cost() time.Duration {
 }
 
 func (t *manifestTree) Begin(ctx context.Context, lease Lease) error {
-	t.found, t.trackedOnly = nil, lease.TrackedOnly
+	t.found, t.known, t.trackedOnly = nil, knownFiles{}, lease.TrackedOnly
 	if err := errors.Join(t.writeGitDir(lease.Base), t.manifest.waitForClock(t.dir)); err != nil || lease.Checkpoint == "" {
 		return err
 	}
-	return t.writeCheckpoint(ctx, lease.Checkpoint)
-}
-
-// command returns a git command for the worktree, with the host's index.
-func (t *manifestTree) command(args ...string) gitcmd.Command {
-	return t.git.In(t.root()).Index(t.file(indexFile)).With(args...)
-}
-
-// scratchGit returns a git command for the worktree, with an empty index.
-func (t *manifestTree) scratchGit() (gitcmd.Command, error) {
-	return t.git.In(t.root()).Index(t.file(scratchFile)), gitcmd.RemoveIndex(t.file(scratchFile))
+	return t.writeCheckpoint(ctx, t.manifest.Tree, lease.Checkpoint, t.file(gitFolder+"/index"), t.clear)
 }
 
 // gitLink is the content of the worktree's .git file.
@@ -107,10 +89,6 @@ func (t *manifestTree) writeGitDir(base string) error {
 	if err := filetree.RemoveAll(dir); err != nil {
 		return err
 	}
-	err := errors.Join(gitdir.Create(dir, common, filepath.Join(common, "objects"), config), os.WriteFile(dir+"/HEAD", []byte(base+"\n"), 0o600))
-	// Git replaces an index and never writes into it, so a link is as good as a copy.
-	if os.Link(t.file(indexFile), dir+"/index") != nil {
-		err = errors.Join(err, filetree.CopyFile(t.file(indexFile), dir+"/index"))
-	}
-	return err
+	return errors.Join(gitdir.Create(dir, common, filepath.Join(common, "objects"), config),
+		os.WriteFile(dir+"/HEAD", []byte(base+"\n"), 0o600), shareIndex(t.file(indexFile), dir+"/index"))
 }

@@ -35,13 +35,13 @@ type leaseRecord struct {
 	Tip   string // the last commit that the holder put on the branch
 }
 
-// Worktree is a checkout that one thread has to itself until Release.
+// Worktree is files that one thread has to itself until Release.
 type Worktree struct {
 	Dirs
 	pool *Pool
 
 	mu      sync.Mutex
-	slot    *slot // nil once released
+	tree    Tree // nil once released
 	lease   leaseRecord
 	last    struct{ tree, message, commit string }
 	unsaved bool // the last commit failed
@@ -76,12 +76,12 @@ func (w *Worktree) Finish(ctx context.Context, message string) (Committed, error
 }
 
 func (w *Worktree) commit(ctx context.Context, message string, final bool) (Committed, error) {
-	if w.slot == nil {
+	if w.tree == nil {
 		return Committed{}, errors.New("the worktree was already released")
 	}
 	ctx, r := context.WithoutCancel(ctx), w.pool.repo
 	w.unsaved = true
-	captured, err := w.slot.capture(ctx, w.lease.Lease, final)
+	captured, err := captureFor(ctx, w.tree, w.lease.Lease, final)
 	if err != nil {
 		return Committed{}, err
 	}
@@ -108,20 +108,20 @@ func (w *Worktree) commit(ctx context.Context, message string, final bool) (Comm
 		}
 		w.lease.Tip = result.Commit
 		if !final {
-			err = disk.WriteJSON(w.slot.file(leaseFile), w.lease)
+			err = disk.WriteJSON(w.leaseFile(), w.lease)
 		}
 	}
 	w.unsaved = false
 	return result, errors.Join(signErr, err)
 }
 
-// capture stores a slot's files, and copies those that are lost to the lease's folder.
-func (s *slot) capture(ctx context.Context, lease Lease, final bool) (Captured, error) {
-	captured, err := s.tree.Capture(ctx, lease.Base, final)
+// captureFor stores a tree's files, and copies those that are lost to the lease's folder.
+func captureFor(ctx context.Context, tree files, lease Lease, final bool) (Captured, error) {
+	captured, err := tree.Capture(ctx, lease.Base, final)
 	for _, name := range captured.Lost {
-		if info, _ := disk.Lstat(s.tree.Dirs().Path, name); lease.KeepIn != "" && info != nil && info.Mode().IsRegular() {
+		if info, _ := disk.Lstat(tree.Dirs().Path, name); lease.KeepIn != "" && info != nil && info.Mode().IsRegular() {
 			to := filepath.Join(lease.KeepIn, name)
-			err = errors.Join(err, os.RemoveAll(to), filetree.CopyFile(filepath.Join(s.tree.Dirs().Path, name), to))
+			err = errors.Join(err, os.RemoveAll(to), filetree.CopyFile(filepath.Join(tree.Dirs().Path, name), to))
 		}
 	}
 	return captured, err
@@ -143,9 +143,21 @@ func (p *Pool) commitWork(ctx context.Context, tree, base, message string) (stri
 func (w *Worktree) Release() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if s := w.slot; s != nil {
-		w.slot = nil
-		reusable := (!w.unsaved || w.lease.Branch == "") && os.RemoveAll(s.file(leaseFile)) == nil
-		w.pool.giveBack(s, reusable)
+	if w.tree != nil {
+		w.tree.Release((!w.unsaved || w.lease.Branch == "") && os.RemoveAll(w.leaseFile()) == nil)
+		w.tree = nil
 	}
+}
+
+func (w *Worktree) leaseFile() string { return filepath.Join(w.tree.Folder(), leaseFile) }
+
+// begin makes the tree ready for its lease, and records the lease if its work is to be kept.
+func (w *Worktree) begin(ctx context.Context) error {
+	if err := w.tree.Begin(ctx, w.lease.Lease); err != nil {
+		return err
+	}
+	if w.Dirs, w.lease.Began = w.tree.Dirs(), time.Now(); w.lease.Branch == "" {
+		return nil
+	}
+	return disk.WriteJSON(w.leaseFile(), w.lease)
 }

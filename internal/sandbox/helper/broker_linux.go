@@ -34,7 +34,7 @@ type notification struct {
 	_           uint64
 	fd, pointer uint64 // with length, the call's first three arguments
 	length      uint64
-	_           [3]uint64
+	more        [3]uint64
 }
 
 // response is struct seccomp_notif_resp.
@@ -73,19 +73,22 @@ func startBroker(program *syscall.SockFprog, rules Ruleset) error {
 		return errno
 	}
 	b.listener = listener
-	go func() {
-		for {
-			var n notification
-			switch errno := b.ioctl(seccompReceive, unsafe.Pointer(&n)); {
-			case errno == 0:
-				go b.answer(n) // a connect may block
-			case errno != syscall.EINTR && errno != syscall.ENOENT:
-				_ = syscall.Close(int(listener)) // which fails the calls to come
-				return
-			}
-		}
-	}()
+	go b.receive(func(n notification) { go b.answer(n) }) // a connect may block
 	return nil
+}
+
+// receive hands each held call to take.
+func (b broker) receive(take func(notification)) {
+	for {
+		var n notification
+		switch errno := b.ioctl(seccompReceive, unsafe.Pointer(&n)); {
+		case errno == 0:
+			take(n)
+		case errno != syscall.EINTR && errno != syscall.ENOENT:
+			_ = syscall.Close(int(b.listener)) // which fails the calls to come
+			return
+		}
+	}
 }
 
 func (b broker) ioctl(request uintptr, argument unsafe.Pointer) syscall.Errno {
@@ -314,7 +317,6 @@ func listenTo(program *syscall.SockFprog) (uintptr, syscall.Errno) {
 
 // sendListener applies a filter whose calls swarm answers.
 func sendListener(program *syscall.SockFprog) error {
-	const toSwarm = 4
 	listener, errno := listenTo(program)
 	if errno != 0 {
 		return errno

@@ -76,6 +76,9 @@ func confine(spec *Spec) error {
 	if spec.Announce {
 		return failed("announcing writes", sendListener(&program))
 	}
+	if spec.Renames {
+		return failed("holding renames", relayRenames(&program))
+	}
 	if spec.Broker {
 		return failed("brokering loopback", startBroker(&program, spec.Landlock))
 	}

@@ -22,7 +22,7 @@ func TestImportsStayMinimal(t *testing.T) {
 
 func TestSpecArrivesWholeOrNotAtAll(t *testing.T) {
 	sent := Spec{
-		Mounts: []Mount{{Writable, "/a", "/b"}}, Loopback: true, Broker: true, Seccomp: "\x00\xff",
+		Mounts: []Mount{{Writable, "/a", "/b", 5}}, Loopback: true, Broker: true, Seccomp: "\x00\xff",
 		Landlock: Ruleset{1, 2, 1 << 63, []Rule{{"/c", 7}}}, Argv: []string{"sh", ""}, Env: []string{"A=b"}, Dir: "/d",
 	}
 	data := sent.Encode()

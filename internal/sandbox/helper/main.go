@@ -9,8 +9,16 @@ import (
 const socket = 3
 
 func init() {
-	if _, ok := syscall.Getenv(Variable); !ok {
+	role, ok := syscall.Getenv(Variable)
+	if !ok {
 		return
+	}
+	switch role {
+	case AsLauncher:
+		launch()
+	case AsHolder:
+		hold()
+		syscall.Exit(0)
 	}
 	syscall.CloseOnExec(socket)
 	var report Report
@@ -81,7 +89,10 @@ func start(spec *Spec) (pid int, err error) {
 	go func() {
 		defer close(done)
 		runtime.LockOSThread()
-		if err = confine(spec); err != nil || len(spec.Argv) == 0 {
+		if err = confine(spec); err == nil && spec.Rename != "" {
+			err = failed("renaming a folder", syscall.Rename(spec.Rename, spec.Rename+".new"))
+		}
+		if err != nil || len(spec.Argv) == 0 {
 			return
 		}
 		pid, err = syscall.ForkExec(spec.Argv[0], spec.Argv, &syscall.ProcAttr{

@@ -77,18 +77,17 @@ func detach(m Mount) (int, error) {
 	case Memory, Symlink, Terminals:
 		return -1, nil
 	}
-	source, err := syscall.BytePtrFromString(m.Source)
+	if m.Tree != 0 {
+		return int(m.Tree), setAttributes(int(m.Tree), atRecursive, attributes)
+	}
+	tree, err := cloneTree(m.Source)
+	if err == syscall.ENOENT && m.Kind != Writable { //nolint:errorlint // a bare Errno
+		return -1, nil
+	}
 	if err != nil {
 		return -1, err
 	}
-	tree, _, errno := syscall.Syscall(sysOpenTree, atWorkingDir, uintptr(unsafe.Pointer(source)), openTreeClone|atRecursive|syscall.O_CLOEXEC)
-	if errno == syscall.ENOENT && m.Kind != Writable {
-		return -1, nil
-	}
-	if errno != 0 {
-		return -1, errno
-	}
-	return int(tree), setAttributes(int(tree), atRecursive, attributes)
+	return tree, setAttributes(tree, atRecursive, attributes)
 }
 
 func pivot() error {

@@ -10,6 +10,10 @@ const rlimitTasks = 7 // RLIMIT_NPROC
 
 func prepare(*Spec) error { return nil }
 
+func launch() {}
+
+func hold() {}
+
 func confine(*Spec) error { return nil }
 
 func endDescendants(group int) { _ = syscall.Kill(-group, syscall.SIGKILL) }

@@ -16,6 +16,34 @@ package helper
 // Variable is set in the environment of a process that is to be the helper.
 const Variable = "SWARM_SANDBOX_HELPER"
 
+// AsLauncher, as Variable's value, makes the process start the helper with the clone
+// flags in FlagsVariable, as the user in UserVariable. Both are in decimal.
+const (
+	AsLauncher    = "launcher"
+	FlagsVariable = "SWARM_SANDBOX_FLAGS"
+	UserVariable  = "SWARM_SANDBOX_USER"
+)
+
+// MaxFiles is the most descriptors that a helper is given: three streams, two sockets and two mounts.
+const MaxFiles = 7
+
+// AsHolder, as Variable's value, makes the process keep mounts for swarm, and run
+// no command. It answers each [Request] with a Report and, unless that fails, a descriptor.
+const AsHolder = "holder"
+
+// A Request asks a holder for a copy of the mount at Target, which is in Dir. With
+// Options, it is for a new overlay there, and for a copy of Dir with that mount in it.
+type Request struct{ Dir, Target, Options string }
+
+// Encode returns the bytes that the holder expects on its socket.
+func (r *Request) Encode() []byte { return encode(r.fields) }
+
+func (r *Request) fields(c *codec) {
+	c.text(&r.Dir)
+	c.text(&r.Target)
+	c.text(&r.Options)
+}
+
 // Spec is everything that the helper does.
 type Spec struct {
 	// Mounts, if there are any, replace the root file system, in order.
@@ -28,6 +56,8 @@ type Spec struct {
 	Broker bool
 	// Announce says that Seccomp hands calls to swarm, which gets the listener through file descriptor 4.
 	Announce bool
+	// Renames says that Seccomp hands renames to the helper, which asks swarm through that descriptor before one of a folder.
+	Renames bool
 	// Landlock is applied unless it handles and scopes nothing.
 	Landlock Ruleset
 	// Seccomp is an array of struct sock_filter. With one, the command also
@@ -39,6 +69,8 @@ type Spec struct {
 	Argv []string // Argv[0] is an absolute path; empty to build the sandbox and run nothing
 	Env  []string
 	Dir  string
+	// Rename is a path to add ".new" to from inside the sandbox, as a trial.
+	Rename string
 }
 
 // MountKind says what appears at a [Mount]'s target.
@@ -61,6 +93,8 @@ const (
 type Mount struct {
 	Kind           MountKind
 	Source, Target string
+	// Tree, if set, is a descriptor of a mount that is attached nowhere, and stands for Source.
+	Tree uint64
 }
 
 // Ruleset is a Landlock ruleset: what it handles is denied, but for Rules.
@@ -97,10 +131,12 @@ func (s *Spec) fields(c *codec) {
 		c.number((*uint64)(&m.Kind))
 		c.text(&m.Source)
 		c.text(&m.Target)
+		c.number(&m.Tree)
 	})
 	c.flag(&s.Loopback)
 	c.flag(&s.Broker)
 	c.flag(&s.Announce)
+	c.flag(&s.Renames)
 	c.number(&s.Landlock.Handled)
 	c.number(&s.Landlock.HandledNet)
 	c.number(&s.Landlock.Scoped)
@@ -114,6 +150,7 @@ func (s *Spec) fields(c *codec) {
 	list(c, &s.Argv, c.text)
 	list(c, &s.Env, c.text)
 	c.text(&s.Dir)
+	c.text(&s.Rename)
 }
 
 func (r *Report) fields(c *codec) {

@@ -2,6 +2,7 @@ package object
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -56,4 +57,9 @@ func (s *Store) HashFiles(ctx context.Context, git gitcmd.Command, files []Chang
 		entries[name] = Entry{fields[0], fields[1]}
 	}
 	return entries, err
+}
+
+// BlobID returns the ID that a blob of these bytes has.
+func (s *Store) BlobID(content []byte) string {
+	return s.hash(append(fmt.Appendf(make([]byte, 0, len(content)+32), "blob %d\x00", len(content)), content...))
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"testing"
 
 	"swarm/internal/gittest"
+	"swarm/internal/sandbox"
 	"swarm/worktree"
 	"swarm/worktree/checkout"
 	"swarm/worktree/internal/object"
@@ -51,6 +53,16 @@ type Job struct {
 	Lease  pool.Lease
 	Under  []string // a program and its arguments that the process runs under, such as strace
 	Script string   // runs in the worktree, after which the process kills itself
+	// Overlay runs Script on an overlay, in the sandbox.
+	Overlay bool
+	// KillAt is a glob. The process kills itself as soon as the worktree has such a file.
+	KillAt string
+}
+
+// CommandIn returns a command that runs a script in a worktree.
+func CommandIn(dirs pool.Dirs, script string) sandbox.Command {
+	return sandbox.Command{Argv: []string{"sh", "-ec", script}, Dir: dirs.Path,
+		Git: sandbox.Git{Dir: dirs.GitDir, Common: dirs.CommonDir, Private: dirs.SandboxedGitDir}}
 }
 
 func doJob(text string) error {
@@ -66,13 +78,23 @@ func doJob(text string) error {
 	if j.Land != nil {
 		return checkout.Of(r).Land(ctx, *j.Land)
 	}
-	w, err := pool.New(r, j.Pool, pool.Options{}).Acquire(ctx, j.Lease)
+	box := sandbox.New(sandbox.Options{Off: !j.Overlay})
+	holder, _ := box.Overlays(os.TempDir()) // the test has found that there can be one
+	w, err := pool.New(r, j.Pool, pool.Options{Overlays: holder}).Acquire(ctx, j.Lease)
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command("sh", "-ec", j.Script)
-	cmd.Dir = w.Path
-	return errors.Join(cmd.Run(), syscall.Kill(os.Getpid(), syscall.SIGKILL))
+	go func() {
+		for j.KillAt != "" {
+			if found, _ := fs.Glob(os.DirFS(w.Path), j.KillAt); len(found) > 0 {
+				_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			}
+		}
+	}()
+	if _, err := box.Run(ctx, CommandIn(w.Dirs, j.Script)); err != nil {
+		return err
+	}
+	return syscall.Kill(os.Getpid(), syscall.SIGKILL)
 }
 
 // Run does the job in another process, and reports whether that was killed.
@@ -80,7 +102,7 @@ func (j Job) Run(t *testing.T, env ...string) (killed bool) {
 	t.Helper()
 	argv := append(slices.Clip(j.Under), Must(os.Executable()))
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = append(append(os.Environ(), env...), "WORKTREE_TEST_JOB="+string(Must(json.Marshal(j))))
+	cmd.Env = append(append(os.Environ(), env...), "TMPDIR="+t.TempDir(), "WORKTREE_TEST_JOB="+string(Must(json.Marshal(j))))
 	out, err := cmd.CombinedOutput()
 	if err != nil && cmd.ProcessState.ExitCode() != -1 {
 		t.Fatalf("%v: %s", err, out)
