@@ -29,6 +29,8 @@ type row struct {
 
 func rows() []row {
 	return []row{
+		{"overlap", overlap},
+		{"fall-back", fallBack},
 		{"threads-cmd", func(l *lab) ([]figure, error) { return threads(l, "src/cmd") }},
 		{"threads-src", func(l *lab) ([]figure, error) { return threads(l, "src") }},
 		{"merge", merge},

@@ -16,9 +16,7 @@ func (l *lab) ask(n, jobs int, delay time.Duration) (took time.Duration, connect
 	defer server.Close()
 	cmd := l.swarm(l.dir, l.freshHome(), "run", l.plan("queries"), "--model", "bench", "--llm-jobs", fmt.Sprint(jobs), "--", fmt.Sprint(n))
 	cmd.Env = append(cmd.Env, "SWARM_BASE_URL="+server.URL, "SWARM_API_KEY=none")
-	// With no price, most of the first wave would wait for a reply to show that the server is free.
-	config := l.path(".config/swarm/config.toml")
-	if err := errors.Join(os.MkdirAll(filepath.Dir(config), 0o700), os.WriteFile(config, []byte("[prices.bench]\ninput = 0\noutput = 0\n"), 0o600)); err != nil {
+	if err := l.priceAtNothing(); err != nil {
 		return 0, 0, err
 	}
 	quiesce()
@@ -28,6 +26,12 @@ func (l *lab) ask(n, jobs int, delay time.Duration) (took time.Duration, connect
 	}
 	asked := fmt.Sprint(len(server.Requests()))
 	return done.took, int64(server.Connections()), errors.Join(agree(done.stdout, fmt.Sprint(n)), agree(done.stdout, asked))
+}
+
+// priceAtNothing prices the model "bench". With no price, most of the first wave would wait for a reply to show that the server is free.
+func (l *lab) priceAtNothing() error {
+	config := l.path(".config/swarm/config.toml")
+	return errors.Join(os.MkdirAll(filepath.Dir(config), 0o700), os.WriteFile(config, []byte("[prices.bench]\ninput = 0\noutput = 0\n"), 0o600))
 }
 
 func slowQueries(l *lab) ([]figure, error) {
