@@ -35,6 +35,7 @@ func rows() []row {
 		{"threads-src", func(l *lab) ([]figure, error) { return threads(l, "src") }},
 		{"merge", merge},
 		{"scale", scale},
+		{"repos", manyRepos},
 		{"queries", slowQueries},
 		{"many-queries", manyQueries},
 		{"dollars", dollars},

@@ -14,6 +14,7 @@ import (
 	"swarm/internal/text"
 	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/state"
+	"swarm/protocol/event"
 )
 
 // CleanOptions say what Clean may remove.
@@ -87,6 +88,11 @@ func (e *Engine) cleanRun(ctx context.Context, stored runlog.Run, o CleanOptions
 	}
 	// A run that can be resumed holds answers that have been paid for.
 	wanted := len(events) > 0 && (!events[len(events)-1].Time.Before(o.Before) || slices.Contains([]state.Action{state.Resume, state.Rebase}, run.Next(run.Result).Action) && !o.Force)
+	if !wanted && err == nil && run.Meta.Mode == event.ModeRepos {
+		var gone bool
+		gone, err = e.cleanClones(ctx, stored.ID, run.Set.Members, o.Force)
+		wanted = !gone
+	}
 	if err != nil || len(kept) > 0 || wanted {
 		return errors.Join(err, input.RemoveDrafts(log.Dir), log.Close())
 	}

@@ -110,6 +110,8 @@ func (e *Engine) home(ctx context.Context, stored runlog.Run, run *state.Run) (*
 	switch {
 	case run.Attempts == 0:
 		return nil, fmt.Errorf("run %s ended before it began, and holds nothing", stored.ID)
+	case run.Meta.Mode == event.ModeRepos:
+		return nil, fmt.Errorf("run %[1]s is a set of runs, one for each repository. Name one of them, with -C and its folder: swarm show %[1]s --json lists both", stored.ID)
 	case folder == e.Folder:
 		return e, nil
 	}

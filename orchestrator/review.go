@@ -24,29 +24,35 @@ func (e *Engine) Review(ctx context.Context, stored runlog.Run, run *state.Run, 
 	if run.Meta.Mode == event.ModeExec {
 		return nil, fmt.Errorf("run %[1]s worked in place, and has no threads to review. See its changes with: swarm diff %[1]s", stored.ID)
 	}
+	if run.Meta.Mode == event.ModeRepos {
+		return e.reviewSet(ctx, run.Set.Members, hide)
+	}
+	files, threads, err := e.change(ctx, stored, run, hide)
+	return edits.Of(files, threads), err
+}
+
+// change returns the files that a run's result changes, and the threads whose work that is.
+func (e *Engine) change(ctx context.Context, stored runlog.Run, run *state.Run, hide func(string) string) ([]*patch.File, []edits.Thread, error) {
 	if run.Outdated {
-		return nil, fmt.Errorf("the result of run %[1]s has not been built again since your last reject, redo or rebase. If the run has stopped, run: swarm resume %[1]s", stored.ID)
+		return nil, nil, fmt.Errorf("the result of run %[1]s has not been built again since your last reject, redo or rebase. If the run has stopped, run: swarm resume %[1]s", stored.ID)
 	}
 	repo, err := e.RepoOf(ctx, stored, run)
 	if err != nil || repo == nil || run.Origin == nil {
-		return &edits.Review{}, err
+		return nil, nil, err
 	}
 	tip, err := repo.Refs.Resolve(ctx, "refs/heads/"+deliver.ResultBranch(stored.ID))
 	if err != nil || run.ResultAt(tip) == "" {
-		return &edits.Review{}, err
+		return nil, nil, err
 	}
 	diff, cut, err := repo.Diffs.Diff(ctx, run.Origin.Base, run.ResultAt(tip), reviewBytes)
 	if err != nil {
-		return nil, fmt.Errorf("reading the result of run %s: %w", stored.ID, err)
+		return nil, nil, fmt.Errorf("reading the result of run %s: %w", stored.ID, err)
 	}
 	if cut {
-		return nil, fmt.Errorf("the diff of run %[1]s is over %[2]d MB, too large to review. List its files with: swarm diff %[1]s --stat", stored.ID, reviewBytes>>20)
+		return nil, nil, fmt.Errorf("the diff of run %[1]s is over %[2]d MB, too large to review. List its files with: swarm diff %[1]s --stat", stored.ID, reviewBytes>>20)
 	}
 	threads, err := authors(ctx, repo, run, hide)
-	if err != nil {
-		return nil, err
-	}
-	return edits.Of(patch.Parse(diff, hide), threads), nil
+	return patch.Parse(diff, hide), threads, err
 }
 
 // authors returns the threads whose work is in the result.

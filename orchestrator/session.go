@@ -274,8 +274,10 @@ func (s *Session) conclude(ctx context.Context, result *event.Result, merged sta
 // whyHold says why an attempt's result is to stay on its branch, or is "".
 func (s *Session) whyHold(sample bool) string {
 	switch {
-	case sample:
+	case sample, s.overrides.inSample:
 		return "this was a sample"
+	case s.overrides.inClone && s.meta.Pulls == nil:
+		return "the repository is swarm's own clone"
 	case s.meta.Revision:
 		return "the result was built again, for you to look at"
 	case s.settings.NoLand:
@@ -295,6 +297,7 @@ func (s *Session) describe(ctx context.Context, result *event.Result, commit str
 func (s *Session) deliver(ctx context.Context, result *event.Result, merged state.Merged) error {
 	receipt, err := s.deliverer.Deliver(ctx, merged)
 	result.NotLanded, result.Landed, result.Commit = receipt.Held, receipt.Landed != "", cmp.Or(receipt.Landed, result.Commit)
+	result.Pulls = receipt.Pulls
 	if why, refused := errors.AsType[deliver.Refusal](err); refused {
 		result.Status, result.NotLanded, result.FailsVerify = event.Partial, string(why), errors.Is(err, deliver.ErrResultFails)
 		result.Diverged = errors.Is(err, deliver.ErrDiverged)

@@ -18,6 +18,7 @@ import (
 	"swarm/internal/runlog"
 	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/internal/recorder"
+	"swarm/orchestrator/internal/schedule"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
 	"swarm/runtime"
@@ -39,6 +40,12 @@ type Overrides struct {
 	Rebase bool
 	// Budget, if set, stands in for the run's own, so that several runs keep to one.
 	Budget *budget.Budget
+	// Pulls, if set, has the result go out as pull requests.
+	Pulls *event.PullOptions
+
+	// A set shares its limits among its runs, and keeps some results on their branches.
+	limits            *schedule.Limits
+	inSample, inClone bool
 }
 
 // Request is a new run.
@@ -60,13 +67,16 @@ func (e *Engine) Start(ctx context.Context, r Request) (_ *Session, err error) {
 			return nil, err
 		}
 	}
-	r.Meta.Flags, r.Meta.Seed = r.Flags, rand.Uint32()
+	r.Meta.Flags, r.Meta.Pulls, r.Meta.Seed = r.Flags, r.Pulls, rand.Uint32()
 	s, err := e.newSession(r.Meta, r.Overrides, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer s.closeOnError(&err)
 	if err := s.checkRequest(ctx, r); err != nil {
+		return nil, err
+	}
+	if err := s.checkPulls(ctx); err != nil {
 		return nil, err
 	}
 	if s.log, err = e.store.Create(); err != nil {
@@ -163,7 +173,7 @@ func ReadPlan(path string) (*event.Plan, error) {
 	return &event.Plan{Name: path, Source: string(source)}, nil
 }
 
-// Land returns a session that lands what a run has merged, finished or not.
+// Land returns a session that lands, or with o.Pulls publishes, what a run has merged, finished or not.
 // It is no attempt: only the landing is logged, and the run is no more finished than it was.
 func (e *Engine) Land(ctx context.Context, id string, o Overrides) (_ *Session, err error) {
 	s, run, err := e.reopen(ctx, id, o)
@@ -171,6 +181,9 @@ func (e *Engine) Land(ctx context.Context, id string, o Overrides) (_ *Session, 
 		return nil, err
 	}
 	defer s.closeOnError(&err)
+	if o.Pulls == nil {
+		s.meta.Pulls = nil
+	}
 	if run.Outdated || run.BaseUndone {
 		return nil, fmt.Errorf("the result of run %[1]s has not been built again since your last reject, redo, rebase or undo. Run: swarm resume %[1]s", s.ID())
 	}
@@ -223,6 +236,7 @@ func (e *Engine) reopen(ctx context.Context, id string, o Overrides) (*Session, 
 	}
 	before, meta := run.Meta, t.engine.metaHere(run.Meta)
 	meta.Resumed, meta.DryRun, meta.Revision, meta.Flags = true, false, false, slices.Clone(before.Flags)
+	meta.Pulls = pullsFor(run, o.Pulls)
 	for _, grant := range run.Granted {
 		meta.Flags = append(meta.Flags, "--allow="+grant)
 	}

@@ -20,12 +20,14 @@ import (
 	"swarm/internal/input"
 	"swarm/internal/llm"
 	"swarm/internal/policy"
+	"swarm/internal/redact"
 	"swarm/internal/sandbox"
 	"swarm/internal/text"
 	"swarm/internal/thread"
 	"swarm/orchestrator/internal/commits"
 	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/internal/mergeq"
+	"swarm/orchestrator/internal/publish"
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/internal/schedule"
 	"swarm/orchestrator/loop"
@@ -187,7 +189,7 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 	s.verifier = &mergeq.Verifier{Again: s.OnlyLands()}
 	scheduler := schedule.New(schedule.Options{
 		Recorder: s.recorder, Earlier: s.earlier, Meta: s.meta, Settings: s.settings, Repo: s.engine.Repo, Branches: s.origin,
-		Runner: s.runner, Budget: spend, Asker: s.asker, Ready: s.verifier.Ready, Abort: abort,
+		Runner: s.runner, Budget: spend, Limits: s.overrides.limits, Asker: s.asker, Ready: s.verifier.Ready, Abort: abort,
 		CheckModel: s.checkModel,
 	})
 	s.verifier.Scheduler = scheduler
@@ -196,6 +198,9 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 	s.loops = loop.New(s.host, s.log.Dir)
 	writer := commits.Writer{Repo: s.engine.Repo, Settings: s.settings, Run: s.ID(), Goal: s.meta.Task, Verifier: s.verifier, Hook: s.local.CommitHook}
 	s.deliverer = deliver.Landing{Origin: s.origin, Verifier: s.verifier, Commits: writer, Again: s.OnlyLands()}
+	if s.meta.Pulls != nil {
+		s.deliverer = publish.Publisher{Options: *s.meta.Pulls, Recorder: s.recorder, Verifier: s.verifier, Commits: writer, Hide: redact.New(os.Environ()).String}
+	}
 }
 
 // Close frees what the session holds, and lets another process open the run. A run that has logged nothing is removed.

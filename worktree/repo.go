@@ -1,7 +1,7 @@
 // Package worktree is a git repository as swarm uses it. [Open] returns a [Repo],
 // whose fields each do one job: [Objects] reads files and makes commits, [Refs]
-// moves branches, [Merger] merges, [Diffs] compares, [Search] greps, and
-// [Bundles] carries commits between machines.
+// moves branches, [Merger] merges, [Diffs] compares, [Search] greps,
+// [Bundles] carries commits between machines, and [Remotes] fetches and pushes.
 //
 // None of them changes a working tree or an index. Package pool lends working
 // trees to threads, and package checkout changes the user's own. The three
@@ -47,6 +47,7 @@ type Repo struct {
 	Diffs   *Diffs
 	Search  *Search
 	Bundles *Bundles
+	Remotes *Remotes
 }
 
 // KeyOf names a repository in a file name, given its [Repo.CommonDir], which need
@@ -102,6 +103,7 @@ func newRepo(ctx context.Context, git *gitcmd.Repo) (*Repo, error) {
 		Diffs:   &Diffs{git, objects},
 		Search:  &Search{objects: objects},
 		Bundles: &Bundles{git, (*Objects)(objects), refs},
+		Remotes: &Remotes{git, (*Objects)(objects)},
 	}, nil
 }
 

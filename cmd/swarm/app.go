@@ -10,6 +10,7 @@ import (
 	"swarm/internal/config"
 	"swarm/internal/runlog"
 	"swarm/orchestrator"
+	"swarm/protocol/event"
 )
 
 // app is what every command starts with.
@@ -26,6 +27,10 @@ type app struct {
 	rebase  bool
 	context string // --context
 	cluster cluster.Address
+
+	repos     string // --repos
+	publishes bool   // --pr, or the command pr
+	pulls     event.PullOptions
 }
 
 // enter applies -C.

@@ -53,6 +53,7 @@ With no task it opens a conversation: ask, watch, review, and ask for more.`,
 	}
 	a.addRunFlags(cmd)
 	a.addYesFlag(cmd)
+	a.addReposFlag(cmd)
 	config.AddFlags(cmd.Flags(), "dirty")
 	a.addContextFlag(cmd)
 	cmd.Flags().BoolVar(&planOnly, "plan-only", false, "start no thread: write a plan for you to read, edit and run")

@@ -17,6 +17,9 @@ import (
 // overrides are what a command's flags give an attempt.
 func (a *app) overrides(cmd *cobra.Command) orchestrator.Overrides {
 	o := orchestrator.Overrides{Flags: config.Here(config.Given(cmd.Flags())), Sample: a.sample, Rebase: a.rebase}
+	if a.publishes {
+		o.Pulls = &a.pulls
+	}
 	if a.context != "" {
 		o.Context = &input.Source{Path: a.input(a.context), Stdin: a.stdin}
 	}
@@ -28,6 +31,9 @@ func (a *app) overrides(cmd *cobra.Command) orchestrator.Overrides {
 
 // start makes a new run here, and drives it.
 func (a *app) start(ctx context.Context, r orchestrator.Request) error {
+	if a.repos != "" {
+		return a.startSet(ctx, r)
+	}
 	r.Flags = append(r.Flags, config.Nearest()...)
 	return a.converse(ctx, r.Overrides, func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Session, error) {
 		return e.Start(ctx, r)

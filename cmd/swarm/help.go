@@ -20,7 +20,7 @@ func commandGroups() []group {
 		{"Get started:", "demo init doctor"},
 		{"Make a change, or ask a question:", "run do ask check"},
 		{"Look at a run:", "show review diff report runs"},
-		{"Finish a run, or take it back:", "resume reject redo land undo clean"},
+		{"Finish a run, or take it back:", "resume reject redo land pr undo clean"},
 		{"Serve other programs and machines:", "exec mcp runtime worker"},
 		{"About swarm:", "version help completion"},
 	}
@@ -30,6 +30,7 @@ func flagGroups() []group {
 	return []group{
 		{"Merging and landing:", "verify verify-timeout no-repair no-land dirty"},
 		{"The commits that land:", "history message squash signoff no-hook"},
+		{"Pull requests:", "pr " + pullFlags},
 		{"Models and agents:", "model sub-model thread-model repair-model effort agent"},
 		{"Limits:", "budget agent-reserve jobs llm-jobs max-tokens max-output-tokens max-threads max-steps max-iterations max-depth plan-cpu"},
 		{"Access:", "allow auto no-sandbox"},

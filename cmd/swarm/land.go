@@ -20,6 +20,9 @@ If the run has a verify command it must still pass; --verify "" lands without it
   git switch -c wrap-errors && swarm land --history threads`,
 		Args: wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if isSet, err := a.onSet(cmd, args, true); isSet {
+				return err
+			}
 			return a.drive(cmd.Context(), landing(runID(args), a.overrides(cmd)))
 		},
 	}

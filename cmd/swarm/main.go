@@ -51,6 +51,7 @@ func (a *app) commands() []*cobra.Command {
 		rejectCommand(a),
 		redoCommand(a),
 		landCommand(a),
+		prCommand(a),
 		undoCommand(a),
 		reportCommand(a),
 		runsCommand(a),

@@ -19,6 +19,11 @@ The run keeps its flags, and those given here add to them.`,
   git pull && swarm resume --rebase`,
 		Args: wantArgs(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if message == "" { // a set has no one planner to tell, and says so
+				if isSet, err := a.onSet(cmd, args, false); isSet {
+					return err
+				}
+			}
 			o := a.overrides(cmd)
 			return a.converse(cmd.Context(), o, resumeWith(runID(args), strings.TrimSpace(message), o))
 		},

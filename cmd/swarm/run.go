@@ -22,6 +22,7 @@ func (a *app) addRunFlags(cmd *cobra.Command) {
 		}
 		return nil
 	})
+	a.addPullRunFlags(cmd)
 	a.addClusterFlags(cmd)
 	a.addOutputFlags(cmd)
 }
@@ -52,6 +53,7 @@ func runCommand(a *app) *cobra.Command {
 		},
 	}
 	a.addRunFlags(cmd)
+	a.addReposFlag(cmd)
 	config.AddFlags(cmd.Flags(), "dirty")
 	a.addContextFlag(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "start no thread: list those that the plan asks for, and the files that they share")

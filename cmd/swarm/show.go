@@ -7,6 +7,7 @@ import (
 
 	"swarm/internal/ui"
 	"swarm/internal/ui/display"
+	"swarm/protocol/event"
 )
 
 func showCommand(a *app) *cobra.Command {
@@ -29,6 +30,9 @@ func showCommand(a *app) *cobra.Command {
 			run, err := ui.Read(found, display.Options{})
 			if err != nil {
 				return err
+			}
+			if run.Meta.Mode == event.ModeRepos {
+				return a.showSet(cmd.Context(), found, run, asJSON)
 			}
 			if thread != "" {
 				return a.showThread(run, thread, asJSON)

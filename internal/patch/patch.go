@@ -69,6 +69,15 @@ func (f *File) IsNew() bool { return f.OldMode == "" && f.NewMode != "" }
 // IsGone reports whether the diff deletes the file.
 func (f *File) IsGone() bool { return f.OldMode != "" && f.NewMode == "" }
 
+// Move puts the files into a folder.
+func Move(files []*File, folder string) {
+	for _, f := range files {
+		if f.Name = folder + "/" + f.Name; f.From != "" {
+			f.From = folder + "/" + f.From
+		}
+	}
+}
+
 // Parse splits a diff into files. It gives hide one stretch of a file at a
 // time, so that the start of a key with no end cannot hide the rest of the diff.
 func Parse(diff string, hide func(string) string) []*File {

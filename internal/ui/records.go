@@ -109,7 +109,7 @@ func describeThread(t *display.Thread, now time.Time) ThreadRecord {
 }
 
 // WriteJSON prints v on one line.
-func WriteJSON[T []Listed | []doctor.Finding | Record | ThreadRecord | Reviewed](w io.Writer, v T) error {
+func WriteJSON[T []Listed | []doctor.Finding | Record | ThreadRecord | Reviewed | Pulls](w io.Writer, v T) error {
 	line, err := protocol.Marshal(v)
 	if err != nil {
 		return err

@@ -80,6 +80,14 @@ func PrintSample(out *os.File, run *display.Run, r *edits.Review) {
 	fmt.Fprint(out, groups(run, r, fewGroups, painter(out)))
 }
 
+// labelOf also takes a thread of a set, which is in another run.
+func labelOf(run *display.Run, id string) string {
+	if t := run.Thread(id); t != nil {
+		return t.Label()
+	}
+	return id
+}
+
 // groups prints the unusual threads and at most some of the groups.
 func groups(run *display.Run, r *edits.Review, most int, p format.Painter) string {
 	var b strings.Builder
@@ -87,7 +95,7 @@ func groups(run *display.Run, r *edits.Review, most int, p format.Painter) strin
 		fmt.Fprintf(&b, "\n%s\n", p.Paint(format.Bold, "Look first at"))
 	}
 	for _, f := range r.Unusual {
-		fmt.Fprintf(&b, "  %s: %s\n", p.Paint(format.Warn, run.Thread(f.Thread).Label()), display.Why(f.Why))
+		fmt.Fprintf(&b, "  %s: %s\n", p.Paint(format.Warn, labelOf(run, f.Thread)), display.Why(f.Why))
 	}
 	for i, g := range r.Groups[:min(len(r.Groups), most)] {
 		fmt.Fprintf(&b, "\n%s\n  %s", p.Paint(format.Bold, fmt.Sprintf("%d. %s", i+1, g.Edit)), display.Reach(g))

@@ -40,6 +40,8 @@ type Run struct {
 
 	Landings
 	Decisions
+	Pulls Pulls
+	Set   Set
 	Usage event.Usage
 	// LargestReservation is in dollars.
 	LargestReservation float64
@@ -147,6 +149,8 @@ func (r *Run) Apply(e event.Event) {
 		r.applyToLoop(e.Body)
 		r.applyToMerge(e.Body)
 		r.applyToLanding(e.Body)
+		r.Pulls.apply(e.Body, r.Result)
+		r.Set.apply(e.Body)
 	}
 }
 

@@ -153,11 +153,13 @@ type Action string
 
 // The actions. There may be none.
 const (
-	Resume Action = "resume"
-	Land   Action = "land"
-	Rebase Action = "rebase"
-	Mend   Action = "mend" // go to a branch that fails verify
-	Show   Action = "show" // look at a thread that a resume would only reject again
+	Resume  Action = "resume"
+	Land    Action = "land"
+	Rebase  Action = "rebase"
+	Publish Action = "pr"
+	Follow  Action = "pr status"
+	Mend    Action = "mend" // go to a branch that fails verify
+	Show    Action = "show" // look at a thread that a resume would only reject again
 )
 
 // Next is the step that carries on from a result.
@@ -197,8 +199,12 @@ func (r *Run) Next(result *event.Result) Next {
 		return Next{Action: Show, Thread: r.Unresolved()[0].ID}
 	case !RanToItsEnd(result.Status) || r.Meta.DryRun || result.Error != "":
 		return Next{Action: Resume}
+	case result.NotLanded != "" && (r.Meta.Pulls != nil || r.Pulls.Latest != nil):
+		return Next{Action: Publish}
 	case result.NotLanded != "":
 		return Next{Action: Land}
+	case len(result.Pulls) > 0:
+		return Next{Action: Follow}
 	}
 	return Next{}
 }

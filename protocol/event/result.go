@@ -58,6 +58,10 @@ type Result struct {
 	FailsVerify bool `json:"fails_verify,omitzero"`
 	// Diverged is set if that is because the user's branch has changed, so that the run has to be rebased.
 	Diverged bool `json:"diverged,omitzero"`
+	// Pulls are the parts of a result that has gone out as pull requests.
+	Pulls []Pull `json:"pulls,omitempty"`
+	// Repos are the members of a set.
+	Repos []RepoReport `json:"repos,omitempty"`
 	// Needs is set if a cap stopped the attempt, and there is enough to go by.
 	Needs *Needs `json:"needs,omitzero"`
 	// Sample is set if threads were held back from one.

@@ -6,6 +6,7 @@ func runBodies() []Body {
 	return []Body{
 		&Meta{}, &Plan{}, &Notice{}, &Output{}, &Reserved{}, &Released{}, &Usage{}, &QueryStarted{}, &QueryFinished{}, &QueryReplayed{},
 		&Mistake{}, &BatchCall{}, &Origin{}, &Landing{}, &Landed{}, &Undone{}, &Revised{}, &Sample{}, &Result{},
+		&Publishing{}, &Published{}, &Withdrawn{}, &RepoSet{}, &Member{},
 	}
 }
 
@@ -58,6 +59,8 @@ type Meta struct {
 	// Revision is set if the attempt runs no plan, and only builds the result again after a Revised.
 	Revision bool   `json:"revision,omitzero"`
 	Seed     uint32 `json:"seed,omitzero"`
+	// Pulls is set if the result is to go out as pull requests, and not to land.
+	Pulls *PullOptions `json:"pulls,omitzero"`
 	// Flags are the settings that a resume inherits, each as "--name=value".
 	Flags []string `json:"flags,omitzero"`
 

@@ -19,7 +19,7 @@ import (
 
 // The statuses of a run whose last attempt has no result.
 const (
-	Running event.Status = "running"
+	Running              = event.Running
 	Killed  event.Status = "killed"
 )
 

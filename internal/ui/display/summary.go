@@ -47,6 +47,9 @@ func (r *Run) Summary(few int) []Fact {
 		add("Undone", format.Warn, "the run's changes were taken back")
 	case result.Landed || r.Result == nil && len(r.Landed) > 0:
 		add("Landed", format.Good, work+r.landedWhere())
+	case len(result.Pulls) > 0:
+		add("Requests", format.Good, pullLines(result.Pulls, few)...)
+		add("Not sent", format.Warn, text.Lines(result.NotLanded)...)
 	case r.Meta.Mode == event.ModeExec:
 		add("Changed", format.Good, text.List(result.Evidence.FilesChanged, few))
 		if r.ChangesUndone > 0 {
@@ -149,6 +152,8 @@ func (r *Run) Next() string {
 		return ""
 	case r.Result == nil:
 		return r.Run.Next(nil).Command(r.ID())
+	case r.Result.Next == "" && len(r.Result.Pulls) > 0 && r.Result.Pulls[0].Number > 0:
+		return state.Next{Action: state.Follow}.Command(r.ID())
 	case r.Result.Next == "" && r.Result.Landed:
 		return "swarm review " + r.ID()
 	case r.Result.Next == "" && r.Undone == nil && len(r.Threads) > 0:
@@ -240,6 +245,21 @@ func (r *Run) flaky() string {
 		line += ": " + failure.Excerpt(r.Verifies[i].Output, 1)
 	}
 	return line
+}
+
+// pullLines names every part, since no other view does.
+func pullLines(pulls []event.Pull, few int) (lines []string) {
+	for _, p := range pulls {
+		line := cmp.Or(p.URL, p.Branch) + ": " + p.Title + ", " + text.Count(len(p.Files), "file")
+		if len(p.Joins) > 0 {
+			line += ", joining " + text.List(p.Joins, few) + ", which pass verify only together"
+		}
+		if p.Problem != "" {
+			line += ". NOT UPDATED: " + p.Problem
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
 
 func describeWork(merged int, result *event.Result) string {

@@ -32,6 +32,8 @@ type Receipt struct {
 	Landed string
 	// Held says why the result stays on its branch, as the user wished.
 	Held string
+	// Pulls are the parts of a result that goes out as pull requests.
+	Pulls []event.Pull
 }
 
 // A Refusal is why a result could not be delivered. It makes the run partial, and is no error of the run's.

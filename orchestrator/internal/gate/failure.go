@@ -125,6 +125,11 @@ func (f *failure) suspects(parts []*Part) []*Part {
 	})
 }
 
+// Names reports whether a failure's output names any of the files.
+func Names(output string, files []string) bool {
+	return slices.ContainsFunc(files, readFailure("", output).names)
+}
+
 // Concerns reports whether a failure's output names any of the files, or their tests.
 func Concerns(output string, files []string) bool {
 	return len(readFailure("", output).suspects([]*Part{{Files: files}})) > 0

@@ -7,6 +7,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -46,7 +47,9 @@ type Options struct {
 	Branches Branches
 	Runner   thread.Runner
 	Budget   *budget.Budget
-	Asker    policy.Asker // nil if there is no one to ask
+	// Limits, if set, are shared with other runs.
+	Limits *Limits
+	Asker  policy.Asker // nil if there is no one to ask
 	// CheckModel says why no call could reach a model.
 	CheckModel func(name string) error
 	// Ready returns once paid work may start, or says why it may not.
@@ -72,11 +75,18 @@ type Scheduler struct {
 	cancels sync.Map // context.CancelFunc by thread ID
 }
 
+// Limits say how many threads and queries may run at once.
+type Limits struct{ threads, queries *Slots }
+
+// NewLimits returns those that the settings ask for.
+func NewLimits(s config.Settings) *Limits { return &Limits{NewSlots(s.Jobs), NewSlots(s.LLMJobs)} }
+
 // New returns a scheduler. Call Wait.
 func New(o Options) *Scheduler {
+	limits := cmp.Or(o.Limits, NewLimits(o.Settings))
 	return &Scheduler{
 		Options: o, Order: NewOrder(recorder.Read(o.Recorder, func(run *state.Run) []state.Step { return run.Order.Steps() })),
-		threadSlots: NewSlots(o.Settings.Jobs), querySlots: NewSlots(o.Settings.LLMJobs), keys: keys{},
+		threadSlots: limits.threads, querySlots: limits.queries, keys: keys{},
 	}
 }
 

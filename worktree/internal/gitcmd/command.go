@@ -1,5 +1,5 @@
 // Package gitcmd starts the git program. [Command.Run] is the one function in
-// swarm that does, so every git runs without hooks, and without the variables
+// swarm that does, so every git runs without hooks (but see [Command.AsUser]), and without the variables
 // that would point it at another repository. A [Repo] makes the commands for one
 // repository, and decides where the user's filters may start.
 package gitcmd
@@ -29,13 +29,16 @@ type Command struct {
 	// MayPrompt leaves git on the user's terminal, for a signing key's passphrase.
 	MayPrompt bool
 
+	asUser bool
 	global []string // options that go before the subcommand
 }
 
 // Run starts git and waits for it. It returns the output even when git fails.
 func (c Command) Run(ctx context.Context) ([]byte, error) {
+	if !c.asUser {
+		c = c.set("core.hooksPath=" + os.DevNull)
+	}
 	c = c.set(
-		"core.hooksPath="+os.DevNull,
 		"core.fsmonitor=false",
 		"gc.auto=0",
 		"maintenance.auto=false",
@@ -98,6 +101,16 @@ func (c Command) List(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00"), nil
+}
+
+// AsUser returns the command set to reach a remote as the user's own git does. It may ask for a key's passphrase, takes
+// settings from the environment, and runs their hooks: Git LFS uploads from one, and a scanner may refuse a push.
+func (c Command) AsUser() Command {
+	c.asUser, c.MayPrompt = true, true
+	if count := os.Getenv("GIT_CONFIG_COUNT"); count != "" {
+		c.Env = append(slices.Clip(c.Env), "GIT_CONFIG_COUNT="+count)
+	}
+	return c
 }
 
 // With returns the command set to run the given subcommand.

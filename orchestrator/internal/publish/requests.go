@@ -1,0 +1,186 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"swarm/internal/forge"
+	"swarm/internal/text"
+	"swarm/orchestrator/internal/deliver"
+	"swarm/orchestrator/internal/recorder"
+	"swarm/protocol"
+	"swarm/protocol/event"
+	"swarm/worktree"
+)
+
+// A request is a part on its way to the forge.
+type request struct {
+	event.Pull
+	body string
+	// push is set if the forge's branch lacks Commit.
+	push bool
+	// open is the forge's request, if it is known to have one.
+	open *forge.Request
+}
+
+func pullsOf(requests []request) (pulls []event.Pull) {
+	for _, r := range requests {
+		pulls = append(pulls, r.Pull)
+	}
+	return pulls
+}
+
+// send pushes the parts, opens or updates their requests, and withdraws those of parts that are no more.
+func (j *job) send(ctx context.Context, requests []request) error {
+	var pushes []worktree.Push
+	for i := range requests {
+		r := &requests[i]
+		if err := j.check(ctx, r); err != nil {
+			return err
+		}
+		if r.push && r.Problem == "" {
+			pushes, r.Said = append(pushes, worktree.Push{Branch: r.Branch, Commit: r.Commit, Expect: j.tips[r.Branch]}), ""
+		}
+	}
+	published := func() *event.Published {
+		return &event.Published{Options: j.Options, Site: event.Site(j.Site), Pulls: pullsOf(requests)}
+	}
+	if err := j.Recorder.Record((*event.Publishing)(published())); err != nil {
+		return err
+	}
+	refused, err := j.repo.Remotes.Push(ctx, j.Remote, pushes)
+	if err != nil {
+		return err
+	}
+	var left []string
+	for i := range requests {
+		r := &requests[i]
+		if why := refused[r.Branch]; why != "" {
+			r.Problem = "the push was refused: " + why
+		}
+		if r.Problem != "" {
+			left = append(left, r.Branch)
+		} else if err := j.tell(ctx, r); err != nil {
+			return fmt.Errorf("the request for %s: %w", r.Branch, err)
+		}
+	}
+	if err := errors.Join(j.Recorder.Record(published()), j.withdrawOthers(ctx, requests)); err != nil || len(left) == 0 {
+		return err
+	}
+	return deliver.Refusal("not all of the result is in an open request: see " + text.List(left, 3))
+}
+
+// theirs reports whether someone else has pushed to a branch.
+func (j *job) theirs(branch string) bool {
+	return j.tips[branch] != "" && j.before[branch].Changes[j.tips[branch]] == ""
+}
+
+// check finds what has become of a part's earlier request. One that swarm has closed
+// is opened again before the push, since GitHub refuses that afterwards.
+func (j *job) check(ctx context.Context, r *request) error {
+	if r.push && j.theirs(r.Branch) {
+		r.Problem = "someone else has pushed to its branch, so swarm leaves it alone"
+	}
+	if r.Number == 0 || r.Problem != "" {
+		return nil
+	}
+	found, err := j.Forge.Get(ctx, r.Number)
+	switch {
+	case err != nil:
+		return fmt.Errorf("reading %s: %w", r.URL, err)
+	case found.State == forge.Merged:
+		r.Number, r.URL, r.Said = 0, "", ""
+		return nil
+	case found.State == forge.Closed && !j.before[r.Branch].Withdrawn:
+		r.Problem = "someone has closed its request. Open that again to have it updated"
+		return nil
+	case found.State == forge.Closed:
+		err = j.Forge.SetOpen(ctx, r.Number, true)
+	}
+	r.open = &found
+	return err
+}
+
+// tell opens a part's request, or brings it up to date.
+func (j *job) tell(ctx context.Context, r *request) (err error) {
+	content := forge.Content{Branch: r.Branch, Base: j.Base, Title: r.Title, Body: r.body, Draft: j.Options.Draft}
+	said := protocol.Digest(j.Base, r.Title, r.body, strings.Join(slices.Sorted(slices.Values(j.Options.Labels)), "\n"))
+	if said == r.Said {
+		return nil
+	}
+	isNew := false
+	if r.open == nil {
+		r.open = &forge.Request{}
+		if *r.open, isNew, err = forge.Ensure(ctx, j.Forge, content); err != nil {
+			return err
+		}
+	}
+	if r.Number, r.URL = r.open.Number, r.open.URL; !isNew {
+		err = j.Forge.Update(ctx, *r.open, content)
+	}
+	if err == nil && len(j.Options.Labels) > 0 {
+		err = j.Forge.Label(ctx, r.Number, j.Options.Labels)
+	}
+	if err == nil {
+		r.Said = said
+	}
+	return err
+}
+
+func (j *job) withdrawOthers(ctx context.Context, requests []request) error {
+	var gone []event.Pull
+	for _, branch := range slices.Sorted(maps.Keys(j.before)) {
+		switch before := j.before[branch]; {
+		case before.Withdrawn, slices.ContainsFunc(requests, func(r request) bool { return r.Branch == branch }):
+		case j.theirs(branch):
+			j.Recorder.Notice("%s holds no part of the result now, but someone else has pushed to it, so its request stays as it is", branch)
+		default:
+			gone = append(gone, before.Pull)
+		}
+	}
+	closed, err := Withdraw(ctx, j.Recorder, j.Forge, gone)
+	for _, url := range closed {
+		j.Recorder.Notice("closed %s, which holds no part of the result now", url)
+	}
+	return err
+}
+
+// Lookup returns a part's request, or nil if it has none. A crash may have kept its number from the log.
+func Lookup(ctx context.Context, f forge.Forge, p event.Pull) (_ *forge.Request, err error) {
+	if p.Number == 0 {
+		if p.Number, err = f.Find(ctx, p.Branch); p.Number == 0 {
+			return nil, err
+		}
+	}
+	found, err := f.Get(ctx, p.Number)
+	return &found, err
+}
+
+// Withdraw closes those of the requests that are open, and returns their addresses. Their branches stay.
+func Withdraw(ctx context.Context, log *recorder.Recorder, f forge.Forge, pulls []event.Pull) (closed []string, err error) {
+	for _, p := range pulls {
+		found, err := Lookup(ctx, f, p)
+		if err != nil {
+			return closed, err
+		}
+		if found != nil && found.State != forge.Opened {
+			continue
+		}
+		withdrawn := &event.Withdrawn{Branch: p.Branch}
+		if found != nil {
+			withdrawn.Number, withdrawn.URL = found.Number, found.URL
+			if err := f.SetOpen(ctx, found.Number, false); err != nil {
+				return closed, fmt.Errorf("closing %s: %w", found.URL, err)
+			}
+			closed = append(closed, found.URL)
+		}
+		if err := log.Record(withdrawn); err != nil {
+			return closed, err
+		}
+	}
+	return closed, nil
+}
