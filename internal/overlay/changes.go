@@ -18,21 +18,26 @@ type Changes struct {
 	Gone map[string]string
 }
 
-// Changes reads the top layer, and of the others only what that hides.
+// Changes reads the top layer, and of the others only what that hides. It opens the folders that a command has locked.
 func (s Stack) Changes() (Changes, error) {
+	if info, err := os.Lstat(s[0]); err == nil && isLocked(info) {
+		_ = os.Chmod(s[0], info.Mode()|0o700) // if this fails, so does the next step
+	}
+	root, err := os.OpenRoot(s[0])
+	if err != nil {
+		return Changes{}, err
+	}
+	defer root.Close() //nolint:errcheck // it buffers nothing
 	c := Changes{Gone: map[string]string{}}
-	info, err := os.Lstat(s[0])
-	if err == nil {
-		_, err = isOpaque(s[0], info)
-	}
-	if err == nil {
-		err = c.compare("", s[0], s[1:], false)
-	}
+	err = c.compare(root, "", s[1:], false)
 	return c, err
 }
 
-// compare adds the changes in one folder. hides says that nothing of below is seen in it.
-func (c *Changes) compare(rel, top string, below Stack, hides bool) error {
+func isLocked(folder fs.FileInfo) bool { return folder.Mode()&0o700 != 0o700 }
+
+// compare adds the changes in one folder of the top layer. hides says that nothing of below is seen in it.
+func (c *Changes) compare(root *os.Root, rel string, below Stack, hides bool) error {
+	top := path.Join(root.Name(), rel)
 	listed := Stack{top}
 	if hides {
 		listed = slices.Concat(listed, below)
@@ -57,9 +62,12 @@ func (c *Changes) compare(rel, top string, below Stack, hides bool) error {
 			}
 			err = c.gone(rel, parts, was)
 		case now.IsDir():
+			if isLocked(now) {
+				_ = root.Chmod(rel, now.Mode()|0o700) // not by its path, where a running command may have put a link by now
+			}
 			var opaque bool
-			if opaque, err = isOpaque(top, now); err == nil {
-				err = c.compare(rel, top, parts, hides || opaque)
+			if opaque, err = isOpaque(top); err == nil {
+				err = c.compare(root, rel, parts, hides || opaque)
 			}
 		case !IsCopy(top, parts[0]):
 			c.Altered = append(c.Altered, rel)

@@ -38,11 +38,7 @@ func isWhiteout(info fs.FileInfo) bool {
 	return info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == 0
 }
 
-// isOpaque also opens a folder that a command has locked, or its mark could not be read.
-func isOpaque(dir string, info fs.FileInfo) (bool, error) {
-	if info.Mode()&0o700 != 0o700 {
-		_ = os.Chmod(dir, info.Mode()|0o700) // if this fails, so does the next step
-	}
+func isOpaque(dir string) (bool, error) {
 	var mark [1]byte
 	_, err := unix.Lgetxattr(dir, opaqueMark, mark[:])
 	if err != nil && !errors.Is(err, unix.ENODATA) {
@@ -69,7 +65,7 @@ func (s Stack) enter(name string) (parts Stack, top fs.FileInfo, err error) {
 		if parts = append(parts, path); !info.IsDir() || i == len(s)-1 {
 			break
 		}
-		if opaque, err := isOpaque(path, info); opaque || err != nil {
+		if opaque, err := isOpaque(path); opaque || err != nil {
 			return parts, top, err
 		}
 	}

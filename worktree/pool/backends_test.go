@@ -117,7 +117,8 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	home := Must(os.MkdirTemp("", "user"))
 	t.Cleanup(func() { Check(t, filetree.RemoveAll(home)) })
 	Check(t, os.Chmod(home, 0o777))
-	Check(t, filetree.CopyFile(Must(os.Executable()), home+"/test"))
+	// A file that this process wrote could still be open in another test's child, and so be busy.
+	Check(t, exec.Command("cp", Must(os.Executable()), home+"/test").Run())
 	cmd := exec.Command(home+"/test", "-test.run=Reused|CannotHold|Renam|Reboot|AgreesWithAPlainFolder", "-runs=3")
 	cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home, "TMPDIR="+home)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 4242, Gid: 4242}}

@@ -109,7 +109,7 @@ func TestWhatGitCannotHoldIsReported(t *testing.T) {
 	onBoth(t, func(t *testing.T, on backend) {
 		f := on.setUp(Files{"dir/a": "a", "file": "f"})
 		done := f.Thread(f.Head(), `git init -q nested; echo x > nested/x; git init -q dir; echo b > dir/b
-		rm file; mkfifo file pipe .gitignore dir/.gitattributes; mkdir .GIT; echo x > .GIT/config; echo x > secret; chmod 0 secret`)
+		rm file; mkfifo file pipe .gitignore dir/.gitattributes; mkdir .GIT; echo x > .GIT/config; echo x > secret; chmod 0 secret dir`)
 		Equal(t, "files", done.Files, []string{"dir/b", "file", "nested/x", "secret"})
 		Equal(t, "dropped", done.Dropped, []string{".gitignore", "dir/.git/", "dir/.gitattributes", "file", "nested/.git/", "pipe"})
 		Equal(t, "lost", done.Lost, []string{".GIT/config"})
