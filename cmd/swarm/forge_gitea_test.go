@@ -103,10 +103,11 @@ func (g *giteaServer) call(as, method, path string, body object, answer any) err
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close()
 	got, err := io.ReadAll(resp.Body)
-	if err != nil || resp.StatusCode >= 300 {
-		return fmt.Errorf("%s %s: %s %s %v", method, path, resp.Status, got, err)
+	if err = cmp.Or(err, resp.Body.Close()); err != nil {
+		return err
+	} else if resp.StatusCode >= 300 {
+		return fmt.Errorf("%s %s: %s %s", method, path, resp.Status, got)
 	} else if answer == nil {
 		return nil
 	}
