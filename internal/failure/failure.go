@@ -95,6 +95,10 @@ func Excerpt(output string, limit int) string {
 	if len(lines) <= limit || len(errors) == 0 {
 		return strings.Join(lines[max(0, len(lines)-limit):], "\n")
 	}
+	// Tests that pass print errors too. The first that names a place in the code, with the one before it, is more likely the cause.
+	if placed := slices.IndexFunc(errors, func(i int) bool { return marks().place.MatchString(lines[i]) }); placed > limit/2 {
+		errors = errors[placed-1:]
+	}
 	shown := errors[:min(len(errors), limit)]
 	const mostAfter = 8
 	for after := 1; after <= mostAfter; after++ {

@@ -19,7 +19,8 @@ func TestTheErrorIsFoundAmongSuccessesAndWarnings(t *testing.T) {
 			t.Fatal(err)
 		}
 		successes := strings.Repeat("ok  \tx/errors\t0.1s\n", 500)
-		for _, output := range []string{string(printed), successes + strings.ReplaceAll(string(printed), "\n", "\r\n") + successes} {
+		noise := strings.Repeat("Error: unknown flag, as this test expects\n", 20)
+		for _, output := range []string{string(printed), successes + strings.ReplaceAll(string(printed), "\n", "\r\n") + successes, noise + string(printed)} {
 			if lines := strings.Join(Lines(output), "\n"); !strings.Contains(lines, c.holds) || strings.Contains(lines, c.lacks) {
 				t.Errorf("%s: the error is\n%s", name, lines)
 			}
