@@ -20,6 +20,8 @@ var ErrBatchEnded = errors.New("the run has ended")
 type Batch struct {
 	calls chan batchCall
 	ended chan struct{}
+	// discarded are the threads that an earlier attempt's client gave up.
+	discarded []string
 }
 
 type batchCall struct {
@@ -35,6 +37,7 @@ func replayBatch(logged []*event.BatchCall) *Batch {
 	b := &Batch{calls: make(chan batchCall, len(logged)+1), ended: make(chan struct{})}
 	for _, call := range append(slices.Clip(logged), &event.BatchCall{}) {
 		b.calls <- batchCall{BatchCall: call}
+		b.discarded = append(b.discarded, call.Discard...)
 	}
 	return b
 }
@@ -85,7 +88,7 @@ func (b *Batch) drive(ctx context.Context, s *Session) state.Ending {
 		if from := threads[call.Task.From]; from != nil {
 			from.Wait()
 		}
-		h := s.host.Thread(ctx, *call.Task)
+		h := s.host.Thread(b.contextOf(ctx, s, len(threads)), *call.Task)
 		if h.ID == "" {
 			close(call.id)
 			return state.Ending{}
@@ -93,6 +96,18 @@ func (b *Batch) drive(ctx context.Context, s *Session) state.Ending {
 		threads[h.ID] = h
 		call.id <- h.ID
 	}
+}
+
+// contextOf returns the context of the nth thread, from 0. It has ended if the thread was given up unfinished, so that it cannot start again.
+func (b *Batch) contextOf(ctx context.Context, s *Session, n int) context.Context {
+	if !recorder.Read(s.recorder, func(run *state.Run) bool {
+		return n < len(run.Threads) && slices.Contains(b.discarded, run.Threads[n].ID) && run.Saved(run.Threads[n]).Outcome == nil
+	}) {
+		return ctx
+	}
+	ended, end := context.WithCancel(ctx)
+	end()
+	return ended
 }
 
 func mergeBatch(ctx context.Context, s *Session, threads map[string]*schedule.Handle, discard []string) state.Ending {

@@ -118,7 +118,7 @@ func (r *Run) applyToDecisions(e event.Event) {
 			}
 		}
 	case *event.Origin:
-		if r.Origin != nil {
+		if b.Rebased && r.Origin != nil {
 			r.Revised, r.Outdated, r.Best, r.Origins = true, true, Merged{}, append(r.Origins, r.Origin)
 			r.InBase, r.BaseUndone = len(r.Landed), false
 		}

@@ -173,8 +173,9 @@ type Origin struct {
 	// Base is the commit that the run's result grows from.
 	Base  string `json:"base"`
 	Dirty bool   `json:"dirty,omitzero"`
-	// Holds are the threads that have landed in Base.
-	Holds []string `json:"holds,omitzero"`
+	// Rebased is set if it replaces an earlier one. Holds are then the threads that have landed in Base.
+	Rebased bool     `json:"rebased,omitzero"`
+	Holds   []string `json:"holds,omitzero"`
 }
 
 // Landing is a Landed that is about to happen. After a crash, git says whether it did.

@@ -9,9 +9,11 @@ package commits
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 
 	"swarm/internal/config"
+	"swarm/internal/redact"
 	"swarm/orchestrator/internal/gate"
 	"swarm/orchestrator/state"
 	"swarm/worktree"
@@ -47,12 +49,13 @@ type line struct {
 	Writer
 	tip string // "" if there is no commit yet
 	// files is a commit with tip's tree.
-	files string
+	files    string
+	redactor *redact.Redactor
 }
 
 // Write returns the last commit. It is Onto if there is nothing to change.
 func (w Writer) Write(ctx context.Context, r Request) (string, error) {
-	l := &line{Writer: w, tip: r.Onto, files: r.Onto}
+	l := &line{Writer: w, tip: r.Onto, files: r.Onto, redactor: redact.New(os.Environ())}
 	if r.Onto == "" {
 		l.files = r.Since
 	}

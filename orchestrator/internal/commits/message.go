@@ -34,7 +34,7 @@ func (l *line) message(ctx context.Context, tree string, merges []state.Merge) (
 		}
 		for _, work := range m.Work {
 			given := strings.TrimSpace(work.Task.Message)
-			messages, titles = append(messages, given), append(titles, cmp.Or(firstLine(given), titleOf(work.Task)))
+			messages, titles = append(messages, given), append(titles, cmp.Or(firstLine(given), l.titleOf(work.Task)))
 		}
 	}
 	if messages = distinct(messages); len(messages) == 1 && messages[0] != "" {
@@ -75,13 +75,16 @@ func distinct(all []string) []string {
 	})
 }
 
-// titleOf is a task's name or, if it fits in a subject, its command.
-func titleOf(t protocol.Task) string {
-	command := strings.TrimSpace(t.Command)
-	if t.Name == "" && command != "" && text.Title(command) == command {
-		return "Run " + command
+// titleOf is a task's name or, if it fits in a subject, its command. It is "" if that may hold a secret.
+func (l *line) titleOf(t protocol.Task) string {
+	title, command := t.Name, strings.TrimSpace(t.Command)
+	if title == "" && command != "" && text.Title(command) == command {
+		title = "Run " + command
 	}
-	return text.Title(t.Name)
+	if l.redactor.String(title) != title {
+		return ""
+	}
+	return text.Title(title)
 }
 
 // describe says in a subject which files a tree changes.

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 
 	"swarm/internal/config"
 	"swarm/internal/policy"
+	"swarm/internal/redact"
 	"swarm/internal/text"
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/state"
@@ -59,6 +61,7 @@ type Origin struct {
 	// tips are the commits of the branches that earlier attempts left.
 	tips        map[string]string
 	warnOfEdits sync.Once
+	redactor    func() *redact.Redactor
 	// resultAt is where this attempt has put the result branch. Merges and the delivery take turns with it.
 	resultAt string
 }
@@ -66,6 +69,7 @@ type Origin struct {
 // NewOrigin returns an Origin that has not yet looked. ctx is the attempt's.
 func NewOrigin(ctx context.Context, options Options) *Origin {
 	o := &Origin{Options: options, tips: map[string]string{}}
+	o.redactor = sync.OnceValue(func() *redact.Redactor { return redact.New(os.Environ()) })
 	o.Look = sync.OnceValue(func() error { return o.look(ctx) })
 	return o
 }
@@ -163,9 +167,9 @@ func (o *Origin) Head() (string, error) {
 
 var notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
 
-// ThreadBranch names a thread's branch.
+// ThreadBranch names a thread's branch. A secret in a slug would get past redaction, so the title is redacted first.
 func (o *Origin) ThreadBranch(id, title string) string {
-	slug := strings.Trim(notInSlug.ReplaceAllString(strings.ToLower(title), "-"), "-")
+	slug := strings.Trim(notInSlug.ReplaceAllString(strings.ToLower(o.redactor().String(title)), "-"), "-")
 	return BranchPrefix(o.Run) + "t/" + id + "-" + cmp.Or(strings.TrimRight(text.First(slug, 32), "-"), "thread")
 }
 

@@ -21,7 +21,7 @@ func (o *Origin) rebase(ctx context.Context) error {
 		o.Recorder.Notice("the run already starts from your HEAD")
 		return nil
 	}
-	origin := &event.Origin{Branch: now.Branch, Head: now.Head, Base: now.Base, Dirty: now.Dirty}
+	origin := &event.Origin{Branch: now.Branch, Head: now.Head, Base: now.Base, Dirty: now.Dirty, Rebased: true}
 	for _, landed := range o.landings().Landed {
 		if held, err := holds(ctx, o.Repo, now.Base, landed); err != nil {
 			return err

@@ -233,7 +233,7 @@ func choose(run *state.Run, request *protocol.MergeRequest, emit recorder.Emit) 
 
 // advance makes a batch's commit the result so far.
 func (q *Queue) advance(ctx context.Context, f *event.MergeFinished) error {
-	rec := q.Scheduler.Recorder
+	rec := q.Recorder
 	if err := q.reuse(ctx, f); err != nil {
 		return err
 	}
@@ -252,11 +252,11 @@ func (q *Queue) advance(ctx context.Context, f *event.MergeFinished) error {
 func (q *Queue) reuse(ctx context.Context, f *event.MergeFinished) error {
 	var saved *event.MergeFinished
 	var sameWords bool
-	q.Scheduler.Recorder.View(func(run *state.Run) { saved, sameWords = run.SavedMerge(f) })
+	q.Recorder.View(func(run *state.Run) { saved, sameWords = run.SavedMerge(f) })
 	if saved == nil {
 		return nil
 	}
-	if same, err := q.Scheduler.Repo.Objects.SameTree(ctx, saved.Commit, f.Commit); !same || err != nil {
+	if same, err := q.Repo.Objects.SameTree(ctx, saved.Commit, f.Commit); !same || err != nil {
 		return err
 	}
 	f.Commit = saved.Commit

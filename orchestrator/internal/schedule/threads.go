@@ -88,7 +88,11 @@ func (s *Scheduler) start(ctx context.Context, queued *event.ThreadQueued, diges
 	s.Recorder.Update(func(run *state.Run, emit recorder.Emit) {
 		queued.Key = Key(digest, s.keys.take(digest))
 		id, known := run.IDFor(queued.Key)
-		queued.Branch = s.Branches.ThreadBranch(id, cmp.Or(state.TitleOf(queued.Task), id))
+		if known {
+			queued.Branch = run.Thread(id).Branch
+		} else {
+			queued.Branch = s.Branches.ThreadBranch(id, cmp.Or(state.TitleOf(queued.Task), id))
+		}
 		if from := run.From(queued.Task); from != nil {
 			queued.Base = from.Commit
 		} else if queued.Base == "" && s.Repo != nil {
