@@ -80,6 +80,9 @@ func span(d time.Duration) string {
 	if d < time.Second {
 		return fmt.Sprintf("%.3g ms", d.Seconds()*1000)
 	}
+	if d >= 100*time.Second {
+		return fmt.Sprintf("%.0f s", d.Seconds())
+	}
 	return fmt.Sprintf("%.3g s", d.Seconds())
 }
 
