@@ -340,6 +340,9 @@ func (s *Session) landAsItIs(ctx context.Context, result *event.Result) error {
 		}
 	})
 	merged, err := s.origin.WithMended(ctx, merged)
+	if run := recorder.Read(s.recorder, func(run *state.Run) state.Run { return *run }); err == nil && merged.Commit == "" && s.meta.Pulls != nil && run.Pulls.Latest != nil {
+		return s.deliver(ctx, result, state.Merged{Commit: run.Origin.Base}) // which closes the requests
+	}
 	if err != nil || merged.Commit == "" {
 		return cmp.Or(err, nothing)
 	}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -93,6 +94,9 @@ func (e *Engine) ResumeSet(ctx context.Context, stored runlog.Run, o Overrides, 
 	if err = s.resolve(); err == nil && run.Plan != nil && !delivers {
 		s.plan, err = currentPlan(ctx, &s.meta, run.Plan)
 	}
+	if delivers && o.Pulls == nil && !slices.ContainsFunc(run.Set.Members, func(m event.Member) bool { return !m.Cloned }) {
+		err = fmt.Errorf("run %[1]s has worked only in its own clones, so there is no branch of yours to land on. Run: swarm pr %[1]s", s.log.ID)
+	}
 	if err != nil {
 		return nil, errors.Join(err, s.log.Close())
 	}
@@ -176,13 +180,34 @@ func (s *Set) Drive(ctx context.Context, watch func(event.RepoReport)) *event.Re
 		result.Status, result.Error = state.Worst(result.Status, event.OverBudget), capped.Error()
 	case o.inSample:
 		whole := event.Usage(result.Usage)
-		whole.CostUSD, whole.Estimated = whole.CostUSD*float64(len(reports))/float64(max(len(reports)-len(waiting), 1)), true
+		times := float64(len(reports)) / float64(max(len(reports)-len(waiting), 1))
+		whole.InputTokens, whole.OutputTokens = int64(times*float64(whole.InputTokens)), int64(times*float64(whole.OutputTokens))
+		whole.CostUSD, whole.Estimated = times*whole.CostUSD, true
 		result.Status, result.Sample = state.Worst(result.Status, event.Sampled), &event.Sampling{Held: len(waiting), Whole: event.Total(whole)}
 	}
-	if result.Status != event.Done && !s.delivers {
-		result.Next = state.Next{Action: state.Resume}.Command(s.log.ID)
-	}
+	result.Next = s.next(result).Command(s.log.ID)
 	return s.finish(result)
+}
+
+func (s *Set) next(result *event.Result) state.Next {
+	next, done, undelivered := state.Next{Action: state.Resume}, 0, false
+	for _, r := range result.Repos {
+		if r.Diverged {
+			return state.Next{Action: state.Rebase}
+		} else if r.Status == event.Done {
+			done++
+		}
+		next.Grant, undelivered = cmp.Or(next.Grant, r.Grant), undelivered || r.Cloned && r.Files > 0 && len(r.Pulls) == 0
+	}
+	switch {
+	case result.Error != "" && result.Status == event.OverBudget: // the rest will cost what those that are done did, and a call is reserved on top
+		next.Budget = math.Ceil(max(2*s.settings.Budget, 1.25*result.Usage.CostUSD*float64(len(result.Repos))/float64(max(done, 1))))
+	case result.Status == event.Done && undelivered:
+		return state.Next{Action: state.Publish}
+	case result.Status == event.Done || s.delivers:
+		return state.Next{}
+	}
+	return next
 }
 
 func (s *Set) finish(result *event.Result) *event.Result {
@@ -198,7 +223,9 @@ func (s *Set) finish(result *event.Result) *event.Result {
 // chosen returns the places of the members to work on. A sample is spread over them.
 func (s *Set) chosen(reports []event.RepoReport) (places []int) {
 	for i, r := range reports {
-		if delivered := r.Status == event.Done && (r.Landed || len(r.Pulls) > 0); s.delivers && r.Files > 0 || !s.delivers && (!delivered || s.overrides.Rebase) {
+		delivered := r.Status == event.Done && (r.Landed || len(r.Pulls) > 0)
+		deliverable := r.Files+len(r.Pulls) > 0 && (s.overrides.Pulls != nil || !r.Cloned)
+		if s.delivers && deliverable || !s.delivers && (!delivered || s.overrides.Rebase) {
 			places = append(places, i)
 		}
 	}
@@ -248,7 +275,11 @@ func (s *Set) driveOne(ctx context.Context, mode event.Mode, before event.RepoRe
 		}
 		watch(now)
 	}, nil)
-	return recorder.Read(session.recorder, func(run *state.Run) event.RepoReport { return state.ReportOn(m, run, result) })
+	now = recorder.Read(session.recorder, func(run *state.Run) event.RepoReport { return state.ReportOn(m, run, result) })
+	if s.delivers && now.Status == event.Done && before.Unfinished { // delivering a run does not finish it
+		now.Status, now.Error = before.Status, before.Error
+	}
+	return now
 }
 
 // close also frees a clone's worktrees, which no later run will use.
@@ -277,8 +308,6 @@ func (s *Set) open(ctx context.Context, mode event.Mode, m event.RepoReport, o O
 		return nil, e.NoRepo
 	case e.Folder != m.Folder && !m.Cloned:
 		return nil, fmt.Errorf("it is no repository of its own, but a folder of %s", e.Folder)
-	case s.delivers && m.Cloned && o.Pulls == nil:
-		return nil, errors.New("it was cloned from a URL, so there is no branch of yours to land on. Use swarm pr")
 	case s.delivers:
 		o.Context = nil
 		return e.Land(ctx, m.Run, o)
@@ -287,6 +316,11 @@ func (s *Set) open(ctx context.Context, mode event.Mode, m event.RepoReport, o O
 	if m.Run != "" {
 		if s.overrides.Context == nil {
 			o.Context = nil
+		}
+		if o.Rebase && m.Cloned {
+			if err := e.Repo.Remotes.Pull(ctx); err != nil {
+				return nil, err
+			}
 		}
 		return e.Resume(ctx, m.Run, o)
 	}

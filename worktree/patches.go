@@ -45,6 +45,16 @@ func (d *Diffs) Patches(ctx context.Context, spans []Span, limit int) ([]string,
 	return patches, nil
 }
 
+// Renames returns the former path of each file that git takes to have moved.
+func (d *Diffs) Renames(ctx context.Context, from, to string) (map[string]string, error) {
+	fields, err := d.diffTree(from, to, "-z", "--name-status", "--find-renames", "--diff-filter=R").List(ctx)
+	former := map[string]string{}
+	for ; len(fields) >= 3; fields = fields[3:] {
+		former[fields[2]] = fields[1]
+	}
+	return former, err
+}
+
 // Between returns the commits that one has, and its base has not.
 func (d *Diffs) Between(ctx context.Context, base, commit string) ([]string, error) {
 	out, err := d.git.Command("rev-list", commit, "^"+base, "--").Text(ctx)

@@ -72,6 +72,11 @@ func (r *Remotes) Fetch(ctx context.Context, remote, branch, commit string) erro
 	return r.git.Command("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--", remote, gitcmd.Heads+branch).AsUser().Do(ctx)
 }
 
+// Pull brings the checkout's branch up to its upstream, if it has no commit of its own.
+func (r *Remotes) Pull(ctx context.Context) error {
+	return r.git.Command("pull", "--quiet", "--ff-only", "--no-rebase").AsUser().Do(ctx)
+}
+
 // Clone makes a checkout of a URL in a new folder, whole or not at all.
 func Clone(ctx context.Context, url, dir string) error {
 	draft := dir + ".part"

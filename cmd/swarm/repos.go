@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"swarm/internal/redact"
-	"swarm/internal/runlog"
 	"swarm/internal/ui"
 	"swarm/internal/ui/display"
 	"swarm/internal/ui/format"
@@ -26,6 +25,9 @@ func (a *app) addReposFlag(cmd *cobra.Command) {
 func (a *app) startSet(ctx context.Context, r orchestrator.Request) error {
 	if r.PlanOnly != nil || r.Meta.Conversation {
 		return errors.New("--repos needs a task to carry out in each repository, and no --plan-only")
+	}
+	if r.Meta.DryRun {
+		return errors.New("--dry-run lists the threads of one repository. To try a plan on a few of a list, use --sample")
 	}
 	return a.driveSet(ctx, func(ctx context.Context, e *orchestrator.Engine) (*orchestrator.Set, error) {
 		return e.StartSet(ctx, a.input(a.repos), r)
@@ -72,7 +74,7 @@ func (a *app) driveSet(ctx context.Context, open func(context.Context, *orchestr
 }
 
 // showSet reads each repository's own log, which may have moved on since the set's.
-func (a *app) showSet(ctx context.Context, stored runlog.Run, run *display.Run, asJSON bool) error {
+func (a *app) showSet(ctx context.Context, run *display.Run, asJSON bool) error {
 	e, err := a.engine(ctx)
 	if err != nil {
 		return err
@@ -81,7 +83,7 @@ func (a *app) showSet(ctx context.Context, stored runlog.Run, run *display.Run, 
 	if err != nil {
 		return err
 	}
-	record, now := ui.Describe(run, time.Now()), orchestrator.ResultOf(stored.ID, reports)
+	record, now := ui.Describe(run, time.Now()), orchestrator.ResultOf(run.ID(), reports)
 	safe, _ := format.Scrubber{Redact: redact.New(os.Environ()).String}.Body(now)
 	record.Repos, record.Usage, record.Landed = safe.(*event.Result).Repos, now.Usage, now.Landed
 	if asJSON {

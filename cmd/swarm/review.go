@@ -53,6 +53,11 @@ func (a *app) showReview(ctx context.Context, id string, o orchestrator.Override
 		if view.Run, view.Review, err = a.review(ctx, id, keep); err != nil {
 			return err
 		}
+		if view.Run.Meta.Mode == event.ModeRepos {
+			err := a.showSet(ctx, view.Run, false)
+			ui.PrintGroups(a.stdout, view.Run, view.Review)
+			return err
+		}
 		if id = view.Run.ID(); keep.Brief || len(view.Run.Threads) == 0 {
 			return ui.PrintReview(a.stdout, view.Run, view.Review, time.Now())
 		}

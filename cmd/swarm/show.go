@@ -32,7 +32,7 @@ func showCommand(a *app) *cobra.Command {
 				return err
 			}
 			if run.Meta.Mode == event.ModeRepos {
-				return a.showSet(cmd.Context(), found, run, asJSON)
+				return a.showSet(cmd.Context(), run, asJSON)
 			}
 			if thread != "" {
 				return a.showThread(run, thread, asJSON)

@@ -42,9 +42,14 @@ func Read(list string) (repos []Repo, err error) {
 	}
 	comment, password := regexp.MustCompile(`(^|\s)#.*`), regexp.MustCompile(`^(https?://)[^/]*@`)
 	isURL := regexp.MustCompile(`^(\w[\w+.-]*://|[^/\s]+:)`)
+	quoted := regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)')\s*(?:#.*)?$`)
 	seen := map[string]bool{}
 	for line := range strings.FieldsFuncSeq(string(content), func(r rune) bool { return r == '\n' || r == '\r' }) {
-		line = strings.Trim(strings.TrimSpace(comment.ReplaceAllString(line, "")), "\"'\u200b\ufeff")
+		if line = strings.TrimSpace(strings.Trim(line, "\u200b\ufeff")); quoted.MatchString(line) {
+			line = quoted.ReplaceAllString(line, "$1$2")
+		} else if !disk.Exists(line) { // or else the # is part of a folder's name
+			line = strings.TrimSpace(comment.ReplaceAllString(line, ""))
+		}
 		r := Repo{Name: password.ReplaceAllString(line, "$1"), URL: line}
 		if line == "" {
 			continue

@@ -35,7 +35,7 @@ func TestRead(t *testing.T) {
 			t.Errorf("%.30q gave %s", saved, got)
 		}
 	}
-	for content, want := range map[string]string{"both": "may be /both or /lists/both", "# none": "names 0 repositories", "a\x00b\x00": "not text"} {
+	for content, want := range map[string]string{"both": "may be /both or /lists/both", `"no #2" # old`: "{/no #2 }", "# none": "names 0 repositories", "a\x00b\x00": "not text"} {
 		if got := read([]byte(content)); !strings.Contains(got, want) {
 			t.Errorf("%q gave %s", content, got)
 		}

@@ -94,7 +94,7 @@ func ShowRepos(out *os.File, result *event.Result) error {
 	p, hide := painter(out), redact.New(os.Environ()).String
 	about := []display.Fact{{Label: "Repositories", Text: tally(result.Repos)}, {Label: "Cost", Text: format.Spend(event.Usage(result.Usage))}}
 	if s := result.Sample; s != nil {
-		about = append(about, display.Fact{Label: "Sample", Text: fmt.Sprintf("nothing was delivered. All %d would cost %s", len(result.Repos), format.Cost(event.Usage(s.Whole)))})
+		about = append(about, display.Fact{Label: "Sample", Text: "nothing was delivered; " + display.Estimate(event.Usage(s.Whole))})
 	}
 	if result.Error != "" {
 		about = append(about, display.Fact{Label: "Error", Text: text.Line(hide(result.Error), 2000), Style: format.Bad})

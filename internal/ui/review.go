@@ -74,6 +74,11 @@ func PrintReview(out *os.File, run *display.Run, r *edits.Review, now time.Time)
 	return err
 }
 
+// PrintGroups prints all of the groups.
+func PrintGroups(out *os.File, run *display.Run, r *edits.Review) {
+	fmt.Fprint(out, groups(run, r, len(r.Groups), painter(out)))
+}
+
 // PrintSample prints the change that a sample has made.
 func PrintSample(out *os.File, run *display.Run, r *edits.Review) {
 	const fewGroups = 10

@@ -46,10 +46,14 @@ func ReportOn(m event.Member, run *Run, result *event.Result) event.RepoReport {
 	switch {
 	case m.Error != "":
 	case result == nil:
-		r.Status = event.Interrupted
+		r.Status, r.Unfinished = event.Interrupted, true
 	default:
 		r.Status, r.Files, r.Error = result.Status, len(result.Evidence.FilesChanged), result.Error
-		if result.BlockedOn != nil {
+		r.Diverged, r.Unfinished = result.Diverged, len(run.Unresolved()) > 0
+		if result.Diverged && m.Cloned { // the message would have the user pull a clone that is swarm's
+			r.Error = "its base has moved on, and the result no longer fits"
+		} else if result.BlockedOn != nil {
+			r.Grant = result.BlockedOn.Grant
 			r.Error = cmp.Or(r.Error, "it needs --allow "+result.BlockedOn.Grant)
 		} else if result.Status == event.Partial {
 			r.Error = cmp.Or(r.Error, result.NotLanded)

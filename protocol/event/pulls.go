@@ -34,6 +34,9 @@ type Pull struct {
 	// Commit is what swarm has put on the branch, and Change a digest of what that changes.
 	Commit string `json:"commit,omitzero"`
 	Change string `json:"change,omitzero"`
+	// From and To are the run's start and its result at the time.
+	From string `json:"from,omitzero"`
+	To   string `json:"to,omitzero"`
 	// Number is 0 until the request is known to be open. Said is a digest of its text and labels.
 	Number int    `json:"number,omitzero"`
 	URL    string `json:"url,omitzero"`

@@ -44,4 +44,8 @@ type RepoReport struct {
 	// Pulls are the addresses of its requests.
 	Pulls []string `json:"pulls"`
 	Usage Total    `json:"usage"`
+	// Unfinished is set if it lacks more than a delivery. Grant is one that it needs, and Diverged is as in a Result.
+	Unfinished bool   `json:"unfinished,omitzero"`
+	Grant      string `json:"grant,omitzero"`
+	Diverged   bool   `json:"diverged,omitzero"`
 }

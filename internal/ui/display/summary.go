@@ -62,6 +62,8 @@ func (r *Run) Summary(few int) []Fact {
 		add("Not landed", format.Warn, append(text.Lines(result.NotLanded), "the result, "+work+", is on "+result.Branch)...)
 	case result.NotLanded != "":
 		add("Not landed", format.Warn, text.Lines(result.NotLanded)...)
+	case merged > 0 && r.Result == nil:
+		add("Not landed", format.Warn, "the run was cut short, with "+work+" merged")
 	case len(r.Threads) > 0:
 		add("Not landed", format.Faint, "nothing was merged")
 	}
@@ -93,7 +95,7 @@ func (r *Run) Summary(few int) []Fact {
 	}
 	add("Cost", format.Faint, format.Spend(r.Spent()))
 	if s := result.Sample; s != nil {
-		add("Sample", format.Active, fmt.Sprintf("%s of %s ran; %s", text.Number(len(s.Threads)), text.Count(len(s.Threads)+s.Held, "agent"), estimate(event.Usage(s.Whole))))
+		add("Sample", format.Active, fmt.Sprintf("%s of %s ran; %s", text.Number(len(s.Threads)), text.Count(len(s.Threads)+s.Held, "agent"), Estimate(event.Usage(s.Whole))))
 	} else if n := result.Needs; n != nil {
 		var what []string
 		if n.Threads > 0 {
@@ -108,7 +110,8 @@ func (r *Run) Summary(few int) []Fact {
 	return facts
 }
 
-func estimate(whole event.Usage) string {
+// Estimate says what the whole of a sampled run would use.
+func Estimate(whole event.Usage) string {
 	if whole.Unpriced {
 		return "the whole run would use about " + text.Number(int(whole.InputTokens+whole.OutputTokens)) + " tokens"
 	}

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,7 +57,8 @@ type job struct {
 	start  event.Origin
 	result state.Merged
 	before map[string]state.Pull
-	tips   map[string]string // of the forge's branches
+	found  map[string]*forge.Request // for those of before that have one
+	tips   map[string]string         // of the forge's branches
 	// onto is the tip of the base branch, and whole is that with all of the run's change.
 	onto, whole string
 }
@@ -76,8 +78,8 @@ func (p Publisher) Deliver(ctx context.Context, result state.Merged) (_ deliver.
 		return deliver.Receipt{}, err
 	}
 	requests := make([]request, len(parts))
-	for i, part := range parts {
-		if requests[i], err = j.prepare(ctx, part, len(parts), requests[:i]); err != nil {
+	for i, branch := range j.branchesFor(parts) {
+		if requests[i], err = j.prepare(ctx, parts[i], branch, len(parts)); err != nil {
 			return deliver.Receipt{}, err
 		}
 	}
@@ -86,7 +88,7 @@ func (p Publisher) Deliver(ctx context.Context, result state.Merged) (_ deliver.
 	}
 	err = j.send(ctx, requests)
 	if len(parts) == 0 {
-		return deliver.Receipt{Held: fmt.Sprintf("%s/%s has all of the change", j.Remote, j.Base)}, err
+		return deliver.Receipt{Held: fmt.Sprintf("the result has no change left for %s/%s", j.Remote, j.Base)}, err
 	}
 	return deliver.Receipt{Pulls: pullsOf(requests)}, err
 }
@@ -103,8 +105,12 @@ func (j *job) look(ctx context.Context) (err error) {
 	if err := j.repo.Remotes.Fetch(ctx, j.Remote, j.Base, j.onto); err != nil {
 		return err
 	}
-	if j.onto != j.start.Base {
-		j.whole, err = j.repo.Merger.Transplant(ctx, j.result.Commit, j.start.Base, j.onto)
+	if err := j.lookUp(ctx); err != nil {
+		return err
+	}
+	since, err := j.sinceMerged(ctx)
+	if err == nil && j.onto != since {
+		j.whole, err = j.repo.Merger.Transplant(ctx, j.result.Commit, since, j.onto)
 	}
 	if conflict, ok := errors.AsType[*worktree.Conflict](err); ok {
 		return j.refusal(ctx, "conflicts in "+text.List(conflict.Files, state.Names), "")
@@ -119,6 +125,34 @@ func (j *job) look(ctx context.Context) (err error) {
 	return err
 }
 
+// sinceMerged returns the run's start with what merged requests have taken of its change. That
+// is then the base's own business, even if it has been edited or reverted there since.
+func (j *job) sinceMerged(ctx context.Context) (string, error) {
+	since := j.start.Base
+	for _, before := range slices.SortedFunc(maps.Values(j.before), func(a, b state.Pull) int { return a.Number - b.Number }) {
+		if !j.isMerged(before.Branch) {
+			continue
+		}
+		sent := before.To
+		if has, err := j.repo.Objects.Has(ctx, sent); err != nil {
+			return "", err
+		} else if !has || before.From != j.start.Base { // after a rebase, a command may have made its edit a second time
+			if same, err := j.repo.Diffs.SameIn(ctx, since, j.result.Commit, before.Files); !same && err == nil {
+				j.Recorder.Notice("%s is merged, so what the result now changes in its files is left out: %s", before.URL, text.List(before.Files, 5))
+			}
+			sent = j.result.Commit
+		}
+		tree, err := j.repo.Merger.Pick(ctx, since, sent, before.Files)
+		if err == nil {
+			since, err = j.repo.Objects.Commit(ctx, tree, []string{since}, "What has been merged of run "+j.Commits.Run)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return since, nil
+}
+
 // refusal says why the result cannot go on the base, and what would help.
 func (j *job) refusal(ctx context.Context, what, output string) error {
 	pushed, err := j.repo.Refs.IsAncestor(ctx, j.start.Base, j.onto)
@@ -129,7 +163,7 @@ func (j *job) refusal(ctx context.Context, what, output string) error {
 	if !pushed {
 		advice, cause = ". The run began from work of yours that is not there, and that swarm does not publish. Push it, or name its branch with --base", nil
 	} else if j.onto != j.start.Base {
-		advice, cause = ". That branch has moved on, so pull it first", deliver.ErrDiverged
+		advice, cause = ". That branch has moved on. Pull it, and run: "+state.Next{Action: state.Rebase}.Command(j.Commits.Run), deliver.ErrDiverged
 	}
 	return errors.Join(deliver.Refusal(strings.TrimSpace(fmt.Sprintf("on %s/%s, the result %s%s\n%s", j.Remote, j.Base, what, advice, output))), cause)
 }
@@ -152,7 +186,11 @@ func (j *job) parts(ctx context.Context) ([]part, error) {
 		}
 		name = byOwners(forge.Owners(j.Site.Kind, rules, files))
 	}
-	return join(split(files, name, j.Options.MaxFiles), func(files []string) (bool, string, error) {
+	former, err := j.repo.Diffs.Renames(ctx, j.onto, j.whole)
+	if err != nil {
+		return nil, err
+	}
+	return join(split(files, former, name, j.Options.MaxFiles), func(files []string) (bool, string, error) {
 		commit, err := j.only(ctx, files)
 		if err != nil {
 			return false, "", err
@@ -182,8 +220,8 @@ func (j *job) only(ctx context.Context, files []string) (string, error) {
 }
 
 // prepare makes a part's commits and the words of its request.
-func (j *job) prepare(ctx context.Context, p part, parts int, earlier []request) (r request, err error) {
-	r.Pull = event.Pull{Branch: branchFor(j.Commits.Run, p.name, earlier), Files: p.files, Joins: p.joins}
+func (j *job) prepare(ctx context.Context, p part, branch string, parts int) (r request, err error) {
+	r.Pull = event.Pull{Branch: branch, Files: p.files, Joins: p.joins, From: j.start.Base, To: j.result.Commit}
 	final, err := j.only(ctx, p.files)
 	if err != nil {
 		return r, err
@@ -234,6 +272,9 @@ func (j *job) write(ctx context.Context, p part, final string, threads []*state.
 			}
 		}
 	}
+	if recorder.Read(j.Recorder, func(run *state.Run) bool { return run.Meta.Mode == event.ModeDo }) {
+		merges = defused(merges)
+	}
 	if commit, err = w.Write(ctx, commits.Request{Onto: j.onto, Final: final, Merges: merges, Since: j.start.Base}); err != nil {
 		return "", "", err
 	}
@@ -253,11 +294,40 @@ func (j *job) write(ctx context.Context, p part, final string, threads []*state.
 	return commit, text.Line(defuse(j.Hide(title)), forge.MaxTitle), nil
 }
 
-func branchFor(run, name string, earlier []request) string {
-	branch := strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(name), "-"), "-")
-	branch = strings.TrimSuffix(Prefix(run)+"-"+text.First(branch, 60), "-")
-	if slices.ContainsFunc(earlier, func(r request) bool { return r.Branch == branch }) {
-		branch += "-" + protocol.Digest(name)[:6]
+// branchesFor names each part's branch. A part keeps the one that has held the same files, and never gets a merged one.
+func (j *job) branchesFor(parts []part) []string {
+	branches, taken := make([]string, len(parts)), pathset.Set{}
+	for _, branch := range slices.Sorted(maps.Keys(j.before)) {
+		before := j.before[branch]
+		i := slices.IndexFunc(parts, func(p part) bool { return slices.Equal(p.files, before.Files) })
+		if j.isMerged(branch) {
+			taken[branch] = true
+		} else if i >= 0 && branches[i] == "" && !before.Withdrawn {
+			branches[i], taken[branch] = branch, true
+		}
 	}
-	return branch
+	for i, p := range parts {
+		slug := strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(p.name), "-"), "-")
+		name := strings.TrimSuffix(Prefix(j.Commits.Run)+"-"+text.First(slug, 60), "-")
+		for n, branch := 2, name; branches[i] == ""; n, branch = n+1, fmt.Sprint(name, "-v", n) {
+			if !taken[branch] {
+				branches[i], taken[branch] = branch, true
+			}
+		}
+	}
+	return branches
+}
+
+// defused returns merges whose messages, which a planner wrote, mention nobody and close no issue.
+func defused(merges []state.Merge) []state.Merge {
+	merges = slices.Clone(merges)
+	for i := range merges {
+		m := &merges[i]
+		m.Message, m.Work = defuse(m.Message), slices.Clone(m.Work)
+		for k := range m.Work {
+			t := &m.Work[k].Task
+			t.Name, t.Message, t.Command = defuse(t.Name), defuse(t.Message), defuse(t.Command)
+		}
+	}
+	return merges
 }

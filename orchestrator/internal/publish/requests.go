@@ -49,6 +49,10 @@ func (j *job) send(ctx context.Context, requests []request) error {
 	published := func() *event.Published {
 		return &event.Published{Options: j.Options, Site: event.Site(j.Site), Pulls: pullsOf(requests)}
 	}
+	// Once a part is merged, this commit says what it held.
+	if err := j.repo.Refs.Pin(ctx, j.Commits.Run, j.result.Commit); err != nil {
+		return err
+	}
 	if err := j.Recorder.Record((*event.Publishing)(published())); err != nil {
 		return err
 	}
@@ -79,30 +83,40 @@ func (j *job) theirs(branch string) bool {
 	return j.tips[branch] != "" && j.before[branch].Changes[j.tips[branch]] == ""
 }
 
-// check finds what has become of a part's earlier request. One that swarm has closed
+// lookUp finds what has become of the run's earlier requests.
+func (j *job) lookUp(ctx context.Context) (err error) {
+	j.found = map[string]*forge.Request{}
+	for branch, before := range j.before {
+		if j.Forge == nil {
+			break
+		}
+		if j.found[branch], err = Lookup(ctx, j.Forge, before.Pull); err != nil {
+			return fmt.Errorf("reading the request for %s: %w", branch, err)
+		}
+	}
+	return nil
+}
+
+func (j *job) isMerged(branch string) bool {
+	return j.found[branch] != nil && j.found[branch].State == forge.Merged
+}
+
+// check sees whether a part may go to its branch. A request that swarm has closed
 // is opened again before the push, since GitHub refuses that afterwards.
 func (j *job) check(ctx context.Context, r *request) error {
-	if r.push && j.theirs(r.Branch) {
+	r.open = j.found[r.Branch]
+	switch closed := r.open != nil && r.open.State == forge.Closed; {
+	case r.push && j.theirs(r.Branch):
 		r.Problem = "someone else has pushed to its branch, so swarm leaves it alone"
-	}
-	if r.Number == 0 || r.Problem != "" {
-		return nil
-	}
-	found, err := j.Forge.Get(ctx, r.Number)
-	switch {
-	case err != nil:
-		return fmt.Errorf("reading %s: %w", r.URL, err)
-	case found.State == forge.Merged:
-		r.Number, r.URL, r.Said = 0, "", ""
-		return nil
-	case found.State == forge.Closed && !j.before[r.Branch].Withdrawn:
+	case closed && !j.before[r.Branch].Withdrawn:
 		r.Problem = "someone has closed its request. Open that again to have it updated"
-		return nil
-	case found.State == forge.Closed:
-		err = j.Forge.SetOpen(ctx, r.Number, true)
+	case closed:
+		return j.Forge.SetOpen(ctx, r.open.Number, true)
 	}
-	r.open = &found
-	return err
+	if before := j.before[r.Branch]; r.Problem != "" { // the request still holds what it did
+		r.From, r.To = before.From, before.To
+	}
+	return nil
 }
 
 // tell opens a part's request, or brings it up to date.
@@ -135,7 +149,7 @@ func (j *job) withdrawOthers(ctx context.Context, requests []request) error {
 	var gone []event.Pull
 	for _, branch := range slices.Sorted(maps.Keys(j.before)) {
 		switch before := j.before[branch]; {
-		case before.Withdrawn, slices.ContainsFunc(requests, func(r request) bool { return r.Branch == branch }):
+		case before.Withdrawn, j.isMerged(branch), slices.ContainsFunc(requests, func(r request) bool { return r.Branch == branch }):
 		case j.theirs(branch):
 			j.Recorder.Notice("%s holds no part of the result now, but someone else has pushed to it, so its request stays as it is", branch)
 		default:

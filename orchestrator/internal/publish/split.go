@@ -82,8 +82,12 @@ func byThread(threads []*state.Thread) func(string) string {
 	}
 }
 
-// split sorts files into parts of at most so many, or for 0 of any size.
-func split(files []string, name func(string) string, most int) (parts []part) {
+// split sorts files into parts of at most so many, or for 0 of any size. former has the old path of each file that has moved.
+func split(files []string, former map[string]string, name func(string) string, most int) (parts []part) {
+	movedTo := map[string]string{}
+	for to, from := range former {
+		movedTo[from] = to
+	}
 	// Where a file has become a folder or the reverse, git cannot make the one change without the other.
 	changed, bundles := pathset.Of(files), map[string][]string{}
 	for _, file := range files {
@@ -93,6 +97,7 @@ func split(files []string, name func(string) string, most int) (parts []part) {
 				top = dir
 			}
 		}
+		top = cmp.Or(movedTo[top], top) // half of a move would lose the file
 		bundles[top] = append(bundles[top], file)
 	}
 	named := map[string][]part{}

@@ -22,10 +22,11 @@ func TestSplit(t *testing.T) {
 		threads[i].ID, threads[i].FilesChanged = fmt.Sprint("t", i+1), changed
 	}
 	for want, parts := range map[string][]part{
-		"src:3 src/a:3 src/b:1":                   split(files, byFolder(files), 0),
-		"src:2 src 2:1 src/a:2 src/a 2:1 src/b:1": split(files, byFolder(files), 2),
-		"rest:4 t1:3":                             split(files, byThread(threads), 0),
-		":4 2:3":                                  split(files, func(string) string { return "" }, 5),
+		"src:3 src/a:3 src/b:1":                   split(files, nil, byFolder(files), 0),
+		"src:2 src 2:1 src/a:2 src/a 2:1 src/b:1": split(files, nil, byFolder(files), 2),
+		"src:2 src/a:4 src/b:1":                   split(files, map[string]string{"src/a/1": "src/d"}, byFolder(files), 0),
+		"rest:4 t1:3":                             split(files, nil, byThread(threads), 0),
+		":4 2:3":                                  split(files, nil, func(string) string { return "" }, 5),
 	} {
 		var got []string
 		for _, p := range parts {
@@ -66,7 +67,7 @@ func TestJoinedPartsPassAndAddUp(t *testing.T) {
 			}
 			return output == "", output, nil
 		}
-		parts, _ := join(split(files, path.Dir, 0), test)
+		parts, _ := join(split(files, nil, path.Dir, 0), test)
 		var all []string
 		for _, p := range parts {
 			if passes, output, _ := test(p.files); !passes {
