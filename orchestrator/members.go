@@ -141,7 +141,7 @@ func (e *Engine) cleanClones(ctx context.Context, id string, members []event.Mem
 		return false, err
 	}
 	for _, r := range reports {
-		if unfinished := r.Status != event.Done && r.Run != ""; r.Cloned && (r.Status == event.Running || !force && (unfinished || r.Files > 0 && len(r.Pulls) == 0)) {
+		if unfinished := r.Status != event.Done && r.Run != ""; r.Cloned && (r.Status == event.Running || !force && (unfinished || r.Undelivered)) {
 			e.sayf("kept run %s: its clone of %s holds work that is in no pull request. To delete it, run: swarm clean %[1]s --force", id, r.Repo)
 			return false, nil
 		}

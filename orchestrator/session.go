@@ -280,6 +280,8 @@ func (s *Session) whyHold(sample bool) string {
 		return "the repository is swarm's own clone"
 	case s.meta.Revision:
 		return "the result was built again, for you to look at"
+	case s.meta.Pulls == nil && recorder.Read(s.recorder, func(run *state.Run) bool { return run.Pulls.Latest != nil && len(run.Landed) == 0 }):
+		return "the run has gone out as pull requests"
 	case s.settings.NoLand:
 		return "--no-land was given"
 	}

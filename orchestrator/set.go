@@ -197,7 +197,7 @@ func (s *Set) next(result *event.Result) state.Next {
 		} else if r.Status == event.Done {
 			done++
 		}
-		next.Grant, undelivered = cmp.Or(next.Grant, r.Grant), undelivered || r.Cloned && r.Files > 0 && len(r.Pulls) == 0
+		next.Grant, undelivered = cmp.Or(next.Grant, r.Grant), undelivered || r.Cloned && r.Undelivered
 	}
 	switch {
 	case result.Error != "" && result.Status == event.OverBudget: // the rest will cost what those that are done did, and a call is reserved on top
@@ -223,7 +223,7 @@ func (s *Set) finish(result *event.Result) *event.Result {
 // chosen returns the places of the members to work on. A sample is spread over them.
 func (s *Set) chosen(reports []event.RepoReport) (places []int) {
 	for i, r := range reports {
-		delivered := r.Status == event.Done && (r.Landed || len(r.Pulls) > 0)
+		delivered := r.Status == event.Done && !r.Undelivered && (r.Landed || len(r.Pulls) > 0)
 		deliverable := r.Files+len(r.Pulls) > 0 && (s.overrides.Pulls != nil || !r.Cloned)
 		if s.delivers && deliverable || !s.delivers && (!delivered || s.overrides.Rebase) {
 			places = append(places, i)
@@ -296,7 +296,7 @@ func (s *Set) close(ctx context.Context, session *Session, m event.Member) {
 // open returns the session for one member, which it clones first if need be.
 func (s *Set) open(ctx context.Context, mode event.Mode, m event.RepoReport, o Overrides) (*Session, error) {
 	if m.Cloned && m.Run == "" && !disk.Exists(m.Folder) {
-		if err := worktree.Clone(ctx, cmp.Or(s.urls[m.Repo], m.Repo), m.Folder); err != nil {
+		if err := worktree.Clone(ctx, cmp.Or(s.urls[m.Repo], m.Repo), cmp.Or(s.meta.Pulls, &event.PullOptions{}).Base, m.Folder); err != nil {
 			return nil, err
 		}
 	}

@@ -77,13 +77,17 @@ func (r *Remotes) Pull(ctx context.Context) error {
 	return r.git.Command("pull", "--quiet", "--ff-only", "--no-rebase").AsUser().Do(ctx)
 }
 
-// Clone makes a checkout of a URL in a new folder, whole or not at all.
-func Clone(ctx context.Context, url, dir string) error {
+// Clone makes a checkout of a URL's branch, or for "" its default one, in a new folder, whole or not at all.
+func Clone(ctx context.Context, url, branch, dir string) error {
 	draft := dir + ".part"
 	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(filepath.Dir(dir), 0o700)); err != nil {
 		return err
 	}
-	if err := (gitcmd.Command{Dir: filepath.Dir(dir)}).With("clone", "--quiet", "--", url, draft).AsUser().Do(ctx); err != nil {
+	args := []string{"clone", "--quiet"}
+	if branch != "" {
+		args = append(args, "--branch="+branch)
+	}
+	if err := (gitcmd.Command{Dir: filepath.Dir(dir)}).With(append(args, "--", url, draft)...).AsUser().Do(ctx); err != nil {
 		return err
 	}
 	return os.Rename(draft, dir)

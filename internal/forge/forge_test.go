@@ -62,6 +62,7 @@ func TestOwners(t *testing.T) {
 		{GitHub, "docs/* @top\n", "docs/deep/a.md", ""},
 		{GitHub, "/my\\ docs/ @a\n", "my docs/a.md", "@a"},
 		{GitHub, "/app/[größe]/ @a\n", "app/[größe]/p.tsx", "@a"},
+		{GitHub, "/日本/ @a\n/中国/ @b\n", "日本/f", "@a"},
 		{GitLab, "* @all\n[Docs][2] @writers\n*.md\n^[Go] @gophers\n*.go\n", "a.md", "@all @writers"},
 		{GitLab, "*.go @acme/team/sub\n", "a.go", "@acme/team/sub"},
 		{Gitea, ".*\\\\.go @go\napi/.* @api\n!docs/.* @code\n", "api/y.go", "@api @code @go"},

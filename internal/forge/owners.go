@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,8 +65,15 @@ func addByRegexps(owners map[string][]string, rules string, files []string) {
 // addByGlobs reads GitHub's form, in which the last rule that matches counts. On GitLab each section has one.
 func addByGlobs(owners map[string][]string, rules string, files []string) {
 	heading := regexp.MustCompile(`^\s*\^?\[([^]]+)\](\[\d+\])?(\s|$)`)
-	// The library refuses other characters in a pattern, so each stands for any one.
-	unusual := regexp.MustCompile(`\\ |[^\w*?./@+-]`)
+	// The library refuses other characters in a pattern, so they are spelled out there and in the paths.
+	unusual := regexp.MustCompile(`[^\w*?./@+-]`)
+	spell := func(s string) string {
+		return unusual.ReplaceAllStringFunc(s, func(c string) string { return fmt.Sprintf("_%x_", c) })
+	}
+	spelled := make([]string, len(files))
+	for i, file := range files {
+		spelled[i] = spell(file)
+	}
 	type place struct{ section, file string }
 	last := map[place][]string{}
 	section, defaults := "", []string(nil)
@@ -78,15 +86,15 @@ func addByGlobs(owners map[string][]string, rules string, files []string) {
 		if len(rule) == 0 || rule[0][0] == '!' {
 			continue
 		}
-		parsed, err := codeowners.ParseFile(strings.NewReader(unusual.ReplaceAllString(rule[0], "?")))
+		parsed, err := codeowners.ParseFile(strings.NewReader(spell(strings.ReplaceAll(rule[0], `\`, ""))))
 		if err != nil {
 			continue
 		}
 		if rule = rule[1:]; len(rule) == 0 {
 			rule = defaults
 		}
-		for _, file := range files {
-			if matched, _ := parsed.Match(file); matched != nil { // a pattern that has been parsed cannot fail
+		for i, file := range files {
+			if matched, _ := parsed.Match(spelled[i]); matched != nil { // a pattern that has been parsed cannot fail
 				last[place{section, file}] = rule
 			}
 		}

@@ -121,6 +121,10 @@ func repoTable(reports []event.RepoReport, p format.Painter, hide func(string) s
 func outcome(r event.RepoReport, hide func(string) string) string {
 	var parts []string
 	switch files := text.Count(r.Files, "file"); {
+	case len(r.Parts) > 0:
+		parts = append(parts, "would push "+text.List(r.Parts, 10))
+	case len(r.Pulls) > 0 && r.Undelivered:
+		parts = append(parts, "has changed since "+text.List(r.Pulls, 3))
 	case len(r.Pulls) > 0:
 		parts = append(parts, text.List(r.Pulls, 3))
 	case r.Landed:

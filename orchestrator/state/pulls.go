@@ -52,7 +52,7 @@ func (p *Pulls) apply(body event.Body, result *event.Result) {
 	case *event.Publishing:
 		p.note((*event.Published)(b))
 	case *event.Published:
-		if p.note(b); result != nil && len(b.Pulls) > 0 {
+		if p.note(b); result != nil && len(b.Pulls) > 0 && !slices.ContainsFunc(b.Pulls, func(p event.Pull) bool { return p.Problem != "" }) {
 			result.Pulls, result.NotLanded, result.Next = b.Pulls, "", Next{Action: Follow}.Command(result.Run)
 		}
 	case *event.Withdrawn:

@@ -49,6 +49,12 @@ func ReportOn(m event.Member, run *Run, result *event.Result) event.RepoReport {
 		r.Status, r.Unfinished = event.Interrupted, true
 	default:
 		r.Status, r.Files, r.Error = result.Status, len(result.Evidence.FilesChanged), result.Error
+		for _, p := range result.Pulls {
+			if p.Number == 0 {
+				r.Parts = append(r.Parts, p.Branch)
+			}
+		}
+		r.Undelivered = r.Files > 0 && result.NotLanded != ""
 		r.Diverged, r.Unfinished = result.Diverged, len(run.Unresolved()) > 0
 		if result.Diverged && m.Cloned { // the message would have the user pull a clone that is swarm's
 			r.Error = "its base has moved on, and the result no longer fits"

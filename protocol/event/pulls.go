@@ -26,6 +26,7 @@ type Site struct {
 
 // A Pull is one part of a result, and its request.
 type Pull struct {
+	Name   string   `json:"name,omitzero"`
 	Branch string   `json:"branch"`
 	Title  string   `json:"title"`
 	Files  []string `json:"files"`

@@ -44,6 +44,10 @@ type RepoReport struct {
 	// Pulls are the addresses of its requests.
 	Pulls []string `json:"pulls"`
 	Usage Total    `json:"usage"`
+	// Parts are the branches that a dry run would push.
+	Parts []string `json:"parts,omitempty"`
+	// Undelivered is set if its latest result has neither landed nor gone out.
+	Undelivered bool `json:"undelivered,omitzero"`
 	// Unfinished is set if it lacks more than a delivery. Grant is one that it needs, and Diverged is as in a Result.
 	Unfinished bool   `json:"unfinished,omitzero"`
 	Grant      string `json:"grant,omitzero"`

@@ -57,6 +57,7 @@ type job struct {
 	start  event.Origin
 	result state.Merged
 	before map[string]state.Pull
+	last   *event.Published          // or nil
 	found  map[string]*forge.Request // for those of before that have one
 	tips   map[string]string         // of the forge's branches
 	// onto is the tip of the base branch, and whole is that with all of the run's change.
@@ -66,7 +67,7 @@ type job struct {
 // Deliver implements the session's deliverer.
 func (p Publisher) Deliver(ctx context.Context, result state.Merged) (_ deliver.Receipt, err error) {
 	j := &job{Publisher: p, repo: p.Commits.Repo, result: result}
-	p.Recorder.View(func(run *state.Run) { j.start, j.before = *run.Origin, run.Pulls.All() })
+	p.Recorder.View(func(run *state.Run) { j.start, j.before, j.last = *run.Origin, run.Pulls.All(), run.Pulls.Latest })
 	if j.Target, err = Aim(ctx, j.repo, j.start.Branch, p.Options, p.Recorder.Notice); err != nil {
 		return deliver.Receipt{}, err
 	}
@@ -186,6 +187,21 @@ func (j *job) parts(ctx context.Context) ([]part, error) {
 		}
 		name = byOwners(forge.Owners(j.Site.Kind, rules, files))
 	}
+	// A file stays in the request that its reviewers know, whatever has become of the other files.
+	fresh, kept := name, map[string]string{}
+	if j.last != nil && j.last.Options.Split == j.Options.Split && j.last.Options.MaxFiles == j.Options.MaxFiles {
+		for _, p := range j.last.Pulls {
+			for _, file := range p.Files {
+				kept[file] = p.Name
+			}
+		}
+	}
+	name = func(file string) string {
+		if earlier, found := kept[file]; found {
+			return earlier
+		}
+		return fresh(file)
+	}
 	former, err := j.repo.Diffs.Renames(ctx, j.onto, j.whole)
 	if err != nil {
 		return nil, err
@@ -221,7 +237,10 @@ func (j *job) only(ctx context.Context, files []string) (string, error) {
 
 // prepare makes a part's commits and the words of its request.
 func (j *job) prepare(ctx context.Context, p part, branch string, parts int) (r request, err error) {
-	r.Pull = event.Pull{Branch: branch, Files: p.files, Joins: p.joins, From: j.start.Base, To: j.result.Commit}
+	r.Pull = event.Pull{Name: p.name, Branch: branch, Files: p.files, Joins: p.joins, From: j.start.Base, To: j.result.Commit}
+	if before := j.before[branch]; p.joins == nil && slices.Equal(before.Files, p.files) {
+		p.joins, r.Joins = before.Joins, before.Joins
+	}
 	final, err := j.only(ctx, p.files)
 	if err != nil {
 		return r, err
