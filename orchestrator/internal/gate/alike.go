@@ -28,10 +28,10 @@ func (g *gate) tryAlike(parts []*Part, f *failure) bool {
 			with[w] = append(with[w], p)
 		}
 	}
-	usual, inError := strings.Fields(usualWords), Words(f.key)
+	inError := Words(f.key)
 	named := func(w string) bool { return slices.Contains(inError, w) }
 	maps.DeleteFunc(with, func(w string, group []*Part) bool {
-		return len(group) < 2 || len(w) < 4 || slices.Contains(usual, w) || len(group) == len(parts) && !named(w)
+		return len(group) < 2 || !tells(w) || len(group) == len(parts) && !named(w)
 	})
 	if len(with) == 0 {
 		return false
@@ -43,6 +43,31 @@ func (g *gate) tryAlike(parts []*Part, f *failure) bool {
 		g.try(without(parts, group))
 	}
 	return slices.ContainsFunc(inError, func(w string) bool { return with[w] != nil && slices.Equal(with[w], unmerged(parts)) })
+}
+
+// skipTied is for an error that names a file of the parts together with one that was left out, as in "X is not exported by
+// a, imported by b". A tool that stops at its first error would say that of each caller in turn. So this leaves out all the
+// parts that change X as the one left out does, places the rest, and reports whether there were any such.
+func (g *gate) skipTied(parts []*Part, f *failure) bool {
+	line := failureOf([]string{f.key})
+	out := line.named(without(g.left(), parts))
+	if len(out) == 0 || len(line.named(parts)) == 0 || g.err != nil {
+		return false
+	}
+	var words map[*Part][]string
+	words, g.err = g.bench.Words(slices.Concat(out, parts))
+	ties := slices.DeleteFunc(Words(f.key), func(w string) bool { return !tells(w) || !slices.Contains(words[out[0]], w) })
+	tied := filter(parts, func(p *Part) bool {
+		return slices.ContainsFunc(ties, func(w string) bool { return slices.Contains(words[p], w) })
+	})
+	if len(tied) > 0 {
+		g.place(without(parts, tied))
+	}
+	return len(tied) > 0
+}
+
+func tells(word string) bool {
+	return len(word) >= 4 && !strings.Contains(" "+usualWords+" ", " "+word+" ")
 }
 
 // Words returns the names in a text, each once.

@@ -90,9 +90,17 @@ func (f *failure) named(parts []*Part) []*Part {
 }
 
 // byError sorts the parts in whose files the failure places an error, so that those with one in common are together.
+// If it places none there, each line that names their files counts as an error.
 func (f *failure) byError(parts []*Part) [][]*Part {
+	if groups := bySite(parts, f.sites); groups != nil {
+		return groups
+	}
+	return bySite(parts, slices.Collect(slices.Chunk(f.lines, 1)))
+}
+
+func bySite(parts []*Part, sites [][]string) [][]*Part {
 	errors := map[*Part][]string{}
-	for i, lines := range f.sites {
+	for i, lines := range sites {
 		site := failureOf(lines)
 		for _, p := range site.named(parts) {
 			errors[p] = append(append(errors[p], site.filesOf(p)...), "/"+strconv.Itoa(i))

@@ -14,6 +14,7 @@ func TestOneErrorIsOneRepair(t *testing.T) {
 		"pytest, long":       {"a.py:5: \n_ _ _\nE   ValueError\nb.py:20: ValueError\nE   assert 1 == 2\nc.py:4: AssertionError", "ab c"},
 		"two traces of node": {"TypeError: x\n    at f (/r/a.js:1:2)\n    at g (/r/b.js:3:4)\nTypeError: y\n    at h (/r/c.js:1:2)", "ab c"},
 		"go panic":           {"panic: nil map\np.f()\n\t/r/b.go:12 +0x1d\np.g()\n\t/r/c.go:3 +0x2", "bc"},
+		"a bundler":          {`ERROR a.js (4:36): "x" is not exported by "b.js"` + "\n    at error (/r/node_modules/parse.js:401:41)", "ab"},
 		"no place":           {"error: a.go is not formatted\nerror: b.go is not formatted", "a b"},
 	} {
 		var parts []*Part

@@ -168,6 +168,7 @@ func (g *gate) place(parts []*Part) {
 func (g *gate) split(parts []*Part, f *failure) {
 	switch suspects := f.suspects(parts); {
 	case len(parts) == 1:
+	case g.skipTied(parts, f):
 	case len(suspects) > 0:
 		g.place(without(parts, suspects))
 		if !g.shallow {
