@@ -60,8 +60,8 @@ type Status struct {
 	URL    string `json:"url"`
 	// State is "" if the request was never opened.
 	State     State  `json:"state"`
-	Draft     bool         `json:"draft"`
-	Conflicts bool         `json:"conflicts"`
+	Draft     bool   `json:"draft"`
+	Conflicts bool   `json:"conflicts"`
 	Checks    Checks `json:"checks"`
 	Review    Review `json:"review"`
 }
