@@ -17,7 +17,7 @@ func TestRealPathAgreesWithEvalSymlinksAndKeepsItsStart(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer folder.Close()
+	defer folder.Close() //nolint:errcheck // only a handle
 	through := disk.Through(folder)
 	for _, name := range []string{"a", "a//b/./file", "in/file", "in/..", "a/up/../b/", "out", "out/none", "loop", "lost", "in/file/x", "in/file/.."} {
 		want, wantErr := filepath.EvalSymlinks(dir.Path + "/" + name)

@@ -31,7 +31,7 @@ func launch() {
 		_ = syscall.Close(fd)
 	}
 	var status syscall.WaitStatus
-	for err = syscall.EINTR; err == syscall.EINTR; { //nolint:errorlint // a bare Errno
+	for err = syscall.EINTR; err == syscall.EINTR; {
 		_, err = syscall.Wait4(pid, &status, 0, nil)
 	}
 	if status.Signaled() {

@@ -46,7 +46,7 @@ func relayRenames(program *syscall.SockFprog) error {
 func askSwarm(n notification) {
 	caller := syscall.UnixCredentials(&syscall.Ucred{Pid: int32(n.thread), Uid: uint32(syscall.Getuid()), Gid: uint32(syscall.Getgid())})
 	err := syscall.Sendmsg(toSwarm, unsafe.Slice((*byte)(unsafe.Pointer(&n)), unsafe.Sizeof(n)), caller, nil, syscall.MSG_NOSIGNAL)
-	for again := err == nil; again; again = err == syscall.EINTR { //nolint:errorlint // a bare Errno
+	for again := err == nil; again; again = err == syscall.EINTR {
 		_, err = syscall.Read(toSwarm, make([]byte, 1))
 	}
 }
