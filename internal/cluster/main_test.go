@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"swarm/internal/budget"
@@ -140,6 +141,9 @@ func (r *testRun) puppet() *puppet {
 	q, err := w.conn.openQueue(ctx)
 	must(r.t, err)
 	msg, err := q.orders.Next(jetstream.FetchMaxWait(awayLimit))
+	for errors.Is(err, nats.ErrNoResponders) && sleep(ctx, retryDelay) == nil { // the run is making the same queue, so ask again as a worker does
+		msg, err = q.orders.Next(jetstream.FetchMaxWait(awayLimit))
+	}
 	must(r.t, err)
 	space := newWorkspace(w, r.store.run)
 	var o order
