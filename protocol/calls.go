@@ -24,6 +24,11 @@ type CallKind struct {
 }
 
 // Calls declares every call that a plan can make. The messages are new and empty.
+//
+// To add a call, give it a request, a response and a row here. The row's Effect decides whether
+// `swarm ask`, --plan-only and child loops refuse it. Then add its function to package swarm (ReadFile is
+// the shortest example), naming the Feature that it needs, and answer it in orchestrator/plan/calls.go.
+// A call that costs money also needs a key and an event that holds its answer: Scheduler.Query gives it both.
 func Calls() []CallKind {
 	return []CallKind{
 		{&LLMQuery{}, &LLMResult{}, Asks},

@@ -11,6 +11,7 @@ import (
 )
 
 // Task is the work of one thread. A new field needs the tag omitzero, or omitempty for a list: see Key.
+// Add it to swarm.Task too, and copy it in startThread. The log and a cluster's jobs carry the whole task.
 type Task struct {
 	Prompt  string   `json:"task"`
 	Context string   `json:"context"`

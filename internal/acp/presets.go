@@ -40,6 +40,8 @@ type preset struct {
 	sessionMeta func(usd float64) object
 }
 
+// presets are the agents that every user can name. Add a new one to TestRealAgents too.
+// Any other agent that speaks ACP needs only an entry in the user's config.
 func presets() map[string]preset {
 	return map[string]preset{
 		"opencode": {

@@ -60,6 +60,7 @@ type provider struct {
 }
 
 // providers is the table of the names that may come before a model's slash.
+// A provider that speaks a known API needs only a row. A new API is a file that implements Dialect.
 func providers() []provider {
 	return []provider{
 		{name: "openai", dialect: responses{}, fallback: chatCompletions{}, listedAs: catwalk.InferenceProviderOpenAI,

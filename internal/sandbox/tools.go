@@ -61,7 +61,7 @@ func warmUpGo(verify string) string {
 	return "go test -exec=true " + flags + " ./..."
 }
 
-// tools is the one table of toolchains.
+// tools is the one table of toolchains. Give a new one a project in .ci/samples.
 func tools() []tool {
 	return []tool{{
 		// The shell, the C toolchain and git.
