@@ -130,7 +130,19 @@ func TestOnlyMergedBranchesAreDeleted(t *testing.T) {
 
 func TestABranchIsNotMovedUnderTheUser(t *testing.T) {
 	t.Parallel()
-	f := SetUp(t, Files{"a": "a"})
+	for _, kind := range []string{"loose", "reftable"} {
+		for _, reflogs := range []string{"true", "false"} {
+			t.Run(kind+" with reflogs "+reflogs, func(t *testing.T) {
+				t.Parallel()
+				dir := Kinds()[kind](t, Files{"a": "a"})
+				dir.Git("config", "core.logAllRefUpdates", reflogs)
+				commitByHandAndMove(t, OpenDir(dir, pool.Options{}))
+			})
+		}
+	}
+}
+
+func commitByHandAndMove(t *testing.T, f Fixture) {
 	first, second := f.Edit(f.Head(), Files{"a": "1"}), f.Edit(f.Head(), Files{"a": "2"})
 	Check(t, f.Repo.Refs.SetBranch(f.Ctx, "s/result", first))
 	linked := gittest.Temp(t)

@@ -11,10 +11,14 @@ import (
 
 	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/object"
 )
 
 // Refs reads and moves branches, and answers questions about history.
-type Refs struct{ git *gitcmd.Repo }
+type Refs struct {
+	git     *gitcmd.Repo
+	objects *object.Store
+}
 
 // Branch is a local branch.
 type Branch struct {
@@ -104,21 +108,21 @@ func (r *Refs) SetBranch(ctx context.Context, name, commit string) error {
 			return fmt.Errorf("cannot move %s while you have it checked out. Switch to another branch, and try again", name)
 		}
 	}
-	if theirs := r.usersTip(name); theirs != "" && theirs != commit {
+	if theirs := r.usersTip(ctx, name); theirs != "" && theirs != commit {
 		if held, err := r.IsAncestor(ctx, theirs, commit); err != nil {
 			return err
 		} else if !held {
 			refs[gitcmd.Heads+name+"-yours-"+theirs[:7]] = theirs
 		}
 	}
-	return r.git.SetRefs(ctx, refs)
+	return r.objects.SetRefs(ctx, refs)
 }
 
 const pins = "refs/swarm/pins/"
 
 // Pin keeps a commit from gc, with no branch, until its group is unpinned.
 func (r *Refs) Pin(ctx context.Context, group, commit string) error {
-	return r.git.SetRefs(ctx, map[string]string{pins + group + "/" + commit: commit})
+	return r.objects.SetRefs(ctx, map[string]string{pins + group + "/" + commit: commit})
 }
 
 // Unpin lets gc have a group's commits.
@@ -131,7 +135,7 @@ func (r *Refs) Unpin(ctx context.Context, group string) error {
 	if len(refs) == 0 {
 		return err
 	}
-	return r.git.SetRefs(ctx, refs)
+	return r.objects.SetRefs(ctx, refs)
 }
 
 // mayBeCheckedOut rules out most branches without starting git.
@@ -149,7 +153,14 @@ func (r *Refs) mayBeCheckedOut(name string) bool {
 }
 
 // usersTip returns a branch's commit if its reflog says that swarm did not put it there.
-func (r *Refs) usersTip(name string) string {
+func (r *Refs) usersTip(ctx context.Context, name string) string {
+	if r.git.Config["extensions.refstorage"] == "reftable" {
+		last, _ := r.git.Command("log", "--walk-reflogs", "--max-count=1", "--no-show-signature", "--format=%H %gs", gitcmd.Heads+name, "--").Text(ctx) // a new branch has none
+		if commit, message, _ := strings.Cut(last, " "); message != gitcmd.ReflogMessage {
+			return commit
+		}
+		return ""
+	}
 	log, _ := os.ReadFile(filepath.Join(r.git.CommonDir, "logs", gitcmd.Heads+name)) // a new branch has none
 	text := strings.TrimSuffix(string(log), "\n")
 	last := text[strings.LastIndexByte(text, '\n')+1:]
@@ -213,7 +224,7 @@ func (r *Refs) DeleteBranches(ctx context.Context, names []string, reachableFrom
 	if len(refs) == 0 {
 		return nil, nil
 	}
-	if err := r.git.SetRefs(ctx, refs); err != nil {
+	if err := r.objects.SetRefs(ctx, refs); err != nil {
 		return nil, err
 	}
 	return deleted, nil

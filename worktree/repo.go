@@ -94,7 +94,8 @@ func newRepo(ctx context.Context, git *gitcmd.Repo) (*Repo, error) {
 	if err := git.ReadConfig(ctx); err != nil {
 		return nil, err
 	}
-	objects, refs := object.NewStore(git), &Refs{git}
+	objects := object.NewStore(git)
+	refs := &Refs{git, objects}
 	return &Repo{
 		Root: git.Root, GitDir: git.GitDir, CommonDir: git.CommonDir, Key: KeyOf(git.CommonDir), Format: git.Format,
 		Objects: (*Objects)(objects),
@@ -187,5 +188,5 @@ func Version(ctx context.Context) (string, error) {
 	return version, nil
 }
 
-// Close releases open pack files. The Repo stays usable.
-func (r *Repo) Close() error { return r.Objects.store().Close() }
+// Close syncs what has been written, and releases open pack files. The Repo stays usable.
+func (r *Repo) Close() error { return errors.Join(r.Objects.store().Sync(), r.Objects.store().Close()) }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -89,6 +88,7 @@ func (a *app) attempt(ctx context.Context, open opener) (ended, error) {
 	if view.Asker() != nil && !a.yes {
 		s.AskBeforeAgents(view.Propose)
 	}
+	defer ui.KeepSummary(s.Stored())()
 	result := s.Drive(ctx, view.Handle, view.Asker())
 	code := result.Status.ExitCode()
 	if err := view.Close(); err != nil {
@@ -98,9 +98,6 @@ func (a *app) attempt(ctx context.Context, open opener) (ended, error) {
 	// The result stands whatever becomes of the tidying up.
 	if err := s.Close(); err != nil {
 		a.say("tidying up: " + err.Error())
-	}
-	if run := s.Stored(); run.IsLong() {
-		ui.Summarize(run, time.Now()) // which is kept, so that swarm runs need not read the log
 	}
 	if result.Sample != nil && !a.json && !a.quiet {
 		a.showSample(ctx, s.ID())

@@ -58,8 +58,8 @@ when match "name (\\w)"
 `
 
 // killUser returns a user who is about to run killPlan, and the count of their model's requests.
-func killUser(t *testing.T) (*user, *atomic.Int64) {
-	u := newUser(t, t.TempDir(), map[string]string{"shared": "base\n", "old": "x\n", "mine": "1\n", "swarm.toml": `verify = "! test -e bad"`})
+func killUser(t *testing.T, dir string) (*user, *atomic.Int64) {
+	u := newUser(t, dir, map[string]string{"shared": "base\n", "old": "x\n", "mine": "1\n", "swarm.toml": `verify = "! test -e bad"`})
 	u.write("../plan.go", killPlan)
 	u.write("mine", "edited\n")
 	answer, err := llmtest.ParseRules(killRules, u.dir)
@@ -79,28 +79,44 @@ func killUser(t *testing.T) (*user, *atomic.Int64) {
 
 func TestKillAndResume(t *testing.T) {
 	t.Parallel()
-	unbroken, _ := killUser(t)
+	breakAndResume(t, *kills, func(t *testing.T) (string, func(*user, func())) {
+		return t.TempDir(), func(_ *user, runAndKill func()) { runAndKill() }
+	})
+}
+
+// A mishap gives a user's folder, and what befalls it around a run that is killed.
+type mishap func(*testing.T) (dir string, befall func(u *user, runAndKill func()))
+
+// breakAndResume kills a run at some seeded moments, and checks that a resume ends as an unbroken run does.
+func breakAndResume(t *testing.T, moments int, prepare mishap) {
+	unbroken, _ := killUser(t, t.TempDir())
 	want := unbroken.swarm("run", "../plan.go")
 	if want.Status != event.Done || !want.Landed || unbroken.read("both") != "base\na\nb\nc\n" {
 		t.Fatalf("the unbroken run: %+v", want)
 	}
 	tree, whole := unbroken.sh("git rev-parse HEAD^{tree}"), unbroken.log()
 
-	for seed := range *kills {
+	for seed := range moments {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			u, requests := killUser(t)
+			dir, befall := prepare(t)
+			u, requests := killUser(t, dir)
 			// A moment is an event and a short while after it, which holds on a machine of any speed.
 			random := rand.New(rand.NewPCG(uint64(seed), 9))
 			events := 1 + random.IntN(len(whole))
 			if seed%5 == 0 {
 				events = len(whole) - 2 // the landing
 			}
-			u.killAfter(events, time.Duration(random.IntN(15_000))*time.Microsecond)
+			befall(u, func() { u.killAfter(events, time.Duration(random.IntN(15_000))*time.Microsecond) })
 			before := u.log()
 
 			u.env = append(u.env, "SWARM_API_KEY=resumed")
-			got := u.swarm("resume")
+			var got *event.Result
+			if len(before) > 0 {
+				got = u.swarm("resume")
+			} else { // a power cut came before anything was paid for
+				got = u.swarm("run", "../plan.go")
+			}
 			if got.Status != event.Done || !got.Landed || got.Answer != want.Answer || u.sh("git rev-parse HEAD^{tree}") != tree {
 				t.Fatalf("killed after %d events, the resume gave %+v", len(before), got)
 			}

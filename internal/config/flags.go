@@ -19,7 +19,7 @@ func (s *Settings) flagSet() *pflag.FlagSet {
 	f.IntVarP(&s.Jobs, "jobs", "j", s.Jobs, "threads at once")
 	f.IntVar(&s.LLMJobs, "llm-jobs", s.LLMJobs, "queries at once")
 	f.Float64Var(&s.Budget, "budget", s.Budget, "the most that the run may spend, in `USD`")
-	f.Int64Var(&s.MaxTokens, "max-tokens", s.MaxTokens, "the most tokens that the run may use where a price is unknown")
+	f.Int64Var(&s.MaxTokens, "max-tokens", s.MaxTokens, "the most tokens that the run may use; by default only local and free models count")
 	f.Int64Var(&s.MaxOutputTokens, "max-output-tokens", s.MaxOutputTokens, "the most tokens in one reply")
 	f.IntVar(&s.MaxThreads, "max-threads", s.MaxThreads, "the most threads in the run")
 	f.IntVar(&s.MaxSteps, "max-steps", s.MaxSteps, "the most steps for one agent")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"swarm/internal/ui"
 	"swarm/internal/ui/display"
 	"swarm/orchestrator"
 	"swarm/protocol/event"
@@ -81,6 +82,7 @@ func (s *server) launch(open func(*orchestrator.Engine) (*orchestrator.Session, 
 	s.workers.Go(func() error {
 		defer close(j.done)
 		defer interrupt()
+		defer ui.KeepSummary(session.Stored())()
 		j.result = session.Drive(ctx, j.watch, nil)
 		if err := session.Close(); err != nil {
 			engine.Say("tidying up: " + err.Error())

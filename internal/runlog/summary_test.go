@@ -1,8 +1,12 @@
 package runlog
 
 import (
+	"context"
+	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"swarm/protocol/event"
 )
@@ -34,4 +38,35 @@ func TestALongLogIsSummedUpOnceUntilItChanges(t *testing.T) {
 	if err := log.Close(); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestARunningRunKeepsItsOwnSummary(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, err := NewStore(t.TempDir(), "place").Create()
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect := func(want string) {
+			t.Helper()
+			if got := Summary(log.Run, func() string { return "the log was read" }); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		events := 0
+		go KeepSummary(ctx, log.Run, func(event.Event) { events++ }, func(running bool) string { return fmt.Sprint(events, running) })
+		for i, text := range []string{strings.Repeat("x", longLog), "short"} {
+			log.Append(event.Event{Body: &event.Notice{Text: text}})
+			time.Sleep(2 * summaryAge)
+			synctest.Wait()
+			expect(fmt.Sprint(i+1, true))
+		}
+		log.Append(event.Event{Body: &event.Notice{Text: "last"}})
+		if err := log.Close(); err != nil {
+			t.Fatal(err)
+		}
+		stop()
+		synctest.Wait()
+		expect("3 false")
+	})
 }

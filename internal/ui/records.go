@@ -1,10 +1,14 @@
 package ui
 
 import (
+	"context"
 	"io"
+	"os"
+	"sync"
 	"time"
 
 	"swarm/internal/doctor"
+	"swarm/internal/redact"
 	"swarm/internal/runlog"
 	"swarm/internal/ui/display"
 	"swarm/protocol"
@@ -36,10 +40,37 @@ func Summarize(run runlog.Run, now time.Time) Listed {
 }
 
 func summarize(run runlog.Run, now time.Time) Listed {
-	r, err := Read(run, display.Options{Limit: 300, Brief: true})
+	r, err := Read(run, forLists())
 	if err != nil {
 		return Listed{Run: run.ID, Status: Unreadable, Started: run.Started, Error: "to see why: swarm show " + run.ID}
 	}
+	return listed(run, r, now)
+}
+
+func forLists() display.Options {
+	return display.Options{Redact: redact.New(os.Environ()).String, Limit: 300, Brief: true}
+}
+
+// KeepSummary spares Summarize the log of a run that this process works on. Call stop after closing that log.
+func KeepSummary(run runlog.Run) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var keeping sync.WaitGroup
+	keeping.Go(func() {
+		r := display.New(forLists())
+		runlog.KeepSummary(ctx, run, func(e event.Event) { r.Add(e) }, func(running bool) Listed {
+			if !running {
+				r.Stop()
+			}
+			return listed(run, r, time.Now())
+		})
+	})
+	return func() {
+		cancel()
+		keeping.Wait()
+	}
+}
+
+func listed(run runlog.Run, r *display.Run, now time.Time) Listed {
 	whole := Describe(r, now)
 	listed := Listed{
 		Run: run.ID, Status: whole.Status, Mode: whole.Mode, Title: whole.Title, Started: whole.Started, DurationMS: whole.DurationMS,

@@ -109,7 +109,7 @@ type Usage struct {
 	CachedTokens     int64 `json:"cached_tokens,omitzero"`
 	CacheWriteTokens int64 `json:"cache_write_tokens,omitzero"`
 	ReasoningTokens  int64 `json:"reasoning_tokens,omitzero"`
-	// CostUSD counts the calls whose price is known; Unpriced is set if any is not.
+	// CostUSD includes estimates. It leaves out the calls of a local model that has no price, and Unpriced is then set.
 	CostUSD  float64 `json:"cost_usd"`
 	Unpriced bool    `json:"unpriced,omitzero"`
 	// Estimated is set if a figure is swarm's own and not the provider's.

@@ -98,7 +98,7 @@ func (c *Checkout) Start(ctx context.Context, dirty bool, holdBack ...func(path 
 	if s.Base == s.Head {
 		return s, nil
 	}
-	return s, c.git.SetRefs(ctx, map[string]string{s.keepRef(): s.Base})
+	return s, c.objects.SetRefs(ctx, map[string]string{s.keepRef(): s.Base})
 }
 
 // Forget lets gc have a start's Base, if no branch holds it.
@@ -106,7 +106,7 @@ func (c *Checkout) Forget(ctx context.Context, s Start) error {
 	if s.Base == s.Head {
 		return nil
 	}
-	return c.git.SetRefs(ctx, map[string]string{s.keepRef(): ""})
+	return c.objects.SetRefs(ctx, map[string]string{s.keepRef(): ""})
 }
 
 // Position is where the user stands now.

@@ -70,7 +70,8 @@ func (c *Checkout) withIndexLock(ctx context.Context, work func() error) error {
 }
 
 func (c *Checkout) lockIndex(ctx context.Context) error {
-	if err := os.WriteFile(c.git.OwnFile(lockSourceFile), []byte(lockText), 0o666); err != nil {
+	// After a power cut, an empty lock would be taken for another program's.
+	if err := errors.Join(os.WriteFile(c.git.OwnFile(lockSourceFile), []byte(lockText), 0o666), disk.Sync(c.git.OwnFile(""), lockSourceFile)); err != nil {
 		return err
 	}
 	// An editor's background `git status` holds the lock for a moment.
@@ -147,8 +148,8 @@ func (c *Checkout) switchFiles(ctx context.Context, move intent) error {
 	return c.git.Command("update-ref", "-m", move.Reflog, move.Ref, move.To, old).Do(ctx)
 }
 
-// syncObjects puts on the disk the objects that recovery would need after a power cut. Git does
-// not sync loose ones, and they are about to be the only copy of the user's uncommitted edits.
+// syncObjects puts on the disk the objects that recovery would need after a power cut. The user's
+// git does not sync loose ones, and they are about to be the only copy of their uncommitted edits.
 func (c *Checkout) syncObjects(ctx context.Context, move intent, changes []object.Change) error {
 	ids := []string{move.To, move.FromTree, move.ToTree}
 	for name := range pathset.WithParents(object.Paths(changes)) {
@@ -160,7 +161,7 @@ func (c *Checkout) syncObjects(ctx context.Context, move intent, changes []objec
 			ids = append(ids, e.ID)
 		}
 	}
-	return c.objects.Sync(ids)
+	return c.objects.Sync(ids...)
 }
 
 // explainRefusal explains a refusal of git's that checkNothingInTheWay did not foresee.

@@ -28,7 +28,6 @@ const maxLayer = 300
 type overlayBackend struct {
 	pool   *Pool
 	holder *overlay.Holder
-	boot   string
 	// building is held, as a lock that can be given up on, to make a layer or to prepare a base.
 	building chan struct{}
 

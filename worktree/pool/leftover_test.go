@@ -3,6 +3,7 @@ package pool_test
 import (
 	"bytes"
 	"encoding/gob"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -100,4 +101,14 @@ func TestClosingLeavesFoldersThatAreNoPool(t *testing.T) {
 	f.Thread(f.Head(), "true")
 	Check(t, f.Pool.Close())
 	Equal(t, "an empty folder beside the pool", disk.Exists(cache.Join("repo.git/refs")), true)
+}
+
+func TestSalvageRemovesObjectsThatAPowerCutHasEmptied(t *testing.T) {
+	t.Parallel()
+	f := backend{t: t}.setUp(Files{"a": "a"})
+	commit := f.Edit(f.Head(), Files{"a": "never synced"})
+	file := f.Join(".git/objects/" + commit[:2] + "/" + commit[2:])
+	Check(t, errors.Join(os.Remove(file), os.WriteFile(file, nil, 0o444)))
+	Must(f.Pool.Salvage(f.Ctx))
+	Equal(t, "git fsck", f.Git("fsck", "--no-dangling"), "")
 }

@@ -278,7 +278,7 @@ func loadManifest(dir string) *manifest {
 		m.Root.convertModes()
 		m.Files, m.Root = m.Root, nil
 	}
-	if m.Files == nil {
+	if index, err := os.Stat(filepath.Join(dir, indexFile)); m.Files == nil || err != nil || index.Size() == 0 { // as after a power cut
 		return nil
 	}
 	return &m

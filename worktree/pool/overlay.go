@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"swarm/internal/disk"
 	"swarm/internal/filetree"
@@ -27,13 +26,6 @@ const (
 // An overlayRecord is what another process needs to read an overlayTree.
 type overlayRecord struct {
 	Lower []string // the layers below the thread's, from the slot's folder
-	Boot  string
-}
-
-// bootID changes when the machine starts.
-func bootID() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // only Linux has overlays
-	return strings.TrimSpace(string(id))
 }
 
 // overlayTree is the [Tree] of an overlayBackend: a top layer for one lease, in a folder inside its base's slot.
@@ -47,25 +39,25 @@ type overlayTree struct {
 	files, index *overlay.Mount
 }
 
-// openOverlay returns the tree that a killed process left in a folder, and
-// whether the machine has been up ever since, so that no write can be missing.
-func (p *Pool) openOverlay(s *slot, dir string) (t *overlayTree, whole bool, err error) {
-	t = &overlayTree{workdir: p.checkouts.workdir(dir)}
+// openOverlay returns the tree that a killed process left in a folder. After a restart it
+// returns nil for one that had not all reached the disk.
+func (p *Pool) openOverlay(s *slot, dir string, restarted bool) (*overlayTree, error) {
+	t := &overlayTree{workdir: p.checkouts.workdir(dir)}
 	record, err := disk.ReadJSON[overlayRecord](t.file(recordFile))
 	if record == nil || err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	t.layers, whole = overlay.Stack{t.root()}, record.Boot == bootID()
+	t.layers = overlay.Stack{t.root()}
 	for _, name := range record.Lower {
-		if _, err := os.Stat(s.file(name)); err != nil && whole {
-			return nil, false, err
+		if _, err := os.Stat(s.file(name)); err != nil && restarted {
+			return nil, nil
 		} else if err != nil {
-			return nil, false, nil // a power cut came before it reached the disk
+			return nil, err
 		}
 		t.layers = append(t.layers, s.file(name))
 	}
 	t.lift = t.layers.Lift
-	return t, whole, t.layers.Recover(t.file(treeMount))
+	return t, t.layers.Recover(t.file(treeMount))
 }
 
 func (t *overlayTree) Folder() string { return t.dir }
@@ -86,7 +78,7 @@ func (t *overlayTree) Begin(ctx context.Context, lease Lease) (err error) {
 	}
 	t.lift = t.layers.Lift
 	err = errors.Join(os.Mkdir(t.root(), 0o777), os.MkdirAll(git+"/"+sandboxedFolder, 0o700), os.WriteFile(git+"/HEAD", []byte(lease.Base+"\n"), 0o600),
-		shareIndex(l.index(), t.file(indexFile)), disk.WriteJSON(t.file(recordFile), overlayRecord{l.lower, t.backend.boot}))
+		shareIndex(l.index(), t.file(indexFile)), disk.WriteJSON(t.file(recordFile), overlayRecord{l.lower}))
 	if err == nil && lease.Checkpoint != "" {
 		err = t.resume(ctx, lease.Checkpoint)
 	}

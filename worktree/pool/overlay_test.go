@@ -151,17 +151,18 @@ func TestAKillInTheMiddleOfARenameLosesNothing(t *testing.T) {
 }
 
 func TestAfterARebootTheLastCheckpointStays(t *testing.T) {
-	t.Parallel()
-	f := overlays(t).setUp(Files{"a": "a"})
-	checkpoint := f.Edit(f.Head(), Files{"a": "checkpoint"})
-	Check(t, f.Pool.Close())
-	f = f.WithPool(filepath.Dir(f.PoolDir), pool.Options{})
-	f.Git("branch", "work", checkpoint)
-	f.kill(pool.Lease{Base: f.Head(), Branch: "work", Checkpoint: checkpoint}, "printf 'cut sh' > a")
-	f.Sh(`sed -i 's/"Boot":"/&earlier/' ` + f.PoolDir + "/*/threads/*/below")
-	Must(f.Pool.Salvage(f.Ctx))
-	Equal(t, "the branch", f.Git("rev-parse", "work"), checkpoint)
-	Equal(t, "beside it", f.Contents("work-salvaged"), Files{"a": "cut sh"})
+	onBoth(t, func(t *testing.T, on backend) {
+		f := on.setUp(Files{"a": "a"})
+		checkpoint := f.Edit(f.Head(), Files{"a": "checkpoint"})
+		Check(t, f.Pool.Close())
+		f = f.WithPool(filepath.Dir(f.PoolDir), pool.Options{})
+		f.Git("branch", "work", checkpoint)
+		f.kill(pool.Lease{Base: f.Head(), Branch: "work", Checkpoint: checkpoint}, "printf 'cut sh' > a")
+		f.Sh(`find ` + f.PoolDir + ` -maxdepth 4 -name lease -exec sed -i.old 's/"Boot":"/&earlier/' {} +`)
+		Must(f.Pool.Salvage(f.Ctx))
+		Equal(t, "the branch", f.Git("rev-parse", "work"), checkpoint)
+		Equal(t, "beside it", f.Contents("work-salvaged"), Files{"a": "cut sh"})
+	})
 }
 
 func TestOverlaysShareOneBaseAndOneSetup(t *testing.T) {

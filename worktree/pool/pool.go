@@ -128,7 +128,7 @@ func New(repo *worktree.Repo, dir string, options Options) *Pool {
 	p := &Pool{repo: repo, objects: objects, dir: dir, purpose: fmt.Sprintf("%x", sha256.Sum256([]byte(options.SetupKey)))}
 	p.checkouts = &checkouts{git: objects.Git(), objects: objects, options: options, includes: &includeList{git: objects.Git(), options: options}}
 	if p.backend = (checkoutBackend{p}); options.Overlays != nil {
-		p.overlays = &overlayBackend{pool: p, holder: options.Overlays, boot: bootID(), building: make(chan struct{}, 1), layers: map[string]*layer{}}
+		p.overlays = &overlayBackend{pool: p, holder: options.Overlays, building: make(chan struct{}, 1), layers: map[string]*layer{}}
 		p.backend = p.overlays
 	}
 	p.stopped, p.stop = context.WithCancel(context.Background())
@@ -143,6 +143,12 @@ func (p *Pool) Acquire(ctx context.Context, lease Lease) (*Worktree, error) {
 	}
 	if err := cmp.Or(ctx.Err(), p.stopped.Err()); err != nil {
 		return nil, err
+	}
+	// A verdict on a commit is logged, and may be on no branch.
+	if lease.Branch == "" {
+		if err := p.objects.Sync(); err != nil {
+			return nil, err
+		}
 	}
 	tree, err := p.backend.Prepare(ctx, lease.Base)
 	if err == nil {

@@ -27,6 +27,7 @@ type Salvaged struct {
 // Salvage commits the work in each worktree whose holder was killed. Acquire
 // does the same before it reuses one.
 func (p *Pool) Salvage(ctx context.Context) (saved []Salvaged, err error) {
+	err = p.objects.RemoveEmpty()
 	for s := range freeSlots(p.dir) {
 		if s.holdsWork() {
 			work, failure := p.salvage(ctx, s)
@@ -62,18 +63,18 @@ func (p *Pool) salvage(ctx context.Context, s *slot) (saved []Salvaged, err erro
 
 func (p *Pool) salvageLease(ctx context.Context, s *slot, dir string, lease leaseRecord) (*Salvaged, error) {
 	if dir == s.dir {
-		return p.commitAbandoned(ctx, p.open(s), lease, true)
+		return p.commitAbandoned(ctx, p.open(s), lease)
 	}
-	tree, whole, err := p.openOverlay(s, dir)
+	tree, err := p.openOverlay(s, dir, lease.restarted())
 	if tree == nil || err != nil {
 		return nil, err
 	}
-	return p.commitAbandoned(ctx, tree, lease, whole)
+	return p.commitAbandoned(ctx, tree, lease)
 }
 
-// commitAbandoned puts a tree's files on the lease's branch, or beside it. Unless
-// they are known to be whole, they do not take the place of the last checkpoint.
-func (p *Pool) commitAbandoned(ctx context.Context, tree files, lease leaseRecord, whole bool) (*Salvaged, error) {
+// commitAbandoned puts a tree's files on the lease's branch, or beside it. After
+// a restart they do not take the place of the last checkpoint.
+func (p *Pool) commitAbandoned(ctx context.Context, tree files, lease leaseRecord) (*Salvaged, error) {
 	// Without the base, this is another repository at the same path.
 	if known, err := p.repo.Objects.Has(ctx, lease.Base); err != nil || !known || !disk.Exists(tree.Dirs().Path) {
 		return nil, err
@@ -92,7 +93,7 @@ func (p *Pool) commitAbandoned(ctx context.Context, tree files, lease leaseRecor
 		}
 	}
 	work := &Salvaged{Branch: lease.Branch, Base: lease.Base}
-	if !whole {
+	if lease.restarted() {
 		work.Branch += "-salvaged"
 	} else if tip != "" && tip != lease.Tip {
 		// A commit from before the lease began is an earlier attempt's, and may be replaced. A later one may not.

@@ -32,8 +32,12 @@ type Lease struct {
 type leaseRecord struct {
 	Lease
 	Began time.Time
+	Boot  string `json:",omitzero"` // the first release wrote none
 	Tip   string // the last commit that the holder put on the branch
 }
+
+// restarted reports whether the machine has gone down since. Nothing syncs a worktree, so its files may then be cut short.
+func (l leaseRecord) restarted() bool { return l.Boot != "" && l.Boot != bootID() }
 
 // Worktree is files that one thread has to itself until Release.
 type Worktree struct {
@@ -159,5 +163,6 @@ func (w *Worktree) begin(ctx context.Context) error {
 	if w.Dirs, w.lease.Began = w.tree.Dirs(), time.Now(); w.lease.Branch == "" {
 		return nil
 	}
+	w.lease.Boot = bootID()
 	return disk.WriteJSON(w.leaseFile(), w.lease)
 }

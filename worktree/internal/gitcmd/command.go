@@ -36,7 +36,8 @@ type Command struct {
 // Run starts git and waits for it. It returns the output even when git fails.
 func (c Command) Run(ctx context.Context) ([]byte, error) {
 	if !c.asUser {
-		c = c.set("core.hooksPath=" + os.DevNull)
+		// By default git syncs neither, and a power cut leaves empty files that it then takes for objects and refs.
+		c = c.set("core.hooksPath="+os.DevNull, "core.fsync=loose-object,reference")
 	}
 	c = c.set(
 		"core.fsmonitor=false",
@@ -112,6 +113,9 @@ func (c Command) AsUser() Command {
 	}
 	return c
 }
+
+// SyncingOnce returns the command set to sync all its new objects together. That costs more for a few.
+func (c Command) SyncingOnce() Command { return c.set("core.fsyncMethod=batch") }
 
 // With returns the command set to run the given subcommand.
 func (c Command) With(args ...string) Command {

@@ -87,7 +87,8 @@ func (r *Repo) SetRefs(ctx context.Context, refs map[string]string) error {
 			updates = append(updates, "update "+ref+"\x00"+commit+"\x00")
 		}
 	}
-	update := r.Command("update-ref", "--no-deref", "-m", ReflogMessage, "-z", "--stdin")
+	// The reflog tells a user's commit on a branch from swarm's, so it is kept whatever core.logAllRefUpdates says.
+	update := r.Command("update-ref", "--no-deref", "--create-reflog", "-m", ReflogMessage, "-z", "--stdin")
 	err := update.Feed(updates, "\x00").Do(ctx)
 	if !Exited(err, 128) {
 		return err

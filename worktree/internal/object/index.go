@@ -46,6 +46,9 @@ func (s *Store) HashFiles(ctx context.Context, git gitcmd.Command, files []Chang
 		return nil, err
 	}
 	add := git.With(append(args, "-z", "--stdin")...)
+	if len(files) > 10 {
+		add = add.SyncingOnce()
+	}
 	if err := add.Feed(Paths(files), "\x00").Do(ctx); err != nil {
 		return nil, err
 	}

@@ -53,6 +53,7 @@ type Store struct {
 	listing     listingCache
 	identity    identityCache
 	signing     sync.Mutex
+	unsynced    unsynced
 	suitsGoGit  func() bool
 }
 
@@ -221,22 +222,23 @@ func (s *Store) hash(raw []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Write stores a loose object and returns its ID.
+// Write stores a loose object and returns its ID. It survives a power cut after [Store.Sync].
 func (s *Store) Write(ctx context.Context, kind string, data []byte) (string, error) {
-	if c := s.git.Config; c.On("core.sharedrepository") || c["core.fsync"] != "" || c.On("core.fsyncobjectfiles") {
-		cmd := s.git.Command("hash-object", "-w", "-t", kind, "--stdin") // git knows what these settings ask for
+	if s.git.Config.On("core.sharedrepository") {
+		cmd := s.git.Command("hash-object", "-w", "-t", kind, "--stdin") // git knows which permissions that asks for
 		cmd.Stdin = bytes.NewReader(data)
 		return cmd.Text(ctx)
 	}
 	raw := append(fmt.Appendf(make([]byte, 0, len(data)+32), "%s %d\x00", kind, len(data)), data...)
 	id := s.hash(raw)
 	path := filepath.Join(s.git.CommonDir, "objects", id[:2], id[2:])
-	if now := time.Now(); os.Chtimes(path, now, now) == nil {
-		return id, nil // already there, and now too young for gc
+	// One that is there already is made too young for gc. An empty file is what a power cut has left.
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 || os.Chtimes(path, time.Now(), time.Now()) != nil {
+		if err := s.writeLoose(path, raw); err != nil {
+			return "", fmt.Errorf("writing a git object: %w", err)
+		}
 	}
-	if err := s.writeLoose(path, raw); err != nil {
-		return "", fmt.Errorf("writing a git object: %w", err)
-	}
+	s.unsynced.add(id)
 	return id, nil
 }
 
@@ -267,15 +269,4 @@ func (s *Store) writeLoose(path string, raw []byte) error {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return os.Rename(file.Name(), path)
-}
-
-// Sync makes the objects survive a power cut, skipping any "". Git syncs packs by itself.
-func (s *Store) Sync(ids []string) error {
-	var loose []string
-	for _, id := range ids {
-		if id != "" {
-			loose = append(loose, id[:2]+"/"+id[2:])
-		}
-	}
-	return disk.Sync(filepath.Join(s.git.CommonDir, "objects"), loose...)
 }
