@@ -167,7 +167,12 @@ func (h *heldCall) memory(argument, size int) []byte {
 func resolveIn(root int, path string, follow bool) string {
 	for range 8 {
 		dir, name := filepath.Split(path)
-		fd, err := unix.Openat2(root, dir, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT})
+		how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
+		fd, err := unix.Openat2(root, dir, how)
+		// The kernel gives up on a path with ".." if anything on the machine is renamed or mounted meanwhile.
+		for err == unix.EAGAIN || err == unix.EINTR {
+			fd, err = unix.Openat2(root, dir, how)
+		}
 		if err != nil {
 			return ""
 		}
