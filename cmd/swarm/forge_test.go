@@ -99,7 +99,8 @@ func TestPulls(t *testing.T) {
 
 func setUpForge(env *testscript.Env, kind string, gitea *giteaServer) error {
 	f := &front{folder: env.WorkDir}
-	server := httptest.NewServer(f)
+	server := httptest.NewUnstartedServer(f)
+	defer server.Start() // once f is whole
 	env.Defer(server.Close)
 	env.Values["forge"] = f
 	env.Setenv("FORGE", kind)
@@ -114,7 +115,7 @@ func setUpForge(env *testscript.Env, kind string, gitea *giteaServer) error {
 	}
 	fake := &fakeForge{kind: kind, root: filepath.Join(env.WorkDir, "forge"), env: slices.Clone(env.Vars)}
 	f.testForge, f.next = fake, fake.handler()
-	env.Setenv("REMOTE", server.URL+"/acme/shop.git")
+	env.Setenv("REMOTE", fmt.Sprintf("http://%s/acme/shop.git", server.Listener.Addr()))
 	env.Setenv(map[string]string{"github": "GH_TOKEN", "gitlab": "GITLAB_TOKEN"}[kind], forgeToken)
 	env.Setenv("TOKEN", forgeToken)
 	return exec.Command("git", "init", "-q", "--bare", "-b", "main", filepath.Join(fake.root, "acme/shop.git")).Run()
