@@ -23,6 +23,7 @@ import (
 	"swarm/internal/input"
 	"swarm/internal/repolist"
 	"swarm/internal/runlog"
+	"swarm/internal/sandbox"
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/internal/schedule"
 	"swarm/orchestrator/state"
@@ -152,6 +153,7 @@ func (s *Set) Drive(ctx context.Context, watch func(event.RepoReport)) *event.Re
 	}
 	o := s.overrides
 	o.Budget, o.limits = budget.New(budget.CapsFrom(s.settings), usageOf(reports)), schedule.NewLimits(s.settings)
+	o.planChecked, o.sandbox = true, sandbox.New(sandbox.Options{})
 	if o.Sample, o.Context, o.inSample = 0, nil, s.overrides.Sample > 0; disk.Exists(input.Path(s.log.Dir)) {
 		o.Context = &input.Source{Path: input.Path(s.log.Dir)}
 	}
@@ -170,6 +172,9 @@ func (s *Set) Drive(ctx context.Context, watch func(event.RepoReport)) *event.Re
 		})
 	}
 	_ = work.Wait() // each returns nil
+	if err := o.sandbox.Close(); err != nil {
+		s.engine.sayf("tidying up: %v", err)
+	}
 
 	result := ResultOf(s.log.ID, reports)
 	waiting := slices.DeleteFunc(slices.Clone(reports), func(r event.RepoReport) bool { return r.Status != event.NotStarted })

@@ -16,6 +16,7 @@ import (
 	"swarm/internal/inplace"
 	"swarm/internal/input"
 	"swarm/internal/runlog"
+	"swarm/internal/sandbox"
 	"swarm/orchestrator/internal/deliver"
 	"swarm/orchestrator/internal/recorder"
 	"swarm/orchestrator/internal/schedule"
@@ -43,8 +44,10 @@ type Overrides struct {
 	// Pulls, if set, has the result go out as pull requests.
 	Pulls *event.PullOptions
 
-	// A set shares its limits among its runs, and keeps some results on their branches.
+	// A set checks its plan once, shares its limits and a sandbox among its runs, and keeps some results on their branches.
+	planChecked       bool
 	limits            *schedule.Limits
+	sandbox           *sandbox.Sandbox
 	inSample, inClone bool
 }
 
@@ -62,7 +65,7 @@ type Request struct {
 
 // Start makes a run, and returns its first attempt. A request that cannot take its first step makes no run.
 func (e *Engine) Start(ctx context.Context, r Request) (_ *Session, err error) {
-	if r.Plan != nil {
+	if r.Plan != nil && !r.planChecked {
 		if err := runtime.Check(ctx, r.Plan.Name, []byte(r.Plan.Source)); err != nil {
 			return nil, err
 		}

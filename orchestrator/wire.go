@@ -53,7 +53,7 @@ func (e *Engine) newSession(meta event.Meta, o Overrides, settingsFiles map[stri
 	meta.Model, meta.Verify = settings.Model, settings.Verify
 	meta.MaxSteps, meta.MaxTokens, meta.BudgetUSD = settings.MaxSteps, settings.MaxTokens, settings.Budget
 	meta.Grants, meta.Network, meta.Sandbox = grants.Strings(), grants.Has(policy.Network) || settings.NoSandbox, "on"
-	box := sandbox.Options{Off: settings.NoSandbox}
+	box := sandbox.Options{Off: settings.NoSandbox, Parent: o.sandbox}
 	if box.Off {
 		meta.Sandbox = string(sandbox.Off)
 	}

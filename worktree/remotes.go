@@ -19,12 +19,14 @@ type Remotes struct {
 }
 
 // For returns the remote that a local branch goes to, and its upstream branch there or "".
-func (r *Remotes) For(ctx context.Context, branch string) (remote, upstream string, err error) {
-	names, err := r.git.Command("remote").Text(ctx)
-	all := strings.Fields(names)
+func (r *Remotes) For(branch string) (remote, upstream string, err error) {
+	var all []string
+	for key := range r.git.Config {
+		if name, isURL := strings.CutSuffix(key, ".url"); isURL && strings.HasPrefix(name, "remote.") {
+			all = append(all, strings.TrimPrefix(name, "remote."))
+		}
+	}
 	switch remote = r.git.Config["branch."+branch+".remote"]; {
-	case err != nil:
-		return "", "", err
 	case slices.Contains(all, remote):
 		return remote, strings.TrimPrefix(r.git.Config["branch."+branch+".merge"], gitcmd.Heads), nil
 	case len(all) == 1:

@@ -23,7 +23,12 @@ func (s *Sandbox) Overlays(dir string) (*overlay.Holder, error) {
 		case os.Getenv(OverlayVariable) == "off":
 			return errors.New(OverlayVariable + " is off")
 		}
-		holder, err := startHolder(b, dir)
+		var holder *overlay.Holder
+		if parent := s.options.Parent; parent != nil {
+			holder, err = parent.Overlays(dir)
+		} else {
+			holder, err = startHolder(b, dir)
+		}
 		s.overlays.Store(holder)
 		return err
 	})

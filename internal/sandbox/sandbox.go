@@ -36,6 +36,8 @@ type Options struct {
 	CacheDir string
 	// Off runs commands with no boundary. Their processes are still ended.
 	Off bool
+	// Parent, if set, lends its boundary and its overlays, which spares trying those again. Close it last.
+	Parent *Sandbox
 }
 
 // Level names a boundary.
@@ -175,6 +177,9 @@ func New(options Options) *Sandbox {
 		if options.Off {
 			return boundary{level: Off}, nil
 		}
+		if options.Parent != nil {
+			return options.Parent.boundary()
+		}
 		return probe()
 	})
 	return s.For(Project{})
@@ -204,7 +209,7 @@ func (s *Sandbox) Close() (err error) {
 	for _, h := range s.histories.Range {
 		err = errors.Join(err, h.(*history).remove())
 	}
-	if holder := s.overlays.Swap(nil); holder != nil {
+	if holder := s.overlays.Swap(nil); holder != nil && s.options.Parent == nil {
 		err = errors.Join(err, holder.Close())
 	}
 	return errors.Join(err, s.temps.remove(func(string) bool { return true }), s.cacheHold.Close())

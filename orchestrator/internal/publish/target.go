@@ -26,7 +26,7 @@ type Target struct {
 // Aim finds the forge of a local branch's remote, and its token. It sends nothing.
 func Aim(ctx context.Context, repo *worktree.Repo, branch string, o event.PullOptions, say func(string, ...any)) (t Target, err error) {
 	t.local = strings.TrimPrefix(branch, "refs/heads/")
-	if t.Remote, t.Base, err = repo.Remotes.For(ctx, t.local); err != nil {
+	if t.Remote, t.Base, err = repo.Remotes.For(t.local); err != nil {
 		return t, err
 	}
 	t.Base = cmp.Or(o.Base, t.Base)
