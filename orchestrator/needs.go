@@ -1,9 +1,12 @@
 package orchestrator
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 
 	"swarm/internal/budget"
+	"swarm/internal/config"
 	"swarm/orchestrator/state"
 	"swarm/protocol/event"
 )
@@ -16,9 +19,13 @@ func sampling(run *state.Run) *event.Sampling {
 	}
 	var used event.Usage
 	for _, t := range run.Current {
-		if t.ByAgent() && t.Repairs == nil && t.Status != event.ThreadHeld {
+		switch {
+		case !t.ByAgent() || t.Repairs != nil || t.Status == event.ThreadHeld:
+		case t.Done() || t.Status == event.ThreadFailed || t.Status == event.ThreadTimeout:
 			s.Threads = append(s.Threads, t.ID)
 			used.Add(t.Usage)
+		default: // it was cut short, so its cost says little
+			s.Held++
 		}
 	}
 	times := float64(s.Held) / float64(max(len(s.Threads), 1))
@@ -29,7 +36,8 @@ func sampling(run *state.Run) *event.Sampling {
 }
 
 // needs estimates what the agents and queries that a cap or a sample has stopped, or kept from starting, will still cost. It is nil if that is nothing.
-func needs(run *state.Run, queries int) *event.Needs {
+// refused is what the call that met the budget could have cost.
+func needs(run *state.Run, queries int, refused float64) *event.Needs {
 	var forecast budget.Forecast
 	var spent []float64
 	for _, t := range run.Current {
@@ -42,11 +50,22 @@ func needs(run *state.Run, queries int) *event.Needs {
 		}
 	}
 	n := &event.Needs{USD: forecast.Total(spent) + float64(queries)*run.MeanOwnCall(), Threads: len(spent), Queries: queries}
-	if n.USD == 0 {
+	if n.USD = cmp.Or(n.USD, refused); n.USD == 0 {
 		return nil
 	}
-	if enough := run.Usage.CostUSD + n.USD + run.LargestReservation; enough > run.Meta.BudgetUSD {
+	if enough := run.Usage.CostUSD + n.USD + max(run.LargestReservation, refused); enough > run.Meta.BudgetUSD {
 		n.BudgetUSD = math.Ceil(enough)
 	}
 	return n
+}
+
+// raise returns the flag that gives more room to the cap which has stopped an attempt. met is the one on the whole run, or nil.
+func raise(met *budget.ExceededError, run *state.Run, set config.Settings) string {
+	switch {
+	case met != nil:
+		return met.Raise
+	case run.OutOfTurns != "":
+		return fmt.Sprint("--max-iterations ", 2*set.MaxIterations)
+	}
+	return fmt.Sprint("--max-steps ", 2*set.MaxSteps)
 }

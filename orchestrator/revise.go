@@ -46,10 +46,13 @@ func (e *Engine) Revise(ctx context.Context, id string, r Revision, o Overrides)
 		return nil, fmt.Errorf("run %[1]s has landed. First take it back with: swarm undo %[1]s", s.ID())
 	}
 	if len(run.Landed) > 0 {
-		s.settings.Notices = append(s.settings.Notices, "your branch no longer has the commits that this run landed. If you have rebased them, their changes stay there: a landing takes nothing out")
+		s.settings.Notices = append(s.settings.Notices, "your branch no longer has the commits that this run landed. If you have kept a part of their changes, it stays there: a landing takes nothing out")
 	}
 	decided := &event.Revised{Reject: slices.Compact(slices.Sorted(slices.Values(r.Reject))), Redo: r.Redo}
 	decided.Affects = run.Script.Affected(slices.AppendSeq(slices.Clone(r.Reject), maps.Keys(r.Redo)))
+	if rest := run.Script.Together(r.Reject); len(rest) > 0 {
+		s.settings.Notices = append(s.settings.Notices, fmt.Sprintf("the plan merged that together with %s, which stay if they pass without it", text.List(rest, state.Names)))
+	}
 	s.meta.Revision, s.merges, s.driver = true, true, rebuild{decided, run.Script}.drive
 	if err := s.joinCluster(ctx); err != nil {
 		return nil, err

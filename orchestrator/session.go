@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"swarm/internal/budget"
 	"swarm/internal/cluster"
 	"swarm/internal/config"
 	"swarm/internal/llm"
@@ -165,7 +166,7 @@ func (s *Session) report(b event.Body) {
 func (s *Session) finish(result *event.Result) {
 	s.recorder.View(func(run *state.Run) {
 		result.Run, result.Usage, result.Evidence.Commands, result.Evidence.Refused = s.ID(), event.Total(run.Usage), run.Commands, run.Refused
-		if !s.OnlyLands() {
+		if !s.OnlyLands() || result.Diverged {
 			result.Next = run.Next(result).Command(s.ID())
 		}
 	})
@@ -193,8 +194,12 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 	if s.merges && s.settings.Verifies() && s.engine.Repo != nil && !s.meta.DryRun {
 		s.verifier.VerifyStart(calls)
 	}
-	if s.host.StopWith(cancel); s.overrides.Sample > 0 {
+	s.host.StopWith(cancel)
+	if open := recorder.Read(s.recorder, func(run *state.Run) state.OpenSample { return run.OpenSample }); s.overrides.Sample > 0 {
 		s.host.Sample(s.overrides.Sample)
+	} else if open.Is && !s.meta.Revision {
+		s.recorder.Notice("the sample was cut short, so this finishes it. The next resume does the rest")
+		s.host.Sample(open.Left)
 	}
 	end := s.driver(calls, s)
 	cancel()
@@ -215,11 +220,15 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 	}
 	var merged state.Merged
 	var settles bool
+	met, _ := errors.AsType[*budget.ExceededError](s.host.Stopped())
 	s.recorder.View(func(run *state.Run) {
 		verdict := run.Verdict(end)
 		result.Status, result.Error, result.BlockedOn, result.Threads = verdict.Status, verdict.Error, verdict.BlockedOn, run.Reports()
 		if result.Sample = sampling(run); verdict.Status == event.OverBudget || result.Sample != nil {
-			result.Needs = needs(run, s.host.CappedQueries())
+			result.Needs = needs(run, s.host.CappedQueries(), cmp.Or(met, &budget.ExceededError{}).CallUSD)
+		}
+		if verdict.Status == event.OverBudget {
+			result.Raise = raise(met, run, s.settings)
 		}
 		if settles = run.Settles(verdict.Status); settles {
 			merged = run.Built

@@ -90,7 +90,7 @@ func (e *Engine) ResumeSet(ctx context.Context, stored runlog.Run, o Overrides, 
 	s.meta = run.Meta
 	s.meta.Resumed, s.meta.DryRun, s.meta.Flags = true, false, slices.Concat(run.Meta.Flags, o.Flags)
 	if !delivers {
-		s.meta.Pulls = pullsFor(run, o.Pulls)
+		s.meta.Pulls, s.overrides.Sample = pullsFor(run, o.Pulls), cmp.Or(o.Sample, run.OpenSample.Left)
 	}
 	if err = s.resolve(); err == nil && run.Plan != nil && !delivers {
 		s.plan, err = currentPlan(ctx, &s.meta, run.Plan)
@@ -130,6 +130,9 @@ func (s *Set) resolve() (err error) {
 func (s *Set) begin(ctx context.Context) (err error) {
 	if s.plan != nil {
 		s.recorder.Emit(s.plan)
+	}
+	if s.overrides.Sample > 0 {
+		s.recorder.Emit(&event.Sample{Size: s.overrides.Sample})
 	}
 	if source := s.overrides.Context; source != nil {
 		source.Secrets = slices.Contains(s.settings.Allow, "secrets")

@@ -183,6 +183,27 @@ func (m *Merger) Replay(ctx context.Context, from, to, onto string) (string, err
 	return tree, err
 }
 
+// Holds reports whether a commit has the change between two others: those very commits, or what a
+// rebase, an amend or a squash has made of them. from is "" for a change that began a history.
+func (m *Merger) Holds(ctx context.Context, commit, from, to string) (bool, error) {
+	if err := m.git.Command("merge-base", "--is-ancestor", to, commit).Do(ctx); !gitcmd.Exited(err, 1) {
+		return err == nil, err
+	}
+	if from == "" {
+		return false, nil
+	}
+	tree, err := m.Replay(ctx, from, to, commit)
+	if err == nil {
+		now, err := m.objects.Tree(ctx, commit)
+		return tree == now, err
+	} else if !errors.As(err, new(*Conflict)) {
+		return false, err
+	}
+	// Later commits have edited the same lines. Git marks with "-" each commit whose patch is in the history.
+	marks, err := m.git.Command("cherry", commit, to, from).Text(ctx)
+	return marks != "" && !strings.Contains(marks, "+"), err
+}
+
 // Carry returns finished work as a commit on another base, or "" if it does not hold there.
 // An edit holds as long as the files that it changed are the same. Other work, such as
 // a command's, may depend on any file.

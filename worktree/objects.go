@@ -59,6 +59,11 @@ func (o *Objects) Commit(ctx context.Context, tree string, parents []string, mes
 	return o.store().Commit(ctx, tree, parents, message)
 }
 
+// Committer returns the name and address that commits carry.
+func (o *Objects) Committer(ctx context.Context) (name, email string, err error) {
+	return o.store().Committer(ctx)
+}
+
 // SignOff adds the user's Signed-off-by to a commit message.
 func (o *Objects) SignOff(ctx context.Context, message string) (string, error) {
 	return o.store().SignOff(ctx, message)

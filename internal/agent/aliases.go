@@ -46,7 +46,8 @@ replace_all
 reason           message`
 
 	// remarks are arguments that change nothing here.
-	remarks = "description explanation justification instruction thought requires_approval yield_time_ms max_output_tokens -n"
+	remarks = "description explanation justification instruction thought requires_approval yield_time_ms max_output_tokens " +
+		"login tty with_escalated_permissions sandbox_permissions -n -A -B -C"
 )
 
 // fold makes readFile, ReadFile and read_file one name.
@@ -60,6 +61,15 @@ func meanings(table, name string) (own []string) {
 		}
 	}
 	return own
+}
+
+func aliasesOf(tool string) []string {
+	for row := range strings.Lines(toolAliases) {
+		if names := strings.Fields(row); len(names) > 0 && names[0] == tool {
+			return names[1:]
+		}
+	}
+	return nil
 }
 
 // rawArguments are a call's arguments, each still in JSON.
@@ -92,7 +102,8 @@ func (t *toolbox) translate(call llm.ToolCall) llm.ToolCall {
 	}
 	sent := maps.Clone(args)
 	maps.DeleteFunc(args, func(key string, value json.RawMessage) bool {
-		return string(value) == "null" || slices.Contains(strings.Fields(remarks), key) || strings.HasSuffix(key, "background") && string(value) == "false"
+		return string(value) == "null" || slices.Contains(strings.Fields(remarks), key) || strings.HasSuffix(key, "background") && string(value) == "false" ||
+			key == "expected_replacements" && string(value) == "1"
 	})
 	if name == "str_replace_editor" || name == "str_replace_based_edit_tool" {
 		if command, _ := take[string](args, "command"); len(meanings(toolAliases, command)) > 0 {

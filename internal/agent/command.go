@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"swarm/internal/awake"
 	"swarm/internal/text"
 	"swarm/protocol/event"
 )
@@ -30,7 +31,7 @@ func (t *toolbox) executeCommand(ctx context.Context, in invocation) (string, er
 		return "", errors.New("the command is empty, or holds a NUL")
 	}
 	seconds := cmp.Or(min(max(in.TimeoutSeconds, 0), maxCommandSeconds), defaultCommandSeconds)
-	limited, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second)
+	limited, cancel := awake.WithTimeout(ctx, time.Duration(seconds)*time.Second)
 	defer cancel()
 	out, logged, whole := bothEnds(t.limit), bothEnds(maxLoggedBytes), bothEnds(maxSavedBytes)
 	all := io.MultiWriter(out, logged, whole)

@@ -81,7 +81,8 @@ func openToolbox(job Job, model llm.Model) (*toolbox, error) {
 	t := &toolbox{job: job, schemas: map[string]schema{}, excludes: map[*os.Root]filetree.Excludes{}}
 	t.limit = int(min(maxOutputBytes, model.Window/2)) // an eighth of a small window
 	err := json.Unmarshal(toolSpecs, &t.specs)
-	for _, spec := range t.specs {
+	for i, spec := range t.specs {
+		t.specs[i].Aliases = aliasesOf(spec.Name)
 		var s schema
 		err = errors.Join(err, json.Unmarshal(spec.Parameters, &s))
 		t.schemas[spec.Name] = s

@@ -18,7 +18,6 @@ package budget
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -85,6 +84,10 @@ func CapsFrom(s config.Settings) Caps {
 // An ExceededError refuses a call because a cap or a quota has been met.
 type ExceededError struct {
 	Reason string
+	// Raise is a flag that gives the cap more room, if it is one of the whole run's and not on money.
+	Raise string
+	// CallUSD is what the call could have cost, if the cap is on money.
+	CallUSD float64
 }
 
 func (e *ExceededError) Error() string { return e.Reason }
@@ -216,11 +219,11 @@ func (b *Budget) Spent() event.Usage {
 func (b *Budget) admit() {
 	for ; len(b.queue) > 0; b.queue = b.queue[1:] {
 		h := b.queue[0]
-		left := b.caps.USD - b.spent.usd
-		if b.allPaid { // the server may be the gateway that billed them
-			left = math.Inf(1)
+		worst, bills := h.worst, b.bills[h.worst.Model]
+		if b.allPaid && !bills.silent { // the server may be the gateway that billed them
+			worst.Unpriced = false
 		}
-		worst := b.bills[h.worst.Model].correct(h.worst, left)
+		worst = bills.correct(worst, b.caps.USD-b.spent.usd)
 		need := b.amountOf(worst.USD, worst.Tokens, worst.Unpriced)
 		claimed, olderAtWork := b.claimedBefore(h.place())
 		if b.refusal == nil && !olderAtWork && !b.fits(b.spent.plus(need)) {
@@ -260,8 +263,10 @@ func (b *Budget) fits(a amount) bool {
 
 func (b *Budget) explain(worst Estimate) *ExceededError {
 	if b.spent.usd+worst.USD <= b.caps.USD+slack {
-		return &ExceededError{fmt.Sprintf("token cap reached: %d of %d tokens are used, and the next call could use %d; raise --max-tokens to go on",
-			b.spent.tokens, b.caps.Tokens, worst.Tokens)}
+		return &ExceededError{
+			Reason: fmt.Sprintf("token cap reached: %d of %d tokens are used, and the next call could use %d; raise --max-tokens to go on", b.spent.tokens, b.caps.Tokens, worst.Tokens),
+			Raise:  fmt.Sprint("--max-tokens ", 2*(b.spent.tokens+worst.Tokens)),
+		}
 	}
 	reason := fmt.Sprintf("budget reached: $%.4f of $%g is spent, and the next call could cost $%.4f; raise --budget to go on",
 		b.spent.usd, b.caps.USD, worst.USD)
@@ -278,5 +283,5 @@ func (b *Budget) explain(worst Estimate) *ExceededError {
 		reason += fmt.Sprintf(". %s has no known price, so swarm assumes $%d in and $%d out a million tokens: set input and output under [prices.%q] in your config file",
 			worst.Model, DearInput, DearOutput, worst.Model)
 	}
-	return &ExceededError{reason}
+	return &ExceededError{Reason: reason, CallUSD: worst.USD}
 }

@@ -158,6 +158,30 @@ func TestFirstCallsAreDearUntilAReplyShowsThePrice(t *testing.T) {
 	}
 }
 
+func TestACheapReplyDoesNotOpenTheBudget(t *testing.T) {
+	for name, c := range map[string]struct {
+		model        string
+		cheap, later float64 // the first bill, and the estimate of the calls that follow
+		bills, want  int
+	}{
+		"like calls":           {"m", 0.0001, 1, 1, 50},
+		"far larger calls":     {"m", 0.0001, 5, 1, 2},
+		"a router":             {"openrouter/openrouter/auto", 0.0001, 1, 1, 9},
+		"a reply from a cache": {"m", 0, 1, 1, 10},
+		"a model that is free": {"m", 0, 1, 3, 50},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b := New(Caps{USD: 10}, event.Usage{})
+			for range c.bills {
+				reserve(t, b, Estimate{Model: c.model, USD: 1, Guessed: true}).Settle(event.Usage{InputTokens: 1000, CostUSD: c.cheap})
+			}
+			if n := admitted(t, b, 50, Estimate{Model: c.model, USD: c.later, Guessed: true})(); n != c.want {
+				t.Errorf("%s: %d calls at once", name, n)
+			}
+		})
+	}
+}
+
 func TestLargeFirstCallToALocalModelGoesAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(Caps{USD: 1}, event.Usage{})

@@ -1,6 +1,11 @@
 package budget
 
-import "swarm/protocol/event"
+import (
+	"path"
+	"strings"
+
+	"swarm/protocol/event"
+)
 
 // The dear price, in dollars a million tokens, stands in for one that is not known. It is above that of every listed flagship.
 const (
@@ -15,6 +20,9 @@ type bills struct {
 	silent, reported bool
 	// share is the largest part of the dear price that a reported cost has been.
 	share float64
+	// largest is the largest estimate among the calls that reported a cost, and free counts those whose cost was 0.
+	largest float64
+	free    int
 	// dearest is the largest bill that passed its estimate.
 	dearest float64
 }
@@ -29,16 +37,28 @@ func (b bills) with(worst Estimate, used event.Usage) bills {
 	case used.Unpriced:
 		b.silent = true
 	default:
-		b.reported, b.share = true, max(b.share, used.CostUSD/dear)
+		b.reported, b.share, b.largest = true, max(b.share, used.CostUSD/dear), max(b.largest, worst.USD)
+		if used.CostUSD == 0 {
+			b.free++
+		}
 	}
 	return b
+}
+
+// covered is how much of an estimate the bills so far speak for. A much larger call may have another price, a
+// reply or two that cost nothing may have come from a gateway's cache, and a router picks a model for each call.
+func (b bills) covered(worst Estimate) float64 {
+	if name := path.Base(worst.Model); b.share == 0 && b.free < 3 || strings.HasPrefix(name, "auto") || strings.Contains(name, "router") {
+		return 0
+	}
+	return min(worst.USD, 1.25*b.largest)
 }
 
 // correct returns what to reserve for a call when left dollars remain.
 func (b bills) correct(worst Estimate, left float64) Estimate {
 	switch {
 	case b.reported: // twice the share, since one cost does not tell the price of input from that of output
-		worst.USD, worst.Unpriced = worst.USD*min(2*b.share, 1), false
+		worst.USD, worst.Unpriced = worst.USD-b.covered(worst)*max(1-2*b.share, 0), false
 	case b.silent:
 		worst.USD = 0
 	case worst.Unpriced: // it is most likely free, so a large first call goes alone and is not refused

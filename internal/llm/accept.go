@@ -98,17 +98,24 @@ func holdsCall(text string, tools []Tool) bool {
 	if len(tools) == 0 || !strings.ContainsAny(text, "<[{(=:") {
 		return false
 	}
-	var names []string
+	// An alias that is a plain word, such as "search", counts only where nothing but a call would have it.
+	var names, words []string
 	for _, t := range tools {
-		names = append(names, regexp.QuoteMeta(t.Name))
+		for _, name := range append([]string{t.Name}, t.Aliases...) {
+			if words = append(words, regexp.QuoteMeta(name)); name == t.Name || strings.Contains(name, "_") {
+				names = append(names, regexp.QuoteMeta(name))
+			}
+		}
 	}
 	const markup = `</?(\w+:)?(tool_calls?|tool_use|function_calls?)>|<(\w+:)?(function|invoke)[= ]+(name=)?"?[\w.]+"?>|\[TOOL_(CALLS|REQUEST)\]|` +
 		`<[|｜](tool[_▁]call|python_tag|DSML)|\bto=functions\.|(?m:^Action: *[\w.]+\s+Action Input:)`
 	name := `(functions\.|default_api\.)?(` + strings.Join(names, "|") + `)`
-	named := `<(function|invoke)[= ]+(name=)?"?` + name + `\b|<tool_call>\s*` + name + `\b|(?m:^\s*<` + name + `[ >])|` +
-		`"(name|tool|function)"\s*:\s*"` + name + `"\s*,\s*"(arguments|parameters|args|input)"\s*:|` +
-		`"(arguments|parameters)"\s*:\s*\{(?s:.*)\}\s*,\s*"name"\s*:\s*"` + name + `"|` +
-		`(?m:^\s*(\[|print\(|call:)?` + name + `(\(\s*(\w+\s*=|\{)|\s*\{\s*"))|(?m:^\*\*\* Begin Patch\s+\*\*\* (Add|Update|Delete) File:)`
+	word := `(functions\.|default_api\.)?(?i:` + strings.Join(words, "|") + `)`
+	nameField := `["'](name|tool|tool_name|function|action|recipient_name)["']\s*:\s*["']` + word + `["']`
+	const argumentsField = `["'](arguments|parameters|args|input|action_input|tool_input)["']\s*:`
+	named := `<(function|invoke)[= ]+(name=)?"?` + word + `\b|<tool_call>\s*` + word + `\b|(?m:^\s*<` + name + `[ >])|` +
+		nameField + `[^{}]*` + argumentsField + `|` + argumentsField + `\s*\{(?s:.*)\}\s*,\s*` + nameField + `|` +
+		`(?m:^\s*(\[|print\(|call:)?` + name + `(\(\s*(\w+\s*=|[{"'])|\s*\{\s*"))|(?m:^\*\*\* Begin Patch\s+\*\*\* (Add|Update|Delete) File:)`
 	const anyCall = `^\s*\[?\s*\{\s*"name"\s*:\s*"[\w.]+"\s*,\s*"(arguments|parameters)"\s*:\s*\{`
 	fenced := regexp.MustCompile("(?s)```.*?```")
 	prose := regexp.MustCompile("`[^`\n]+`").ReplaceAllString(fenced.ReplaceAllString(text, ""), "")

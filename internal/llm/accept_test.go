@@ -27,9 +27,18 @@ func TestReasoningInTagsIsNeverTheAnswer(t *testing.T) {
 		{said: "[THINK]a[/THINK]real", want: "real"},
 		{said: "<thinking>a</thinking>real", want: "real"},
 		{asked: "Strip </think>.", said: "<think>a</think>real", want: "real"},
+		{asked: "We strip `<think>` blocks.", said: draft + "No.\n</think>\nreal", want: "real"},
+		{said: draft + "That is wrong. </think> Here: real", want: "Here: real"},
+		{said: "Try\n```go\nbroken off\n</think>\n" + draft, want: draft},
+		{said: "The ` sign.</think>real", want: "real"},
+		{said: "a\n</think>\nb\n</think>\nreal", want: "real"},
+		{said: "Okay. <think>a</think>\nreal", want: "Okay. real"},
+		{said: "\ufeff<think>a</think>real", want: "real"},
 		// These are about the tags, and stay as they are.
 		{said: "Use `<think>` and `</think>`."},
 		{said: "It ends at </think>"},
+		{said: "It has two. <think> begins, and </think> ends."},
+		{said: "```\na\n</think>\n```"},
 		{said: `x := "</think>"`},
 		{said: "It ends at </think>, as you see."},
 		{said: "```\n<think>\na\n</think>\n```"},
@@ -81,6 +90,27 @@ func TestACallAsTextIsNeverAnAnswer(t *testing.T) {
 	} {
 		if holdsCall(said, withTool(Request{}).Tools) {
 			t.Errorf("%q was taken for a call", said)
+		}
+	}
+}
+
+func TestACallAsTextMayHaveAnotherAgentsNames(t *testing.T) {
+	tools := []Tool{{Name: "run", Aliases: []string{"bash", "execute_bash"}}}
+	for said, want := range map[string]bool{
+		"I will.\n```json\n{\"name\": \"Bash\", \"arguments\": {}}\n```":                  true,
+		"```xml\n<tool_call>\n{\"name\": \"bash\", \"arguments\": {}}\n</tool_call>\n```": true,
+		"<execute_bash>\nls\n</execute_bash>":                                             true,
+		`So: [{"tool_name": "run", "parameters": {}}]`:                                    true,
+		`So: {"action": "run", "action_input": {}}`:                                       true,
+		`{"tool_uses":[{"recipient_name":"functions.run","parameters":{}}]}`:              true,
+		`{"name":"run","id":"c1","arguments":{}}`:                                         true,
+		`{'name': 'run', 'arguments': {}}`:                                                true,
+		`run("ls")`:                                                                       true,
+		"The script now has:\n```python\nbash(script=1)\n```":                             false,
+		`The list has {"name": "bash", "size": 3}.`:                                       false,
+	} {
+		if holdsCall(said, tools) != want {
+			t.Errorf("%q: want %v", said, want)
 		}
 	}
 }

@@ -138,6 +138,8 @@ type Tool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	Parameters  json.RawMessage `json:"parameters"` // a JSON Schema
+	// Aliases are the tool's names in other agents, which models use too. They are not sent.
+	Aliases []string `json:"-"`
 }
 
 // A Request asks for the next message of a conversation.

@@ -109,7 +109,8 @@ const leastOutput = 512
 func lowerCap(err *Error, sent outgoing) (limit int64, always bool) {
 	says := containsAny(err.Message)
 	if !err.invalid() ||
-		!says("max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens", "max_new_tokens", "output tokens", "completion tokens", "the completion", "the output") ||
+		!says("max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens", "max_new_tokens", "max tokens", "maximum tokens",
+			"output tokens", "completion tokens", "the completion", "the output") ||
 		!says("too large", "greater", "exceed", "at most", "less than", "range", "maximum", "between", "limit", "<", ">") {
 		return 0, false
 	}
@@ -122,7 +123,7 @@ func lowerCap(err *Error, sent outgoing) (limit int64, always bool) {
 		return found
 	}
 	limit = sent.maxOutput / 2
-	if says("context", "max_model_len", "total", "inputs") { // the limit is on input and output together
+	if says("context", "max_model_len", "total", "inputs") && !says("maximum value for") { // the limit is on input and output together
 		window := slices.Max(append(numbers(`(?:context (?:length|size|window)|max_model_len|total_tokens|<=|>)\D{0,20}(\d+)`), 0))
 		if window/4 >= leastOutput && window/4 < sent.maxOutput {
 			return window / 4, true

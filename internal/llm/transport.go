@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"swarm/internal/awake"
 )
 
 const (
@@ -88,20 +90,11 @@ func (e *endpoint) post(parent context.Context, d Dialect, path string, body []b
 }
 
 // awaitSilence returns when ctx ends, or once nothing has been heard for patience.
-// It counts short waits that ended on time, so the time for which the process
-// was suspended is left out: a reply that came meanwhile is still there to be read.
 func awaitSilence(ctx context.Context, patience time.Duration, heard *atomic.Bool) {
-	const waits = 20
-	for silent := 0; silent < waits; {
-		due := time.Now().Add(patience / waits)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(patience / waits):
-		}
-		if heard.Swap(false) {
+	for silent := 0; silent < awake.Steps && ctx.Err() == nil; {
+		if onTime := awake.Wait(ctx, patience/awake.Steps); heard.Swap(false) {
 			silent = 0
-		} else if time.Since(due) < time.Second {
+		} else if onTime {
 			silent++
 		}
 	}

@@ -145,6 +145,9 @@ func (r *running) agentJob(state agent.State) agent.Job {
 	if len(r.Task.Scope) > 0 {
 		job.Task += "\n\nChange no file outside these: " + strings.Join(r.Task.Scope, ", ")
 	}
+	if r.Task.Agent == Builtin { // its steps add up over its redos
+		job.MaxSteps *= 1 + len(r.Feedback)
+	}
 	if len(r.Feedback) > 0 {
 		job.Task += "\n\n" + strings.Join(r.feedback(), "\n\n")
 	}

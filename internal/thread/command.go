@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"swarm/internal/awake"
 	"swarm/internal/failure"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
@@ -179,7 +180,7 @@ func (r *running) verifyCommit(ctx context.Context) (string, error) {
 
 // setup prepares a worktree for its first thread.
 func (l *Local) setup(ctx context.Context, tree pool.Dirs) error {
-	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
+	ctx, cancel := awake.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
 	defer cancel()
 	printed := checkOutput()
 	err := l.runLogged(ctx, asCheck(l.asSetup(commandIn(tree)), l.Settings.Setup, printed), printed, l.Events)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"swarm/internal/awake"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
 	"swarm/internal/text"
@@ -25,7 +26,7 @@ func (l *Local) CommitHook(ctx context.Context, message string) (string, error) 
 	if hook == "" || err != nil {
 		return message, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
+	ctx, cancel := awake.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
 	defer cancel()
 	edited, printed := &text.Buffer{Head: outputLimit}, &text.Buffer{Tail: errorLimit}
 	c := sandbox.Command{
@@ -36,6 +37,12 @@ func (l *Local) CommitHook(ctx context.Context, message string) (string, error) 
 	if err != nil {
 		return "", err
 	}
+	// The sandbox hides who the user is, which a hook that checks a sign-off asks git for.
+	name, email, err := l.Repo.Objects.Committer(ctx)
+	if err != nil {
+		return "", err
+	}
+	c.Env = append(c.Env, "GIT_CONFIG_PARAMETERS="+gitQuote("user.name="+name)+" "+gitQuote("user.email="+email))
 	c.Script = `m=$(mktemp -d)/COMMIT_EDITMSG && cat >"$m" && GIT_EDITOR=: ` + program + ` "$m" >&2 </dev/null && cat "$m"; s=$?; rm -f "$m"; rmdir "${m%/*}" 2>/dev/null; exit $s`
 	status, err := l.shell(ctx, c, l.Events)
 	if err != nil {
@@ -47,6 +54,9 @@ func (l *Local) CommitHook(ctx context.Context, message string) (string, error) 
 	}
 	return result, nil
 }
+
+// gitQuote quotes a setting as git does when it hands -c on to a program.
+func gitQuote(setting string) string { return "'" + strings.ReplaceAll(setting, "'", `'\''`) + "'" }
 
 // showHook lets a command see a hook, and returns the shell's word for it. The sandbox hides a git folder's hooks where they are.
 func (l *Local) showHook(c *sandbox.Command, hook string) (string, error) {

@@ -11,6 +11,7 @@ import (
 
 	"swarm/internal/acp"
 	"swarm/internal/agent"
+	"swarm/internal/awake"
 	"swarm/internal/config"
 	"swarm/internal/filetree"
 	"swarm/internal/llm"
@@ -184,7 +185,7 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 // timed runs do under the task's time limit.
 func (r *running) timed(ctx context.Context, do work) (Outcome, error) {
 	limit := time.Duration(r.Task.TimeoutMS) * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := awake.WithTimeout(ctx, limit)
 	defer cancel()
 	out, err := do(ctx)
 	switch out.Status {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"swarm/internal/awake"
 	"swarm/internal/deps"
 	"swarm/internal/policy"
 	"swarm/internal/sandbox"
@@ -102,7 +103,7 @@ func (l *Local) warmUp(ctx context.Context, verify string) {
 }
 
 func (l *Local) runTrusted(ctx context.Context, setup bool, build string) error {
-	ctx, cancel := context.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
+	ctx, cancel := awake.WithTimeout(ctx, l.Settings.VerifyTimeout.Duration)
 	defer cancel()
 	_, head, err := l.Repo.Refs.Head(ctx)
 	if err != nil || head == "" {

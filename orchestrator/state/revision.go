@@ -26,7 +26,16 @@ type Decisions struct {
 	// Origins are those before the latest rebase.
 	Origins []*event.Origin
 
+	OpenSample OpenSample
+
 	inBase pathset.Set // Origin.Holds
+}
+
+// OpenSample is a sample that has not run to its end. Until it has, a resume must not pay for the other threads, or land.
+type OpenSample struct {
+	Is bool
+	// Left is how many more agents it may run.
+	Left int
 }
 
 // A Script is what a plan did in one attempt.
@@ -104,6 +113,17 @@ func (s *Script) Affected(ids []string) (later []string) {
 	return later
 }
 
+// Together returns the other threads that were merged with any of these as all or none.
+func (s *Script) Together(ids []string) (others []string) {
+	among := func(id string) bool { return slices.Contains(ids, id) }
+	for _, call := range s.Calls {
+		if b, ok := call.Body.(*event.MergeFinished); ok && b.Together && slices.ContainsFunc(b.Merged, among) {
+			others = append(others, slices.DeleteFunc(slices.Clone(b.Merged), among)...)
+		}
+	}
+	return others
+}
+
 func (r *Run) applyToDecisions(e event.Event) {
 	switch b := e.Body.(type) {
 	case *event.Revised:
@@ -124,7 +144,11 @@ func (r *Run) applyToDecisions(e event.Event) {
 		}
 		r.Origin, r.inBase = b, pathset.Of(b.Holds)
 	case *event.Sample:
-		r.Sampling = true
+		r.Sampling, r.OpenSample = true, OpenSample{true, b.Size}
+	case *event.Result:
+		if RanToItsEnd(b.Status) || b.Status == event.Sampled || b.Sample != nil && r.Meta.Mode == event.ModeRepos {
+			r.OpenSample = OpenSample{}
+		}
 	case *event.ThreadQueued:
 		if b.Repairs == "" {
 			r.note(e, r.byID[e.Thread] == nil)
@@ -136,6 +160,9 @@ func (r *Run) applyToDecisions(e event.Event) {
 	case *event.ThreadFinished:
 		if t := r.byID[e.Thread]; t != nil && !t.TurnedDown && !r.inBase[t.ID] {
 			r.script.HadWork[t.ID] = b.Status == event.ThreadDone && b.Commit != b.Base
+			if t.ByAgent() && b.Status == event.ThreadDone && !b.Replayed {
+				r.OpenSample.Left = max(r.OpenSample.Left-1, 0)
+			}
 		}
 	}
 }

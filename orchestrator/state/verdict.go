@@ -171,6 +171,8 @@ type Next struct {
 	Thread string
 	// Budget is the higher one that it needs, or 0.
 	Budget float64
+	// Raise is the flag that it needs for another cap, or "".
+	Raise string
 	// Branch is the one to mend. Aside is set if it holds the user's uncommitted edits, so that git would not switch to it.
 	Branch string
 	Aside  bool
@@ -184,9 +186,9 @@ func (r *Run) Next(result *event.Result) Next {
 	case result.Status == event.Blocked:
 		return Next{Action: Resume, Grant: result.BlockedOn.Grant}
 	case result.Needs != nil:
-		return Next{Action: Resume, Budget: result.Needs.BudgetUSD}
-	case result.Sample != nil:
-		return Next{Action: Resume}
+		return Next{Action: Resume, Budget: result.Needs.BudgetUSD, Raise: result.Raise}
+	case result.Sample != nil || result.Raise != "":
+		return Next{Action: Resume, Raise: result.Raise}
 	case result.Diverged:
 		return Next{Action: Rebase}
 	case result.Status == event.Errored && r.Meta.Mode != event.ModeExec && len(r.Current) == 0 && r.Usage == event.Usage{}:
@@ -232,7 +234,9 @@ func (n Next) Command(run string) string {
 	case n.Action == Show:
 		return fmt.Sprintf("swarm show %s --thread %s", run, n.Thread)
 	case n.Budget > 0:
-		return fmt.Sprintf("swarm %s %s --budget %g", n.Action, run, n.Budget)
+		return strings.TrimSpace(fmt.Sprintf("swarm %s %s --budget %g %s", n.Action, run, n.Budget, n.Raise))
+	case n.Raise != "":
+		return fmt.Sprintf("swarm %s %s %s", n.Action, run, n.Raise)
 	case n.Grant != "":
 		return fmt.Sprintf("swarm %s %s --allow %s", n.Action, run, n.Grant)
 	}

@@ -64,6 +64,8 @@ type Result struct {
 	Repos []RepoReport `json:"repos,omitempty"`
 	// Needs is set if a cap stopped the attempt, and there is enough to go by.
 	Needs *Needs `json:"needs,omitzero"`
+	// Raise is the flag that lets a resume get past the cap that stopped the attempt, unless that is the budget.
+	Raise string `json:"raise,omitzero"`
 	// Sample is set if threads were held back from one.
 	Sample *Sampling `json:"sample,omitzero"`
 	// Next is the command that carries on from here, if there is one.

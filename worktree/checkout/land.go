@@ -148,7 +148,7 @@ func (c *Checkout) planUndo(ctx context.Context, request UndoRequest, now string
 	if now == "" || request.Before == request.After {
 		return Undone{}, ErrNothingToUndo
 	}
-	if landed, err := c.refs.IsAncestor(ctx, request.After, now); err != nil || !landed {
+	if landed, err := c.merger.Holds(ctx, now, request.Before, request.After); err != nil || !landed {
 		return Undone{}, cmp.Or(err, ErrNothingToUndo)
 	}
 	if now == request.After {

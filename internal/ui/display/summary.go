@@ -45,7 +45,7 @@ func (r *Run) Summary(few int) []Fact {
 		add("Undone", format.Warn, "reverted by commit "+format.Commit(r.Undone.Commit))
 	case undone:
 		add("Undone", format.Warn, "the run's changes were taken back")
-	case result.Landed || r.Result == nil && len(r.Landed) > 0:
+	case result.Landed || len(r.Landed) > 0 && (r.Result == nil || r.LastLanded().Result == result.Commit && result.Status == event.Interrupted):
 		add("Landed", format.Good, work+r.landedWhere())
 	case len(result.Pulls) > 0:
 		add("Requests", format.Good, pullLines(result.Pulls, few)...)
@@ -95,7 +95,7 @@ func (r *Run) Summary(few int) []Fact {
 	}
 	add("Cost", format.Faint, format.Spend(r.Spent()))
 	if s := result.Sample; s != nil {
-		add("Sample", format.Active, fmt.Sprintf("%s of %s ran; %s", text.Number(len(s.Threads)), text.Count(len(s.Threads)+s.Held, "agent"), Estimate(event.Usage(s.Whole))))
+		add("Sample", format.Active, r.sampleLines(s)...)
 	} else if n := result.Needs; n != nil {
 		var what []string
 		if n.Threads > 0 {
@@ -104,10 +104,23 @@ func (r *Run) Summary(few int) []Fact {
 		if n.Queries > 0 {
 			what = append(what, text.Count(n.Queries, "query"))
 		}
-		add("Needs", format.Warn, fmt.Sprintf("about %s more, for %s", format.Dollars(n.USD), strings.Join(what, " and ")))
+		add("Needs", format.Warn, fmt.Sprintf("about %s more, for %s", format.Dollars(n.USD), cmp.Or(strings.Join(what, " and "), "the next call")))
 	}
 	add("Next", format.Active, r.Next())
 	return facts
+}
+
+// sampleLines says what a sample has run, and what follows from that. Its plan was stopped, so later batches are unknown.
+func (r *Run) sampleLines(s *event.Sampling) []string {
+	ran := fmt.Sprintf("%s of %s ran", text.Number(len(s.Threads)), text.Count(len(s.Threads)+s.Held, "agent"))
+	if len(s.Threads) == 0 {
+		return []string{ran + " to the end"}
+	}
+	later := "more"
+	if !s.Whole.Unpriced {
+		later = "about " + format.Dollars((s.Whole.CostUSD-r.Usage.CostUSD)/float64(s.Held)) + " more"
+	}
+	return []string{ran + "; " + Estimate(event.Usage(s.Whole)) + ",", "and " + later + " for each agent that the plan asks for after these"}
 }
 
 // Estimate says what the whole of a sampled run would use.

@@ -138,14 +138,14 @@ func (o *Origin) settleLanding(ctx context.Context) error {
 	return err
 }
 
-// holds reports whether the user's commit holds a landing's, and its result is still there.
+// holds reports whether the user's commit holds a landing's change, and its result is still there.
 func holds(ctx context.Context, repo *worktree.Repo, user string, l *event.Landed) (bool, error) {
 	for _, commit := range []string{l.To, l.Result} {
 		if has, err := repo.Objects.Has(ctx, commit); !has || user == "" || err != nil {
 			return false, err
 		}
 	}
-	return repo.Refs.IsAncestor(ctx, l.To, user)
+	return repo.Merger.Holds(ctx, user, l.From, l.To)
 }
 
 // Head returns the result so far. If there can be none, it ends the run.

@@ -105,13 +105,26 @@ func (s *Scheduler) redo(ctx context.Context, r *request) (*event.ThreadFinished
 	if has, err := s.Repo.Objects.Has(ctx, r.saved.Redo.Commit); !has || err != nil {
 		return nil, cmp.Or(err, fmt.Errorf("the work of %s is no longer in this repository, so it cannot be redone. Reject it", r.ID))
 	}
+	return s.runAt(ctx, r, *r.saved.Redo)
+}
+
+// goesOnAtOldBase reports whether an agent was cut short, and the user has since changed what it started from.
+func (s *Scheduler) goesOnAtOldBase(ctx context.Context, r *request) (bool, error) {
+	if !r.saved.Keep || r.saved.Outcome != nil || r.saved.Base == "" || r.saved.Base == r.Base || r.Repairs != nil || r.From != nil || !r.Writes() {
+		return false, nil
+	}
+	return s.Repo.Objects.Has(ctx, r.saved.Base)
+}
+
+// runAt runs a thread on an earlier base, and then moves its work to its own.
+func (s *Scheduler) runAt(ctx context.Context, r *request, at state.Redo) (*event.ThreadFinished, error) {
 	base := r.Base
-	r.Base = r.saved.Redo.Base
+	r.Base = at.Base
 	f, err := s.run(ctx, r)
 	if err != nil {
 		return f, err
 	}
-	f.Base, f.Commit, f.Detached = r.Base, cmp.Or(f.Commit, r.saved.Redo.Commit), r.saved.Redo.Detached
+	f.Base, f.Commit, f.Detached = r.Base, cmp.Or(f.Commit, at.Commit), at.Detached
 	if base == r.Base || f.Status != event.ThreadDone && f.Status != event.ThreadFailed && f.Status != event.ThreadTimeout {
 		return f, nil // a resume goes on from here
 	}

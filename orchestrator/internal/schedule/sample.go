@@ -29,6 +29,7 @@ type sampler struct {
 
 type candidate struct {
 	number int
+	begun  bool // in an earlier attempt
 	chosen chan bool
 }
 
@@ -88,11 +89,19 @@ func (p *sampler) advance() {
 	}
 }
 
-// choose takes the middle one of each equal share of those that wait.
+// choose takes those that have begun, and then the middle one of each equal share of those that wait.
 func (p *sampler) choose() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	slices.SortFunc(p.waiting, func(a, b candidate) int { return cmp.Compare(a.number, b.number) })
+	p.waiting = slices.DeleteFunc(p.waiting, func(c candidate) bool {
+		if !c.begun || p.left == 0 {
+			return false
+		}
+		p.left--
+		c.chosen <- true
+		return true
+	})
 	all, n, taken := len(p.waiting), min(p.left, len(p.waiting)), 0
 	for i, c := range p.waiting {
 		chosen := taken < n && i == (2*taken+1)*all/(2*n)
@@ -111,7 +120,7 @@ func (s *Scheduler) inSample(ctx context.Context, r *request) (bool, error) {
 	}
 	r.ticket.Release() // the rest of the batch needs the slot, to find out whether it has to run
 	s.awaitBatch(ctx)
-	c := candidate{r.Number, make(chan bool, 1)}
+	c := candidate{r.Number, r.saved.Base != "" && r.saved.Outcome == nil, make(chan bool, 1)}
 	s.sample.mu.Lock()
 	s.sample.waiting = append(s.sample.waiting, c)
 	s.sample.mu.Unlock()

@@ -115,7 +115,10 @@ func (s *Scheduler) Wait() { _ = s.work.Wait() } // each returns nil
 // the budget open, since the threads within the cap still need it.
 func (s *Scheduler) Stopped() error {
 	if s.metThreadCap.Load() {
-		return &budget.ExceededError{Reason: fmt.Sprintf("the run has met its cap of %d threads; raise --max-threads to go on", s.Settings.MaxThreads)}
+		return &budget.ExceededError{
+			Reason: fmt.Sprintf("the run has met its cap of %d threads; raise --max-threads to go on", s.Settings.MaxThreads),
+			Raise:  fmt.Sprint("--max-threads ", max(2*s.Settings.MaxThreads, recorder.Read(s.Recorder, func(run *state.Run) int { return len(run.Current) }))),
+		}
 	}
 	return s.Budget.Err()
 }

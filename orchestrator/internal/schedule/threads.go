@@ -202,6 +202,11 @@ func (s *Scheduler) outcome(ctx context.Context, r *request) (*event.ThreadFinis
 	if r.saved.Redo != nil {
 		return s.redo(ctx, r)
 	}
+	if goesOn, err := s.goesOnAtOldBase(ctx, r); err != nil {
+		return nil, err
+	} else if goesOn {
+		return s.runAt(ctx, r, state.Redo{Base: r.saved.Base, Commit: r.saved.Base})
+	}
 	return s.run(ctx, r)
 }
 

@@ -44,6 +44,15 @@ func (s *Store) people(ctx context.Context) (author, committer *person, err erro
 	return known.author, known.committer, err
 }
 
+// Committer returns the name and address that commits carry.
+func (s *Store) Committer(ctx context.Context) (name, email string, err error) {
+	_, committer, err := s.people(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	return committer.name, committer.email, nil
+}
+
 // Commit stores a commit of a tree, signed if commit.gpgsign is set.
 func (s *Store) Commit(ctx context.Context, tree string, parents []string, message string) (string, error) {
 	if !s.git.Config.On("commit.gpgsign") {
