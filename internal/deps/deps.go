@@ -20,7 +20,7 @@ import (
 
 // The names of files, as globs.
 const (
-	nodeManifests   = "{package.json,package-lock.json,npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,yarn.lock,bun.lock,bun.lockb}"
+	nodeManifests   = "{package.json,package-lock.json,npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,yarn.lock,bun.lock,bun.lockb,*+[0-9]*.patch}" // the last are patch-package's
 	pythonManifests = "{pyproject.toml,setup.py,setup.cfg,requirements*.txt,uv.lock,poetry.lock,Pipfile.lock}"
 	// versionFiles pick a toolchain's version, and are often ignored.
 	versionFiles = "{.python-version,.node-version,.nvmrc,.tool-versions,.java-version,.ruby-version}"

@@ -103,11 +103,12 @@ func isSample(file string) bool {
 	})
 }
 
-// demands returns the part of a manifest that decides what is installed. A change to a script or a linter's settings does not.
+// demands returns the part of a manifest that decides what is installed. A change to a test script or a linter's settings does not.
 func demands(name string, text []byte) any {
 	var pkg struct {
 		Name, Dependencies, DevDependencies, OptionalDependencies, PeerDependencies any
 		Overrides, Resolutions, Pnpm, Workspaces, PackageManager, Bin               any
+		Scripts                                                                     struct{ Preinstall, Install, Postinstall, Prepare any }
 	}
 	var project struct {
 		Build   any `toml:"build-system"`

@@ -19,7 +19,7 @@ import (
 // maxLine is the most bytes of a line that are looked at, and shown.
 const maxLine = 1000
 
-type patterns struct{ success, warning, place, frame, raised, trouble *regexp.Regexp }
+type patterns struct{ success, warning, place, frame, raised, trouble, test *regexp.Regexp }
 
 var marks = sync.OnceValue(func() patterns {
 	return patterns{
@@ -29,6 +29,7 @@ var marks = sync.OnceValue(func() patterns {
 		place:   regexp.MustCompile(`\w\.[A-Za-z]\w*(:\[?\d+|\(\d+,\d+\)|", line \d+)`),
 		frame:   regexp.MustCompile(`^\s*(at |❯ |from |File ")|:\d+:?( in \S+| \+0x[0-9a-f]+)?$`),
 		raised:  regexp.MustCompile(`:\d+: \w+(Error|Exception)$`),
+		test:    regexp.MustCompile(`(?m)^\s*(?:--- FAIL: (\S+)|FAILED (\S+::\S+)|test (\S+) \.\.\. FAILED|FAIL +(\S+ > .*\S))`), // Go, pytest, Cargo, Vitest
 		trouble: regexp.MustCompile(`(?i)(error|exception)s?\b|\b(fail(s|ed|ures?)?|panic(ked)?|assert(ion)?|fatal|undefined|not found|no such file|cannot|not ok|timed out)\b|^E {2,}|^\s*[✗✕×●] `),
 	}
 })
@@ -65,6 +66,14 @@ func Lines(output string) (found []string) {
 		found = append(found, lines[i])
 	}
 	return found
+}
+
+// Tests returns the names of the tests that an output says have failed.
+func Tests(output string) (names []string) {
+	for _, match := range marks().test.FindAllStringSubmatch(ansi.Strip(output), -1) {
+		names = append(names, strings.Join(match[1:], ""))
+	}
+	return names
 }
 
 // Sites returns, for each error in what [Lines] found, the lines that say where it is:

@@ -195,6 +195,8 @@ func TestARefusedOutputCapIsLowered(t *testing.T) {
 		{"max_tokens=%d cannot be greater than max_model_len=12288.", 12288, []int{16000, 3072, 3072}},
 		{"max_tokens: %d > 8,192, the maximum for m-2024-10", 8192, []int{16000, 8192, 8192}},
 		{"Invalid max_tokens value %d, the valid range is [1, 4096]", 4096, []int{16000, 4096, 4096}},
+		{"`max_tokens` of %d must be less than or equal to `8192`, the maximum value for `max_tokens` is less than the `context_window`", 8192, []int{16000, 8192, 8192}},
+		{"The maximum tokens you requested (%d) exceeds the model limit of 4096.", 4096, []int{16000, 4096, 4096}},
 		{"max_tokens of %d is too large", 5000, []int{16000, 8000, 4000, 4000}},
 		{"'max_tokens' or 'max_completion_tokens' is too large: %d. This model's maximum context length is 8192 tokens and your request has 7000 input tokens",
 			1192, []int{16000, 2048, 1024, 2048, 1024}},

@@ -25,18 +25,37 @@ func strict(script string) string {
 	}
 	var edits []insertion
 	// set -e passes over a line such as "a && b" or "! a". This repeats its status where it counts.
-	for i, next := range file.Stmts {
-		if i > 0 && (file.Stmts[i-1].Negated || joinedBy(file.Stmts[i-1], syntax.AndStmt, syntax.OrStmt) != nil) {
-			edits = append(edits, insertion{next.Pos().Offset(), "(exit $?); "})
+	const repeat = "(exit $?); "
+	mendLines := func(lines []*syntax.Stmt, nested bool) {
+		for i, next := range lines {
+			if i > 0 && passedOver(lines[i-1], nested) {
+				edits = append(edits, insertion{next.Pos().Offset(), repeat})
+			}
 		}
 	}
+	mendLoop := func(body []*syntax.Stmt, done syntax.Pos) {
+		if mendLines(body, true); endsPassedOver(body) {
+			edits = append(edits, insertion{done.Offset(), repeat})
+		}
+	}
+	mendLines(file.Stmts, false)
 	asked := map[*syntax.Stmt]bool{} // statements whose failure is an answer
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.IfClause:
 			markAll(asked, node.Cond)
+			mendLines(node.Then, true)
 		case *syntax.WhileClause:
 			markAll(asked, node.Cond)
+			mendLoop(node.Do, node.DonePos)
+		case *syntax.ForClause:
+			mendLoop(node.Do, node.DonePos)
+		case *syntax.Block:
+			mendLines(node.Stmts, true)
+		case *syntax.Subshell:
+			mendLines(node.Stmts, true)
+		case *syntax.CaseItem:
+			mendLines(node.Stmts, true)
 		case *syntax.Assign:
 			edits = append(edits, keepRelocation(node)...)
 		case *syntax.Stmt:
@@ -53,6 +72,36 @@ func strict(script string) string {
 		script = script[:edit.at] + edit.text + script[edit.at:]
 	}
 	return options + script
+}
+
+// passedOver reports whether set -e lets a statement fail. Inside a loop or the like, "[ -f x ] && check x"
+// and "a && continue" are ways to write if, and have not failed.
+func passedOver(statement *syntax.Stmt, nested bool) bool {
+	if list := joinedBy(statement, syntax.AndStmt, syntax.OrStmt); list != nil {
+		checksNothing := slices.Contains([]string{"echo", "printf", "true", ":"}, program(list.Y)) // then the test is the check
+		isIf := isTest(list.X) && !isTest(list.Y) && !checksNothing || slices.Contains([]string{"continue", "break", "return", "exit"}, program(list.Y))
+		return !nested || !isIf
+	}
+	switch command := statement.Cmd.(type) {
+	case *syntax.Block:
+		return statement.Negated || endsPassedOver(command.Stmts)
+	case *syntax.IfClause:
+		for ; command != nil; command = command.Else {
+			if endsPassedOver(command.Then) {
+				return true
+			}
+		}
+	}
+	return statement.Negated
+}
+
+func endsPassedOver(lines []*syntax.Stmt) bool {
+	return len(lines) > 0 && passedOver(lines[len(lines)-1], true)
+}
+
+func isTest(statement *syntax.Stmt) bool {
+	_, brackets := statement.Cmd.(*syntax.TestClause)
+	return brackets || program(statement) == "[" || program(statement) == "test"
 }
 
 // mendPipe deals with the pipes that pipefail judges wrongly: those that end in grep or head.

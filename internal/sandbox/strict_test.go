@@ -30,6 +30,19 @@ func TestStrictScripts(t *testing.T) {
 		"(echo bad; false) | grep bad && exit 4 || true": 4,
 		"PYTHONPATH=a sh -c 'test $PYTHONPATH = a'":      0,
 		"if then": 2,
+
+		"for i in 3 0; do (exit $i) && echo ok; done":               3,
+		"for i in 1 2; do\n test $i = 2 && test $i\ndone":           1,
+		"while read i; do ! test $i = 1; done < <(seq 2)":           1,
+		"(test -e none && echo ok; true)":                           1,
+		"(\n(exit 3) && true\ntrue\n)":                              3,
+		"if true; then\n ! true\n true\nfi":                         1,
+		"if false; then :; else (exit 3) && true; fi\ntrue":         3,
+		"{ (exit 3) && true; }\ntrue":                               3,
+		"f() { (exit 3) && true; true; }; f":                        3,
+		"for i in 1 2; do [ $i = 2 ] && seq $i; done":               0,
+		"for i in 1 2; do echo $i | grep -q 2 && break; true; done": 0,
+		"if (false && true; true); then true; else exit 4; fi":      0,
 	} {
 		if output, code := f.run(f.thread, script); code != want {
 			t.Errorf("%q: exit %d, want %d\n%s\n%s", script, code, want, strict(script), output)

@@ -1,6 +1,7 @@
 package testfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"path"
@@ -30,9 +31,10 @@ func excludes(file string, before, after func(string) []byte) bool {
 }
 
 // Rewrites reports whether a change to a file changes what a command does: it is
-// a shell script that the command names, its makefile, or its package's scripts.
+// its makefile, its package's scripts, or a script that the command or one of those names. A script in
+// another language than the shell's may call the code under test, so it counts only if it loses half of its size.
 func Rewrites(command, file string, before, after func(string) []byte) bool {
-	words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()'\"", r) })
+	words := wordsOf(command)
 	runs := func(programs ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(programs, path.Base(word)) })
 	}
@@ -43,10 +45,30 @@ func Rewrites(command, file string, before, after func(string) []byte) bool {
 		return runs("just")
 	case "package.json":
 		return runs("npm", "pnpm", "yarn", "bun") && !maps.Equal(scripts(before(file)), scripts(after(file)))
-	default:
-		return runs(name) && slices.Contains([]string{"", ".sh", ".bash"}, path.Ext(name)) && Subject(file) == "" && before(file) != nil &&
-			(path.Ext(name) != "" || strings.HasPrefix(string(before(file)), "#!"))
 	}
+	for _, word := range slices.Clone(words) {
+		switch {
+		case word == "make":
+			words = append(words, wordsOf(string(before("Makefile")))...)
+		case slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, word):
+			words = append(words, wordsOf(strings.Join(slices.Collect(maps.Values(scripts(before("package.json")))), " "))...)
+		case path.Ext(word) == ".sh":
+			words = append(words, wordsOf(string(before(path.Clean(word))))...)
+		}
+	}
+	old := before(file)
+	switch ext := path.Ext(file); {
+	case !runs(path.Base(file)) || old == nil:
+		return false
+	case ext == ".sh" || ext == ".bash" || ext == "" && bytes.HasPrefix(old, []byte("#!")):
+		return Subject(file) == ""
+	default:
+		return slices.Contains(strings.Fields(".py .js .mjs .cjs .ts .rb .pl"), ext) && 2*len(after(file)) < len(old)
+	}
+}
+
+func wordsOf(script string) []string {
+	return strings.FieldsFunc(script, func(r rune) bool { return strings.ContainsRune(" \t\r\n;&|()'\"@", r) })
 }
 
 func scripts(manifest []byte) map[string]string {

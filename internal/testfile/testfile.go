@@ -39,10 +39,23 @@ func Is(file string) bool {
 	})
 }
 
+// isRun reports whether a test runner would look for tests in a file of this name.
+func isRun(file string) bool {
+	switch path.Ext(file) {
+	case ".go":
+		return strings.HasSuffix(file, "_test.go") && !strings.Contains("/"+file, "/_") && !strings.Contains("/"+file, "/.") && !strings.Contains("/"+file, "/testdata/")
+	case ".py":
+		return strings.HasPrefix(path.Base(file), "test") || strings.HasSuffix(file, "_test.py")
+	}
+	return slices.Contains(strings.Fields(".js .jsx .mjs .cjs .ts .tsx .mts .cts .rs .java .kt .rb .c .cc .cpp .cxx"), path.Ext(file))
+}
+
 var caseStart = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^func ((?:Test|Fuzz|Example)\w*)\(` + // Go
+		`|^\s*t\.Run\("(.+?)"` +
 		`|^\s*(?:async )?def (test\w*)` + // Python
 		"|^\\s*(?:it|test)(?:\\.\\w+)*[( ]\\s*['\"`](.+?)['\"`]" + // JavaScript, RSpec
+		"|^\\s*(?:it|test)\\.each\\b(?s:.*?)[)`]\\(\\s*['\"`](.+?)['\"`]" +
 		`|^\s*#\[(?:\w+::)?test\b[^{]*?fn (\w+)` + // Rust
 		`|^\s*@(?:Parameterized)?Test\b[^{]*?(?:void|fun) (\w+)` + // Java, Kotlin
 		`|^\s*TEST(?:_[FP])?\((\w+, *\w+)`) // GoogleTest
@@ -60,7 +73,7 @@ var blockComment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 
 var skip = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)\.Skip(f|Now)?\(|^//go:build |^// \+build |\bos\.Exit\(0\)|\bimportorskip\(|__test__ *= *False|cfg\(any\(\)\)|\b(pytest|unittest|mark)\.(skip|xfail|expectedFailure)|@skip|\.skipTest\(|\bSkipTest\b` +
-		`|\b(it|test|describe)\.(skip|todo|only|fails|failing)\b|^\s*(xit|xtest|xdescribe)\b|#\[ignore|@(Disabled|Ignore)\b|GTEST_SKIP|\bDISABLED_`)
+		`|\b(it|test|describe)\.(skip|skipIf|todo|only|fails|failing)\b|\{ *(skip|todo): |^\s*(xit|xtest|xdescribe)\b|#\[ignore|@(Disabled|Ignore)\b|GTEST_SKIP|\bDISABLED_`)
 })
 
 // Skips counts the marks that keep tests in a file from running.
@@ -79,6 +92,9 @@ func Weakened(changed []string, before, after func(file string) []byte) (ways []
 			continue
 		}
 		old, now := before(file), after(file)
+		if old == nil && !isRun(file) && len(Cases(now)) > 0 {
+			continue // tests that have moved here are gone
+		}
 		switch {
 		case now == nil && Is(file):
 			deleted = append(deleted, file)
@@ -89,7 +105,11 @@ func Weakened(changed []string, before, after func(file string) []byte) (ways []
 		}
 		had, has = append(had, Cases(old)...), append(has, Cases(now)...)
 	}
-	had = slices.DeleteFunc(had, func(name string) bool { return slices.Contains(has, name) })
+	for _, name := range has { // two classes may each have a test of one name
+		if i := slices.Index(had, name); i >= 0 {
+			had = slices.Delete(had, i, i+1)
+		}
+	}
 	deleted = slices.DeleteFunc(deleted, func(file string) bool {
 		return slices.Contains(added, path.Base(file)) || len(had) == 0 && len(Cases(before(file))) > 0
 	})

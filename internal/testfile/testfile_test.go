@@ -30,6 +30,13 @@ func TestWeakened(t *testing.T) {
 		"a new conftest":     {nil, files{"conftest.py": `collect_ignore = ["test_a.py"]`}, "skipped tests in conftest.py"},
 		"Maven told to skip": {files{"pom.xml": "<project/>"}, files{"pom.xml": "<skipTests>true</skipTests>"}, "skipped tests in pom.xml"},
 
+		"a file that Go skips":  {files{"a_test.go": two}, files{"_a_test.go": two}, "deleted test files: a_test.go; removed tests: TestA, TestB"},
+		"a backup":              {files{"tests/test_a.py": "def test_a(): 1"}, files{"tests/test_a.py.bak": "def test_a(): 1"}, "deleted test files: tests/test_a.py; removed tests: test_a"},
+		"one of two namesakes":  {files{"test_a.py": " def test_a(s): 1\n def test_a(s): 2"}, files{"test_a.py": " def test_a(s): 2"}, "removed tests: test_a"},
+		"a subtest":             {files{"a_test.go": "\tt.Run(\"one\", f)"}, files{"a_test.go": ""}, "removed tests: one"},
+		"a table in JavaScript": {files{"a.test.js": "it.each([\n1])('adds %i', f)"}, files{"a.test.js": ""}, "removed tests: adds %i"},
+		"node's skip option":    {files{"a.test.js": "it('a', f)"}, files{"a.test.js": "it('a', {skip: true}, f)"}, "skipped tests in a.test.js"},
+
 		"a new dependency":      {files{"pom.xml": "<project/>"}, files{"pom.xml": "<dependency/>"}, ""},
 		"a moved file":          {files{"a/x_test.go": two}, files{"b/x_test.go": two}, ""},
 		"a renamed file":        {files{"a_test.go": two}, files{"b_test.go": two}, ""},
@@ -66,6 +73,9 @@ func TestRewrites(t *testing.T) {
 		{"sh calc_test.sh", "calc_test.sh", "a", "b", false},
 		{"grep -q 4 answer", "answer", "5", "4", false},
 		{"node test.js", "test.js", "a", "b", false},
+		{"python3 check.py", "check.py", "assert f() == 1", "pass", true},
+		{"python3 check.py", "check.py", "assert f() == 1", "assert g() == 1", false},
+		{"make test", "ci/inner.sh", "test:\n\t@sh ci/inner.sh", "", true},
 	} {
 		content := func(s string) func(string) []byte { return func(string) []byte { return []byte(s) } }
 		if got := Rewrites(c.command, c.file, content(c.before), content(c.after)); got != c.want {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -13,6 +14,21 @@ import (
 
 // notFound is the status with which a shell says that it found no such program.
 const notFound = 127
+
+// missingDeeper returns a program that a script, a makefile or a wrapper has failed to find, and that commands cannot
+// find either, or "". A package manager or a script that sets PATH may look where a thread could put it.
+func (r *running) missingDeeper(ctx context.Context, printed string) string {
+	complaint := regexp.MustCompile(`(?m)(?:: (?:line )?\d+: ([\w.+-]+): (?:command )?not found|^(?:make\S*|env|timeout): (?:failed to run command )?\W{0,3}([\w.+-]+)\W{0,3}: No such file or directory)$`).FindStringSubmatch(printed)
+	if complaint == nil || regexp.MustCompile(`PATH|\b(npm|npx|pnpm|yarn|bun|uv|poetry|tox|bundle|activate)\b`).MatchString(r.Task.Command) {
+		return ""
+	}
+	name := complaint[1] + complaint[2]
+	present := "command -v -- " + name + ` || git grep -qE '(^|[^A-Z_])PATH *[:+]?=|bin/activate|\b(npm|pnpm|yarn|uv|poetry) ' -- '*.sh' '*[Mm]akefile' '*.mk' '*ustfile'`
+	if status, err := r.shell(ctx, withScript(r.place, present, &text.Buffer{}, &text.Buffer{}), r.host.Events); status == 0 || err != nil {
+		return ""
+	}
+	return name
+}
 
 // missingProgram returns a program that the task's command names and has complained of, and that commands
 // cannot find, or "". One with a relative path is missing only if git ignores it: a thread may add any other.

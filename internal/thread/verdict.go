@@ -35,8 +35,10 @@ func (r *running) check(ctx context.Context) (Outcome, error) {
 	}
 	printed, err := r.judge(ctx, r.place, again.Activate+r.Task.Command)
 	out := outcomeOf(printed, err)
-	if exit, ok := errors.AsType[*exitError](err); ok && exit.status == notFound {
-		out.Missing = r.missingProgram(ctx, out.Output)
+	if exit, ok := errors.AsType[*exitError](err); ok && (exit.status == notFound || strings.Contains(out.Output, "] Error 127")) { // make has a status of its own
+		if out.Missing = r.missingProgram(ctx, out.Output); out.Missing == "" {
+			out.Missing = r.missingDeeper(ctx, out.Output)
+		}
 	}
 	return out, onlyFatal(ctx, err)
 }

@@ -229,6 +229,8 @@ func (r *Run) fates() (f fates) {
 			f.skipped = append(f.skipped, t.Label())
 		case why != "":
 			f.left = append(f.left, t.Label()+": "+why+branch)
+		case t.Done() && t.Repairs != nil && t.Repairs.Rejection != nil:
+			unmerged = append(unmerged, t.Label()+": did not get "+t.Repairs.ID+" merged"+branch)
 		case t.Status == event.ThreadDone && t.ReplacedBy() == nil && r.Status() != Running:
 			unmerged = append(unmerged, t.Label()+": done, but left unmerged"+branch)
 		}

@@ -98,6 +98,23 @@ func (f *failure) byError(parts []*Part) [][]*Part {
 	return bySite(parts, slices.Collect(slices.Chunk(f.lines, 1)))
 }
 
+// joinAbout makes one group of those in whose files there is an error about a name.
+func (f *failure) joinAbout(name string, groups [][]*Part) (joined [][]*Part) {
+	about := failureOf(slices.DeleteFunc(slices.Clone(f.lines), func(line string) bool { return !slices.Contains(Words(line), name) }))
+	first := -1
+	for _, group := range groups {
+		switch {
+		case len(about.named(group)) == 0:
+			joined = append(joined, group)
+		case first < 0:
+			first, joined = len(joined), append(joined, group)
+		default:
+			joined[first] = slices.Concat(joined[first], group)
+		}
+	}
+	return joined
+}
+
 func bySite(parts []*Part, sites [][]string) [][]*Part {
 	errors := map[*Part][]string{}
 	for i, lines := range sites {
@@ -112,6 +129,12 @@ func bySite(parts []*Part, sites [][]string) [][]*Part {
 // since returns the lines of the failure that an earlier one lacks.
 func (f *failure) since(before *failure) *failure {
 	return failureOf(slices.DeleteFunc(slices.Clone(f.lines), func(line string) bool { return slices.Contains(before.lines, line) }))
+}
+
+// failsMoreTests reports whether a test fails that did not in an earlier failure, in which tests ran too.
+func (f *failure) failsMoreTests(before *failure) bool {
+	were := printed.Tests(before.output)
+	return len(were) > 0 && slices.ContainsFunc(printed.Tests(f.output), func(name string) bool { return !slices.Contains(were, name) })
 }
 
 // breaksEach reports whether the error names, for each part, a file that none of the others has changed.

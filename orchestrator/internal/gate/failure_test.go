@@ -22,7 +22,7 @@ func TestOneErrorIsOneRepair(t *testing.T) {
 			parts = append(parts, &Part{ID: id, Files: []string{id + ".go", id + ".rs", id + ".py", id + ".js"}, Repairable: true})
 		}
 		var groups []string
-		for _, r := range new(gate).repairsFor(readFailure("", c.output), parts) {
+		for _, r := range (&gate{bench: newWorld(0)}).repairsFor(readFailure("", c.output), parts) {
 			group := ""
 			for _, p := range r.Parts {
 				group += p.ID

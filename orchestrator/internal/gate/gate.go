@@ -119,6 +119,7 @@ type gate struct {
 	Outcome
 	runs  map[string][]*failure // the failing runs of each tree
 	flaky []*failure            // those of a tree that passed afterwards
+	words map[*Part][]string    // nil until they are needed
 	// shallow stops a search where a repair should take over.
 	shallow bool
 }
@@ -193,12 +194,10 @@ func (g *gate) conclude(start string) {
 	if f == nil {
 		return
 	}
-	// Mending the head's error may only have brought the next one to light.
 	if before := g.headFailure(); before != nil && !g.together && !f.shows(before) {
-		c, fit = g.combine(fit)
-		g.accept(c.Commit, fit)
-		g.HeadFails = true
-		return
+		if fit = g.acceptNextError(fit, f, before); len(fit) == 0 {
+			return
+		}
 	}
 	blameless := len(fit) > 1 && (g.together || !g.explained(f, fit, g.Head != start))
 	for _, p := range fit {
@@ -210,6 +209,23 @@ func (g *gate) conclude(start string) {
 		c, _ = g.combine(fit)
 		g.Failing, g.Together = c.Commit, fit
 	}
+}
+
+// acceptNextError merges parts that have mended the head's error, and only brought the next one to light.
+// It returns those that have not: their own error, in a file that had none, hides the head's.
+func (g *gate) acceptNextError(parts []*Part, f, before *failure) (left []*Part) {
+	hiding := filter(f.named(parts), func(p *Part) bool { return len(before.suspects([]*Part{p})) == 0 })
+	rest := without(parts, hiding)
+	switch other := g.insist(rest); {
+	case other == nil || other.shows(before):
+		return unmerged(parts)
+	case other.shows(f):
+		rest = parts
+	}
+	c, rest := g.combine(rest)
+	g.accept(c.Commit, rest)
+	g.HeadFails = true
+	return unmerged(parts)
 }
 
 // explained reports whether each part has a fault of its own in their common failure.

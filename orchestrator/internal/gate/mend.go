@@ -89,6 +89,10 @@ func (g *gate) repairsFor(f *failure, parts []*Part) (repairs []Repair) {
 		if groups == nil {
 			groups = sharing(filter(suspects, repairable), f.filesOf)
 		}
+		// Where most of a coupled change uses one name, errors about it have one cause, such as a slip where it is declared.
+		if name, tied := g.tie(f, parts); len(suspects) < len(parts) && len(tied) > max(2, len(parts)/2) {
+			groups = f.joinAbout(name, groups)
+		}
 		for _, group := range groups {
 			repairs = append(repairs, Repair{Parts: group, With: parts, Failure: f.output, Shared: len(groups) > 1})
 		}

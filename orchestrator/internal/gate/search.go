@@ -52,7 +52,7 @@ func (g *gate) sift() {
 // If all of it is in the files of agents' parts, a repair should finish the job first.
 func (g *gate) failsAsBefore(f *failure, parts []*Part) bool {
 	before := g.headFailure()
-	if before == nil || !f.shows(before) && !before.shows(f) || len(f.since(before).suspects(parts)) > 0 {
+	if before == nil || !f.shows(before) && !before.shows(f) || len(f.since(before).suspects(parts)) > 0 || f.failsMoreTests(before) {
 		return false
 	}
 	agents := filter(parts, func(p *Part) bool { return p.Repairable })
@@ -170,9 +170,12 @@ func (g *gate) split(parts []*Part, f *failure) {
 	case len(parts) == 1:
 	case g.skipTied(parts, f):
 	case len(suspects) > 0:
-		g.place(without(parts, suspects))
+		if g.try(without(parts, suspects)) != nil {
+			g.tryAlikeSuspects(parts, suspects)
+		}
+		g.place(without(unmerged(parts), suspects))
 		if !g.shallow {
-			g.clear(suspects, f)
+			g.clear(unmerged(suspects), f)
 		}
 	case g.shallow && len(f.named(g.left())) > 0: // they need a suspect that was left out
 	default:

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -94,7 +95,7 @@ func (w *world) errors(commit string) (lines []string) {
 		problem := ""
 		if c.api != nil {
 			if api, _ := holds(commit, c.api); api != merged {
-				problem = fmt.Sprint("wrong arguments for API ", c.api.ID, ", which is new: ", api)
+				problem = fmt.Sprint("wrong arguments for Call", c.api.ID, ", which is new: ", api)
 			}
 		}
 		if merged && c.bad && !mended {
@@ -142,7 +143,16 @@ func (w *world) Repair(repairs []Repair) (results []Repaired, err error) {
 	return results, nil
 }
 
-func (*world) Words([]*Part) (map[*Part][]string, error) { return nil, nil }
+// Words gives an API and its callers its name. Every third change also has a word that errors hold by chance.
+func (w *world) Words([]*Part) (map[*Part][]string, error) {
+	words := map[*Part][]string{}
+	for i, c := range w.changes {
+		if words[c.Part] = []string{"Call" + cmp.Or(c.api, c).ID}; i%3 == 0 {
+			words[c.Part] = append(words[c.Part], "wrong")
+		}
+	}
+	return words, nil
+}
 
 func (*world) Paid(string, *Part) (bool, error) { return false, nil }
 

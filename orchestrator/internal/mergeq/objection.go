@@ -34,7 +34,7 @@ func (b *batch) objection(told brief, patch *gate.Patch, repair state.Thread) (s
 	if ways := testfile.Weakened(repair.FilesChanged, before, after); len(ways) > 0 {
 		return "it " + strings.Join(ways, "; "), nil
 	}
-	return b.droppedWork(told, patch, repair), nil
+	return cmp.Or(b.droppedWork(told, patch, repair), b.revertedWork(repair)), nil
 }
 
 // newMarkers returns the files that hold conflict markers after a repair, but on no side before it.
@@ -55,7 +55,6 @@ func (b *batch) newMarkers(told brief, patch *gate.Patch, repair state.Thread) (
 // droppedWork names a file in which a repair has left nothing of a side's change, or is "".
 func (b *batch) droppedWork(told brief, patch *gate.Patch, repair state.Thread) string {
 	now, beneath := b.Reader(b.ctx, repair.Commit), b.Reader(b.ctx, patch.From)
-	same := func(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
 	for _, p := range slices.Concat(told.Parts, told.With) {
 		t := b.threads[p.ID]
 		began, theirs := b.Reader(b.ctx, t.Base), b.Reader(b.ctx, t.Commit)
@@ -77,6 +76,30 @@ func (b *batch) droppedWork(told brief, patch *gate.Patch, repair state.Thread) 
 	}
 	return ""
 }
+
+// revertedWork names a file that a repair has put back as it was before a thread that is merged already, or is "".
+func (b *batch) revertedWork(repair state.Thread) string {
+	var merged []state.Thread
+	b.Recorder.View(func(run *state.Run) {
+		for _, t := range run.Current {
+			if b.isMerged(t) {
+				merged = append(merged, *t)
+			}
+		}
+	})
+	changed, now := pathset.Of(repair.FilesChanged), b.Reader(b.ctx, repair.Commit)
+	for _, t := range merged {
+		for _, file := range t.FilesChanged {
+			if changed[file] && b.Settings.Regenerates(file) == "" && same(now(file), b.Reader(b.ctx, t.Base)(file)) {
+				return fmt.Sprintf("it dropped the work of %s in %s", t.ID, file)
+			}
+		}
+	}
+	return ""
+}
+
+// same compares two files' contents. nil is no file.
+func same(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
 
 // lacks reports whether a result is without a line that a side has added, or has one that the side removed.
 func lacks(result, side, base []byte) bool {

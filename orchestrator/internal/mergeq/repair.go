@@ -259,6 +259,11 @@ func (b *batch) repairTask(owner state.Thread, told brief) (protocol.Task, error
 		Agent: owner.Task.Agent, Model: owner.Task.Model, Effort: owner.Task.Effort, Verify: owner.Task.Verify, TimeoutMS: owner.Task.TimeoutMS,
 	}
 	if task.Scope = b.scopeOf(told.Parts); task.Scope != nil {
+		for _, p := range told.With { // the cause of an error in a caller may be in the file that it calls
+			if !told.Conflict {
+				task.Scope = append(task.Scope, p.Files...)
+			}
+		}
 		task.Scope = slices.Compact(slices.Sorted(slices.Values(slices.Concat(task.Scope, told.Files))))
 	}
 	if task.Agent == thread.Builtin {
@@ -287,7 +292,7 @@ func (b *batch) mergedBefore(told brief) []protocol.Task {
 	var merged, involved []protocol.Task
 	b.Recorder.View(func(run *state.Run) {
 		for _, t := range run.Current {
-			if t.Repairs != nil || !t.Merged && !slices.ContainsFunc(b.parts, func(p *gate.Part) bool { return p.ID == t.ID && p.Merged }) {
+			if !b.isMerged(t) {
 				continue
 			}
 			merged = append(merged, t.Task)
@@ -302,6 +307,11 @@ func (b *batch) mergedBefore(told brief) []protocol.Task {
 		involved = merged
 	}
 	return involved[max(0, len(involved)-repairOthers):]
+}
+
+// isMerged reports whether a thread of the plan's has merged, in this batch or before.
+func (b *batch) isMerged(t *state.Thread) bool {
+	return t.Repairs == nil && (t.Merged || slices.ContainsFunc(b.parts, func(p *gate.Part) bool { return p.ID == t.ID && p.Merged }))
 }
 
 func taskText(t protocol.Task) string {

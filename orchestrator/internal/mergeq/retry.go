@@ -66,6 +66,10 @@ func (b *batch) unaffected(head string) (parts []*gate.Part, err error) {
 	if err != nil {
 		return nil, err
 	}
+	words, err := b.Words(slices.DeleteFunc(slices.Clone(b.parts), func(p *gate.Part) bool { return !failedBefore(p) }))
+	if err != nil {
+		return nil, err
+	}
 	since := map[string]news{}
 	for _, p := range b.parts {
 		t := b.threads[p.ID]
@@ -77,7 +81,7 @@ func (b *batch) unaffected(head string) (parts []*gate.Part, err error) {
 				return nil, err
 			}
 		}
-		if !since[t.TriedOn].bearsOn(p.Files, t.Rejection.Detail) {
+		if !since[t.TriedOn].bearsOn(p.Files, words[p], t.Rejection.Detail) {
 			parts = append(parts, p)
 		}
 	}
@@ -132,11 +136,12 @@ func (b *batch) Words(parts []*gate.Part) (map[*gate.Part][]string, error) {
 	return words, err
 }
 
-// bearsOn reports whether the change is to a thread's files, or to a file or a word that its failure names.
-func (n news) bearsOn(files []string, output string) bool {
+// bearsOn reports whether the change is to a thread's files, to a file that its failure names, or to
+// a name there that the thread has changed too.
+func (n news) bearsOn(files, own []string, output string) bool {
 	return n.words == nil || gate.Concerns(output, n.files) ||
 		slices.ContainsFunc(files, func(file string) bool { return slices.Contains(n.files, file) }) ||
-		slices.ContainsFunc(gate.Words(strings.Join(failure.Lines(output), "\n")), func(word string) bool { return n.words[word] })
+		slices.ContainsFunc(gate.Words(strings.Join(failure.Lines(output), "\n")), func(word string) bool { return n.words[word] && slices.Contains(own, word) })
 }
 
 // pass is one pass through the gate.
