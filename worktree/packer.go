@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/object"
 )
 
 // A Packer copies what a repository's refs reach into packs elsewhere. It needs no [Open].
@@ -26,9 +28,30 @@ func (p Packer) git(args ...string) gitcmd.Command {
 	return gitcmd.Command{Dir: p.GitDir, Args: args, Env: []string{"GIT_DIR=" + p.GitDir}}
 }
 
-// Refs lists the branches, tags, remote branches and notes, and so no stash.
-func (p Packer) Refs(ctx context.Context) (refs []Ref, err error) {
-	out, err := p.git("for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes", "refs/notes").Text(ctx)
+// dirtyStarts holds the snapshots of uncommitted files that runs have started from.
+const dirtyStarts = "refs/swarm/base/"
+
+// Refs lists the branches, tags, remote branches and notes, and so no stash. It leaves out the
+// branches of a run that began from uncommitted files, unless head, which may be "", has those too.
+func (p Packer) Refs(ctx context.Context, head string) (refs []Ref, err error) {
+	all, err := p.list(ctx, "refs/heads", "refs/tags", "refs/remotes", "refs/notes", dirtyStarts)
+	var others []string
+	for _, ref := range all {
+		if !strings.HasPrefix(ref.Name, dirtyStarts) {
+			refs = append(refs, ref)
+		} else if head == "" || p.git("merge-base", "--is-ancestor", ref.Tip, head).Do(ctx) != nil {
+			others = append(others, "--contains="+ref.Tip)
+		}
+	}
+	if len(others) == 0 || err != nil {
+		return refs, err
+	}
+	private, err := p.list(ctx, append(others, gitcmd.Heads+"swarm")...)
+	return slices.DeleteFunc(refs, func(ref Ref) bool { return !ref.CheckedOut && slices.Contains(private, ref) }), err
+}
+
+func (p Packer) list(ctx context.Context, args ...string) (refs []Ref, err error) {
+	out, err := p.git(append([]string{"for-each-ref", "--format=%(HEAD)%(objectname) %(refname)"}, args...)...).Text(ctx)
 	for line := range strings.Lines(out) {
 		tip, name, _ := strings.Cut(strings.TrimSpace(line[1:]), " ")
 		refs = append(refs, Ref{name, tip, line[0] == '*'})
@@ -60,8 +83,20 @@ func (p Packer) Pack(ctx context.Context, dir string, tips, held []string) ([]st
 	return p.pack(ctx, dir, tips, held)
 }
 
-// PackIndex is Pack for what the index holds.
-func (p Packer) PackIndex(ctx context.Context, dir string, held []string) ([]string, error) {
+// PackIndex is Pack for what the index holds, except under the hidden paths.
+func (p Packer) PackIndex(ctx context.Context, dir string, held, hidden []string) ([]string, error) {
+	if len(hidden) > 0 {
+		lines, err := p.git("ls-files", "--stage", "--full-name", "-z").List(ctx)
+		if err != nil {
+			return nil, err
+		}
+		isHidden := pathset.Of(hidden)
+		for _, line := range lines {
+			if info, name, _ := strings.Cut(line, "\t"); isHidden.Covers(name) && !strings.HasPrefix(info, object.ModeSubmodule) {
+				held = append(held, strings.Fields(info)[1])
+			}
+		}
+	}
 	return p.pack(ctx, dir, nil, held, "--indexed-objects")
 }
 
@@ -77,7 +112,7 @@ func (p Packer) pack(ctx context.Context, dir string, tips, held []string, more 
 		return nil, err
 	}
 	out, err := git.Feed(revisions(tips, held), "\n").Text(ctx)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && len(tips) > 0 {
 		out, err = git.Feed(tips, "\n").Text(ctx) // git gc may have removed a commit since it was copied
 	}
 	return strings.Fields(out), errors.Join(err, os.RemoveAll(dir+"/staging"))

@@ -23,6 +23,8 @@ import (
 const (
 	// results matches the folders in which tools keep what they have built or tested.
 	results = "**/node_modules/{.cache,.vite,.vite-temp,.vitest}"
+	// published matches the files of installed packages, which are nobody's secret whatever their names.
+	published = "**/{node_modules,site-packages}/*/**/*"
 	// namesCheckout matches the installed files that hold the checkout's absolute path.
 	namesCheckout = "**/{bin/*,.bin/*,*.pth,*.egg-link,__editable__*.py,_editable_*.py,direct_url.json,pyvenv.cfg,.pnpm-workspace-state*.json}"
 )
@@ -37,7 +39,7 @@ func (s *Set) walk(visit func(name string, d fs.DirEntry) error) error {
 				return nil //nolint:nilerr // what cannot be read is left out
 			case d.IsDir() && doublestar.MatchUnvalidated(results, name):
 				return fs.SkipDir
-			case d.IsDir() || disk.Storable(d.Type()) && !policy.IsSecret(name):
+			case d.IsDir() || disk.Storable(d.Type()) && (!policy.IsSecret(name) || doublestar.MatchUnvalidated(published, name)):
 				return visit(name, d)
 			}
 			return nil

@@ -22,6 +22,9 @@ import (
 const (
 	nodeManifests   = "{package.json,package-lock.json,npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,yarn.lock,bun.lock,bun.lockb,*+[0-9]*.patch}" // the last are patch-package's
 	pythonManifests = "{pyproject.toml,setup.py,setup.cfg,requirements*.txt,uv.lock,poetry.lock,Pipfile.lock}"
+	// builtFiles are what an editable install writes into a Python package, and sources what it compiles them from.
+	builtFiles = "{*.so,_version.py}"
+	sources    = "*.{c,cc,cpp,h,hpp,pyx,pxd,rs}"
 	// versionFiles pick a toolchain's version, and are often ignored.
 	versionFiles = "{.python-version,.node-version,.nvmrc,.tool-versions,.java-version,.ruby-version}"
 )
@@ -29,9 +32,17 @@ const (
 // nodeFolders are what Node's package managers install beside a manifest.
 var nodeFolders = []string{"node_modules", ".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"}
 
-// Globs match the tracked files that [Find] and [Set.Reinstall] need to know of.
+// Globs match the tracked files that [Find] needs to know of.
 func Globs() []string {
-	return []string{"**/" + nodeManifests, "**/" + pythonManifests, "**/" + versionFiles, "**/node_modules/**", "**/.pnp.*", "**/.yarn/**", "**/pyvenv.cfg"}
+	return []string{"**/" + nodeManifests, "**/" + pythonManifests, "**/" + versionFiles, "**/" + builtFiles, "**/node_modules/**", "**/.pnp.*", "**/.yarn/**", "**/pyvenv.cfg"}
+}
+
+// Globs adds to the package's the sources of the set's compiled files.
+func (s *Set) Globs() []string {
+	if slices.ContainsFunc(s.built, func(name string) bool { return path.Ext(name) == ".so" }) {
+		return append(Globs(), "**/"+sources)
+	}
+	return Globs()
 }
 
 // A Set is what a checkout has installed. Its paths are relative to the checkout.
@@ -39,7 +50,7 @@ type Set struct {
 	checkout string
 	tracked  []string
 
-	node, python []string
+	node, python, built []string
 	// active is a virtual environment that the user has activated, if it is outside the checkout.
 	active string
 	// copied is what each worktree gets.
@@ -70,8 +81,14 @@ func Find(checkout string, tracked []string) *Set {
 			}
 		}
 	}
+	for _, file := range tracked {
+		if matches("{pyproject.toml,setup.py}", file) {
+			s.findBuilt(path.Dir(file))
+			s.findBuilt(path.Join(path.Dir(file), "src"))
+		}
+	}
 	if !disk.Exists(filepath.Join(checkout, ".worktreeinclude")) {
-		s.copied = slices.Concat(s.node, s.python, versions)
+		s.copied = slices.Concat(s.node, s.python, s.built, versions)
 	}
 	for _, variable := range []string{"VIRTUAL_ENV", "CONDA_PREFIX"} {
 		active, err := filepath.EvalSymlinks(os.Getenv(variable))
@@ -85,6 +102,19 @@ func Find(checkout string, tracked []string) *Set {
 		}
 	}
 	return s
+}
+
+// findBuilt looks through the Python packages in a folder.
+func (s *Set) findBuilt(dir string) {
+	entries, _ := os.ReadDir(filepath.Join(s.checkout, dir)) // it may be absent
+	inPackage := disk.Exists(filepath.Join(s.checkout, dir, "__init__.py"))
+	for _, e := range entries {
+		if name := path.Join(dir, e.Name()); e.IsDir() && disk.Exists(filepath.Join(s.checkout, name, "__init__.py")) {
+			s.findBuilt(name)
+		} else if inPackage && e.Type().IsRegular() && matches(builtFiles, name) {
+			s.add(&s.built, name)
+		}
+	}
 }
 
 // add lists what is in the checkout, unless git holds some of it.
@@ -101,6 +131,6 @@ func (s *Set) add(list *[]string, name string) {
 func (s *Set) IsEmpty() bool { return len(s.copied)+len(s.node)+len(s.python) == 0 }
 
 // CanGoStale reports whether [Set.Reinstall] could find anything to do.
-func (s *Set) CanGoStale() bool { return len(s.node)+len(s.python) > 0 || s.active != "" }
+func (s *Set) CanGoStale() bool { return len(s.node)+len(s.python)+len(s.built) > 0 || s.active != "" }
 
 func matches(glob, file string) bool { return doublestar.MatchUnvalidated(glob, path.Base(file)) }

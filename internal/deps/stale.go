@@ -31,7 +31,7 @@ type Reinstall struct {
 const ownEnvironment = ".swarm-venv"
 
 // Reinstall removes the folders in a worktree that no longer fit its manifests, and
-// says how to install them again. tracked are the tree's files that match [Globs].
+// says how to install them again. tracked are the tree's files that match [Set.Globs].
 func (s *Set) Reinstall(tree string, tracked []string) (r Reinstall, err error) {
 	root, err := os.OpenRoot(tree)
 	if err != nil {
@@ -51,7 +51,8 @@ func (s *Set) Reinstall(tree string, tracked []string) (r Reinstall, err error) 
 			installs = append(installs, installNode(root.FS(), path.Dir(dir)))
 		}
 	}
-	if changed := s.changed(root, manifests, pythonManifests); (len(python) > 0 || s.active != "") && len(changed) > 0 {
+	recompile := s.changed(root, manifests, sources)
+	if changed := append(s.changed(root, manifests, pythonManifests), recompile...); (len(python) > 0 || s.active != "") && len(changed) > 0 {
 		r.Changed = append(r.Changed, changed...)
 		if len(python) == 0 {
 			r.Prepare = text.ShellWords(s.active+"/bin/python") + " -m venv " + ownEnvironment + "\n"
@@ -66,6 +67,11 @@ func (s *Set) Reinstall(tree string, tracked []string) (r Reinstall, err error) 
 				r.Prepare += text.ShellWords(s.checkoutPython(name)) + " -m venv --clear " + text.ShellWords(name) + "\n"
 			}
 			installs = append(installs, installPython(root.FS(), path.Dir(name), path.Base(name)))
+		}
+	}
+	for _, name := range s.built {
+		if len(recompile) > 0 && path.Ext(name) == ".so" {
+			err = errors.Join(err, root.RemoveAll(name))
 		}
 	}
 	r.Install = strings.Join(slices.Compact(slices.Sorted(slices.Values(installs))), "\n")

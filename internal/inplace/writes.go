@@ -27,9 +27,9 @@ type writes struct {
 	mu      sync.Mutex
 	journal *os.File // of claims, for after a kill
 	err     error
-	// files and folders are claimed, the latter with all that they hold. So are inodes, for their other names.
+	// files are claimed. So are inodes, for their other names, and the files that have been moved into folders.
 	files, folders pathset.Set
-	inodes         map[uint64]bool
+	inodes, moved  map[uint64]bool
 	// busy holds the files that the command may still be writing, and left how it has left the others.
 	busy map[string]*progress
 	left map[string]file
@@ -39,19 +39,27 @@ type writes struct {
 }
 
 // progress is a file's stamp when it was announced, and when it was last looked at.
-type progress struct{ announced, seen filetree.Stamp }
+type progress struct {
+	announced, seen filetree.Stamp
+	looks           int
+}
+
+// looksIfUnwritten is how often a file that was opened must be seen closed and unchanged, since the call may not have begun.
+const looksIfUnwritten = 4
 
 // A claim is a line of the journal. A later release must be able to read it.
 type claim struct {
 	Path   string `json:"path"`
 	Folder bool   `json:"folder,omitzero"`
+	// Inodes are those of the files that a move takes from Path.
+	Inodes []uint64 `json:"inodes,omitzero"`
 	// Former takes the place of what the snapshot has for Path.
 	Former *file `json:"former,omitzero"`
 }
 
 func (u *UndoLog) newWrites(before *snapshot) *writes {
 	return &writes{
-		UndoLog: u, before: before, files: pathset.Set{}, folders: pathset.Set{}, inodes: map[uint64]bool{},
+		UndoLog: u, before: before, files: pathset.Set{}, folders: pathset.Set{}, inodes: map[uint64]bool{}, moved: map[uint64]bool{},
 		busy: map[string]*progress{}, left: map[string]file{}, caches: map[string]bool{},
 	}
 }
@@ -67,18 +75,20 @@ func (w *writes) announce(full string, move bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	path := w.logPath(root, name)
-	if w.claimFile(path); !move || w.folders.Covers(path) {
+	if w.claimFile(path); !move {
 		return
 	}
+	c := claim{Path: path, Folder: true}
 	if w.stamp(path).Mode.IsDir() {
 		_ = filetree.Walk(root, name, filetree.Excludes{}, func(name string, d fs.DirEntry, _ bool) error { // it returns only this function's errors
-			if !d.IsDir() {
-				w.claimFile(w.logPath(root, name))
+			if file := w.logPath(root, name); !d.IsDir() {
+				w.claimFile(file)
+				c.Inodes = append(c.Inodes, w.stamp(file).Inode)
 			}
 			return nil
 		})
 	}
-	w.add(claim{Path: path, Folder: true})
+	w.add(c)
 }
 
 func (w *writes) claimFile(path string) {
@@ -104,7 +114,7 @@ func (w *writes) claimFile(path string) {
 
 // covers reports whether a change to a file is the command's.
 func (w *writes) covers(path string, now filetree.Stamp) bool {
-	return w.files[path] || w.folders.Covers(path) || now.IsFile() && w.inodes[now.Inode] && now.Inode == w.before.Files[path].Inode
+	return w.files[path] || now.IsFile() && (w.moved[now.Inode] && w.folders.Covers(path) || w.inodes[now.Inode] && now.Inode == w.before.Files[path].Inode)
 }
 
 func (w *writes) copyOf(path string, now filetree.Stamp) *file {
@@ -136,6 +146,9 @@ func (w *writes) add(c claim) {
 func (w *writes) take(c claim) {
 	if c.Folder {
 		w.folders[c.Path] = true
+		for _, inode := range c.Inodes {
+			w.moved[inode] = true
+		}
 		return
 	}
 	if c.Former != nil {
@@ -181,7 +194,7 @@ func (w *writes) settle() {
 			return
 		}
 		now := w.stamp(path)
-		if now != p.announced && now == p.seen && (!now.Exists() || !now.Mode.IsRegular() || !filetree.MayBeOpenForWriting(w.locate(path))) {
+		if p.looks++; (now != p.announced || now.IsFile() && p.looks >= looksIfUnwritten) && now == p.seen && (!now.Exists() || !now.Mode.IsRegular() || !filetree.MayBeOpenForWriting(w.locate(path))) {
 			if version, err := w.save(path, now); err == nil && w.stamp(path) == now { // otherwise record tries again
 				w.left[path] = file{Stamp: now, Version: version}
 				delete(w.busy, path)

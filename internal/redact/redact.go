@@ -40,11 +40,14 @@ func newShape(pattern string, hints ...string) shape {
 }
 
 // settingPattern matches a name that says secret, and a value up to the end of its word.
-const settingPattern = `((?i:passw(?:or)?d|passphrase|_pass|(?:\b|_)pwd|secret|token|(?:api|access|secret|private)_?key)\\?["']?(?:[ \t]*=[ \t]*|:[ \t]+|:\\?["'])(?:\\?["'])?)[^\s"'\\,;<>&]{6,}()`
+const settingPattern = `((?i:passw(?:or)?d|passphrase|(?:\b|_|db|require)pass|(?:\b|_)pwd|secret|token|(?:api|access|secret|private)_?key)\\?["']?(?:[ \t]*=>?[ \t]*|:[ \t]+|[ \t]*:[ \t]*\\?["'])(?:\\?["'])?)[^\s"'\\,;<>&]{6,}()`
 
 // isCode tells a value that is a type, a variable or an expression from one that is a secret.
 func isCode(before, value string) bool {
 	if strings.ContainsAny(value[:1], "$%{[(*/~=") || strings.ContainsAny(value, "([{") || strings.Contains(value, Mask) {
+		return true
+	}
+	if name := strings.TrimRight(before, "\\\"' \t:=>"); name == "PASS" && strings.Contains(before, ":") || strings.EqualFold(name, "pass") && !strings.ContainsAny(value, "0123456789") { // a test's result, or a compiler's pass
 		return true
 	}
 	isPassword := strings.Contains(strings.ToLower(before), "pass") || strings.Contains(strings.ToLower(before), "pwd")
@@ -94,9 +97,10 @@ func knownShapes() []shape {
 		newShape(`([?&](?:\w+_)?(?:key|apikey|token|secret|password)=)[\w.~+/=%-]{12,}`, "key=", "token=", "secret=", "password="),
 		newShape(`(<(?:\w+\.)*(?:password|passphrase)>)[^\s<$][^<\n]{3,}(</)`, "password>", "passphrase>"),   // as in Maven's settings
 		newShape(`(\bmachine +\S+?(?:\s|\\[nt])+login +\S+?(?:\s|\\[nt])+password +)[^\s"\\]{4,}`, "login "), // as in a .netrc
+		newShape(`(--password +|\bcurl [^\n|]*?(?:-u|--user) +[^\s:]+:)[^\s"'\\$<-][^\s"'\\]{3,}`, "--password ", "curl "),
 		// A password in settings or a connection string, with quotes or without.
 		{
-			hints:   []string{"assw", "ASSW", "assphrase", "ASSPHRASE", "pwd", "Pwd", "PWD=", "_pass", "_PASS", "ecret", "SECRET", "oken", "TOKEN", "_key", "_KEY", "apikey"},
+			hints:   []string{"assw", "ASSW", "assphrase", "ASSPHRASE", "pwd", "Pwd", "PWD=", "pass", "Pass", "_PASS", "ecret", "SECRET", "oken", "TOKEN", "_key", "_KEY", "apikey"},
 			pattern: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(settingPattern) }),
 			keep:    isCode,
 		},

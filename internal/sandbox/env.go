@@ -36,7 +36,7 @@ func (v *view) environment() []string {
 		}
 	}
 	if v.level != Off {
-		maps.Copy(env, map[string]string{"HOME": v.home, "TMPDIR": v.tmp, "XDG_CACHE_HOME": v.cache, "SHELL": v.host.shell, "TERM": cmp.Or(env["TERM"], "dumb")})
+		maps.Copy(env, map[string]string{"HOME": v.home, "TMPDIR": v.tmp, "XDG_CACHE_HOME": v.cache, "SHELL": v.host.shell})
 		assign(v.storeEnv, false)
 		for _, t := range v.host.tools {
 			assign(t.always, true)

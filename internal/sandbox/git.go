@@ -51,8 +51,8 @@ func (v *view) addGit(ctx context.Context) error {
 	}
 	private := cmp.Or(git.Private, filepath.Join(v.scratch, "git"))
 	// A thousand threads that each run sed need not each pay for reading the refs.
-	fresh := !gitdir.Claimed(private) && (c.Scratch != "" || c.Script == "" || git.isUsers() || namesRefs().MatchString(c.Script))
-	seen, err := v.box.history(git.Common).update(ctx, git, fresh)
+	fresh := !gitdir.Claimed(private) && (c.Scratch != "" && !c.Alone || c.Script == "" || git.isUsers() || namesRefs().MatchString(c.Script))
+	seen, err := v.box.history(git.Common).update(ctx, git, fresh, v.hiddenNames())
 	if err != nil {
 		return fmt.Errorf("copying the repository's history for commands: %w", err)
 	}

@@ -69,6 +69,16 @@ func TestBoundaryHidesWhatNoRefReaches(t *testing.T) {
 	nextRun()
 	f.hides(f.thread, everything)
 
+	// Nor does a run see the uncommitted files that another began from.
+	nextRun()
+	f.write(f.repo+"/dirty", token+" uncommitted")
+	f.git(f.repo, "add", "dirty")
+	f.git(f.repo, "commit", "-qm", "snapshot")
+	f.git(f.repo, "update-ref", "refs/swarm/base/other", "HEAD")
+	f.git(f.repo, "branch", "swarm/other/result")
+	f.git(f.repo, "reset", "-q", "--hard", "HEAD~")
+	f.hides(f.thread, everything)
+
 	f.git(f.repo, "commit", "-q", "--allow-empty", "-m", "made during the run")
 	f.ok(f.thread, "git fsck && git log --all", "made during the run")
 	if f.level.InPlace() {
@@ -76,6 +86,10 @@ func TestBoundaryHidesWhatNoRefReaches(t *testing.T) {
 		f.git(f.repo, "add", "staged")
 		f.hides(f.userTree(), everything+"; GIT_DIR=.git git cat-file --batch-all-objects --batch")
 		f.ok(f.userTree(), "git log --all && git diff --cached", "made during the run", "staged text")
+		f.write(f.repo+"/.env", token+" staged")
+		f.git(f.repo, "add", ".env")
+		f.hides(f.userTree(), "git diff --cached --text; "+everything)
+		f.ok(f.userTree(), "git status --short", "staged")
 	}
 }
 

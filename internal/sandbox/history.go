@@ -36,6 +36,7 @@ type history struct {
 	refs    string          // as in a packed-refs file
 	read    time.Time       // when the reading of refs began
 	index   filetree.Stamp  // of the user's index, when its objects were last copied
+	hidden  int             // how many paths were left out then
 }
 
 // snapshot is a history as one command sees it.
@@ -71,7 +72,8 @@ func (g Git) packer() worktree.Packer {
 }
 
 // update brings the history up to date. Unless fresh is set, the refs as they were last read will do.
-func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, error) {
+// What the user has staged under the hidden paths is left out.
+func (h *history) update(ctx context.Context, git Git, fresh bool, hidden []string) (snapshot, error) {
 	asked := time.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -107,15 +109,15 @@ func (h *history) update(ctx context.Context, git Git, fresh bool) (snapshot, er
 		h.held[tip] = true
 	}
 	h.refs, h.read = refs.packed, reading
-	if index := filetree.StampOf(os.Stat(filepath.Join(git.Dir, "index"))); git.isUsers() && index != h.index {
+	if index := filetree.StampOf(os.Stat(filepath.Join(git.Dir, "index"))); git.isUsers() && (index != h.index || len(hidden) < h.hidden) {
 		var committed []string
 		if refs.commit != "" {
 			committed = []string{refs.commit + "^{tree}"}
 		}
-		if _, err := git.packer().PackIndex(ctx, pack, committed); err != nil {
+		if _, err := git.packer().PackIndex(ctx, pack, committed, hidden); err != nil {
 			return snapshot{}, err
 		}
-		h.index = index
+		h.index, h.hidden = index, len(hidden)
 	}
 	// A partial clone fetches the files of old commits as they are needed. Those come from the remote.
 	for _, marker := range existing(filepath.Join(git.Common, "objects", "pack"), "*.promisor") {
@@ -133,11 +135,11 @@ type refList struct {
 
 // readRefs reads the refs through git, which alone knows a reftable. head is the content of the tree's HEAD file.
 func readRefs(ctx context.Context, git Git, head string) (refList, error) {
-	all, err := git.packer().Refs(ctx)
 	refs := refList{head: head, commit: head}
 	if git.isUsers() {
 		refs.head, refs.commit = "", ""
 	}
+	all, err := git.packer().Refs(ctx, refs.commit)
 	var packed strings.Builder
 	for _, ref := range all {
 		packed.WriteString(ref.Tip + " " + ref.Name + "\n")

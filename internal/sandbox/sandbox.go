@@ -121,6 +121,8 @@ type Command struct {
 	// state from one command of a thread to the next. The caller removes it,
 	// with filetree.RemoveAll. Without one, that state ends with the command.
 	Scratch string
+	// Alone says that no other command will use Scratch.
+	Alone bool
 	// Home, if set, is a host folder that serves as the home in place of an empty one. It has no effect with Off.
 	Home string
 	// Programs are files that the command needs to run, with the toolchains

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,7 +16,10 @@ import (
 // packaged matches the folders that only a package manager fills. They are most
 // of every toolchain, and the keys in them are published samples.
 const packaged = "**/{node_modules,site-packages,dist-packages,pkgs,conda-meta,include,Cellar,gems,rustlib,jmods,testdata,.git," +
-	"lib/{python,pypy,perl,ruby,gcc,clang,tcl,tk,cmake}*,share/{doc,man,locale,terminfo,zoneinfo,icons,zsh},pkg/mod}"
+	"lib/{python,pypy,perl,ruby,gcc,clang,tcl,tk,cmake}{,[0-9-]*},share/{doc,man,locale,terminfo,zoneinfo,icons,zsh},pkg/mod}"
+
+// toolSettings matches the settings that a toolchain keeps in its own folder, where users put credentials too.
+const toolSettings = "**/{etc/npmrc,conf/settings.xml,.condarc,condarc,pip.conf,conda-meta/state,activate.d/env_vars.sh,pkgs/urls,pkgs/urls.txt,.git/config,.my.cnf}"
 
 // isSystem reports whether the operating system's packages own a path.
 func isSystem(path string) bool {
@@ -24,9 +28,22 @@ func isSystem(path string) bool {
 		top == "usr" && !policy.Within(path, "/usr/local")
 }
 
-// secretsIn lists the secret-like files in folders that commands are shown.
-func secretsIn(shares []Share) []string {
-	var found []string
+// secretsIn returns the secret-like files in folders that commands are shown, each with what they see in its place.
+func (h *host) secretsIn(shares []Share) map[string]string {
+	found := map[string]string{}
+	look := func(path, name string, d fs.DirEntry) {
+		switch {
+		case !d.Type().IsRegular():
+		case policy.IsSecret(name):
+			if info, err := d.Info(); err == nil && !isCertificate(path, info) {
+				found[path] = hiddenNotice
+			}
+		case strings.Contains(toolSettings, d.Name()) && doublestar.MatchUnvalidated(toolSettings, name[1:]):
+			if text, _ := os.ReadFile(path); h.showsCredential(uncommented(string(text))) { // what cannot be read cannot leak
+				found[path] = h.withoutCredentials(string(text))
+			}
+		}
+	}
 	for _, share := range shares {
 		if share.link != "" || isSystem(share.Path) {
 			continue
@@ -36,14 +53,16 @@ func secretsIn(shares []Share) []string {
 		_ = filepath.WalkDir(share.Path, func(path string, d fs.DirEntry, err error) error {
 			switch name := strings.TrimPrefix(path, above); {
 			case err != nil:
-			case d.IsDir():
-				if doublestar.MatchUnvalidated(packaged, name[1:]) || isGo && path != share.Path {
-					return fs.SkipDir
+			case !d.IsDir():
+				look(path, name, d)
+			case isGo && path != share.Path:
+				return fs.SkipDir
+			case doublestar.MatchUnvalidated(packaged, name[1:]):
+				entries, _ := os.ReadDir(path) // the top of one may hold files of the user's
+				for _, e := range entries {
+					look(path+"/"+e.Name(), name+"/"+e.Name(), e)
 				}
-			case d.Type().IsRegular() && policy.IsSecret(name):
-				if info, err := d.Info(); err == nil && !isCertificate(path, info) {
-					found = append(found, path)
-				}
+				return fs.SkipDir
 			}
 			return nil
 		})
@@ -52,15 +71,15 @@ func secretsIn(shares []Share) []string {
 }
 
 // addShared adds a read-only share, less the secrets in it.
-func (v *view) addShared(share Share, secrets []string) error {
-	secrets = slices.DeleteFunc(slices.Clone(secrets), func(path string) bool { return !policy.Within(path, share.Path) })
+func (v *view) addShared(share Share) error {
+	secrets := slices.DeleteFunc(slices.Sorted(maps.Keys(v.host.secrets)), func(path string) bool { return !policy.Within(path, share.Path) })
 	if v.level == Landlock && len(secrets) > 0 {
 		v.addAround(share.Path, secrets)
 		return nil
 	}
 	v.entries = append(v.entries, entry{source: share.Path, target: share.Path, link: share.link})
 	for _, path := range secrets {
-		if err := v.cover(path, hiddenNotice); err != nil {
+		if err := v.cover(path, v.host.secrets[path]); err != nil {
 			return err
 		}
 	}

@@ -12,10 +12,11 @@ import (
 )
 
 // credentialPattern finds a credential in a line of settings, or in a variable's value.
-const credentialPattern = `(?i)(token|pass|pwd|secret|auth|credential|key|_pat\b)[\w.-]*["']?\s*[=>: ]|://[^/\s]*@|/t/[\w-]{8,}`
+const credentialPattern = `(?i)(token|pass|pwd|secret|auth|credential|key|webhook|(_pat|(?-i:Pat|Pw)|[._]pw|[._]login)\b)[\w.-]*["']?\s*[=>: ]|://[^/\s]*@|/t/[\w-]{8,}`
 
 // privatePattern finds the parts of settings that are there for credentials: Maven's servers and proxies, and mise's variables.
-const privatePattern = `(?sm)<!--.*?-->|<servers>.*?</servers>|<proxies>.*?</proxies>|^\[+env\b.*?(^\[|\z)`
+const privatePattern = `(?sm)<!--.*?-->|<servers>.*?</servers>|<proxies>.*?</proxies>|^\[+env\b.*?(^\[|\z)|^env\.[^\n]*|` +
+	`<[\w.-]*(?i:token|pass|secret|login)[\w.-]*>[^<]*</[\w.-]+>`
 
 // withoutCredentials returns a package manager's settings less the lines that
 // look as if they held a credential. The rest names mirrors and versions.
@@ -31,7 +32,7 @@ func (h *host) withoutCredentials(text string) string {
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
 		switch {
 		case strings.HasPrefix(content, "#") || dropped >= 0 && indent > dropped:
-		case !h.credential.MatchString(content):
+		case !h.showsCredential(content):
 			kept.WriteString(line)
 			dropped = -1
 		case strings.HasSuffix(content, `\`) || strings.Contains(content, `"""`) || strings.Contains(content, `'''`):
@@ -43,6 +44,11 @@ func (h *host) withoutCredentials(text string) string {
 	return kept.String()
 }
 
+// showsCredential reports whether settings have one by its name, or by its shape.
+func (h *host) showsCredential(text string) bool {
+	return h.credential.MatchString(text) || h.redactor().String(text) != text
+}
+
 // readSettings returns what commands may see of the tools' settings, by the names in the table.
 // It notes those in the home that could be shown as they are.
 func (h *host) readSettings() map[string]string {
@@ -51,7 +57,7 @@ func (h *host) readSettings() map[string]string {
 		for _, name := range t.settings {
 			if text, err := os.ReadFile(h.locate(name)); err == nil {
 				settings[name] = h.withoutCredentials(string(text))
-				if h.locate(name) == filepath.Join(h.home, name) && !h.credential.Match(text) && !regexp.MustCompile(privatePattern).Match(text) {
+				if h.locate(name) == filepath.Join(h.home, name) && !h.showsCredential(string(text)) && !regexp.MustCompile(privatePattern).Match(text) {
 					h.harmless = append(h.harmless, name)
 				}
 			}

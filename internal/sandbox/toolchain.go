@@ -10,8 +10,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"swarm/internal/policy"
+	"swarm/internal/redact"
 )
 
 // systemPaths are the parts of the operating system that a command may read.
@@ -46,23 +48,24 @@ type host struct {
 	tools       []tool
 	moved       map[string]string // of all the tools
 
-	shares        []Share  // read-only, for every command
-	secrets       []string // the secret-like files in them
-	inHome        []Share  // those that tools look for in the home folder
-	environments  []Share  // Python's, in the checkout
+	shares        []Share           // read-only, for every command
+	secrets       map[string]string // the secret-like files in them
+	inHome        []Share           // those that tools look for in the home folder
+	environments  []Share           // Python's, in the checkout
 	settings      map[string]string
 	harmless      []string // the settings in the home that hold no credential
 	toolVariables map[string]bool
 	versionFiles  []string // above the checkout, the nearest first
 
 	credential *regexp.Regexp
+	redactor   func() *redact.Redactor
 }
 
 // surveyHost looks at the machine. With no boundary, all that matters is the environment.
 func surveyHost(project Project, off bool) *host {
 	h := &host{
 		home: userHome(), shell: "/bin/sh", env: readEnv(), tools: tools(), moved: map[string]string{},
-		credential: regexp.MustCompile(credentialPattern),
+		credential: regexp.MustCompile(credentialPattern), redactor: sync.OnceValue(func() *redact.Redactor { return redact.New(nil) }),
 	}
 	if bash, err := exec.LookPath("bash"); err == nil {
 		h.shell = bash
@@ -130,7 +133,7 @@ func (h *host) findShares(project Project) {
 	}
 	// What lies in the checkout is the worktree's to supply.
 	h.shares = slices.DeleteFunc(outermost(shares), func(s Share) bool { return project.Checkout != "" && policy.Within(s.Path, project.Checkout) })
-	h.secrets = secretsIn(h.shares)
+	h.secrets = h.secretsIn(h.shares)
 }
 
 // locate returns where the user has a path of the table, which a variable may have moved.

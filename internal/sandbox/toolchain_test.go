@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -137,4 +139,26 @@ func TestBoundaryPicksTheUsersVersions(t *testing.T) {
 	f.write(f.home+"/.python-version", "3.7")
 	f.box = f.box.For(Project{Checkout: f.repo})
 	f.ok(f.thread, "cat ../.python-version", "3.7")
+}
+
+func TestBoundaryHidesCredentialsInSettings(t *testing.T) {
+	f := newFixture(t, false, map[string]string{"README": ""})
+	files := map[string]string{
+		"sdk/etc/npmrc":                  "_authToken=" + token,
+		"sdk/conf/settings.xml":          "<settings><servers><password>" + token + "</password></servers></settings>",
+		"sdk/conda-meta/state":           `{"env_vars": {"API_TOKEN": "` + token + `"}}`,
+		"sdk/include/.env":               token,
+		"sdk/lib/python_utils/in/id_rsa": token,
+		"home/.m2/settings.xml":          "<gpg.passphrase>\n" + token + "\n</gpg.passphrase>\n<sonar.login>" + token + "</sonar.login>",
+		"home/.gradle/gradle.properties": "githubPat=" + token + "\nGH=ghp_0123456789abcdefghij" + token,
+		"home/.config/mise/config.toml":  `env.DB = "` + token + `"`,
+	}
+	for name, text := range files {
+		f.write(f.base+"/"+name, text+"\n")
+	}
+	f.write(f.base+"/sdk/bin/kit", "#!/bin/sh\necho ran\n")
+	t.Setenv("PATH", f.base+"/sdk/bin:"+os.Getenv("PATH"))
+	f.box = f.box.For(Project{})
+	f.ok(f.thread, "kit", "ran")
+	f.hides(f.thread, "cat ~/.m2/* ~/.gradle/*.properties ~/.config/mise/*; cd "+f.base+"; cat "+strings.Join(slices.Collect(maps.Keys(files)), " "))
 }

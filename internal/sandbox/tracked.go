@@ -13,18 +13,25 @@ import (
 	"swarm/internal/policy"
 )
 
-// hideFromGit keeps git quiet about the hidden files that are tracked. It would
-// report each as changed, and git diff would print the secret as the lines removed.
-func (v *view) hideFromGit(git Git) error {
-	var names []string
-	var attributes strings.Builder
+// hiddenNames returns the secret-like files of the command's tree, as git names them.
+func (v *view) hiddenNames() (names []string) {
 	for _, path := range v.hidden {
 		if policy.Within(path, v.command.Dir) {
 			name, _ := filepath.Rel(v.command.Dir, path)
 			names = append(names, name)
-			pattern := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace("/" + name)
-			attributes.WriteString(strconv.Quote(pattern) + " -diff\n")
 		}
+	}
+	return names
+}
+
+// hideFromGit keeps git quiet about the hidden files that are tracked. It would
+// report each as changed, and git diff would print the secret as the lines removed.
+func (v *view) hideFromGit(git Git) error {
+	names := v.hiddenNames()
+	var attributes strings.Builder
+	for _, name := range names {
+		pattern := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace("/" + name)
+		attributes.WriteString(strconv.Quote(pattern) + " -diff\n")
 	}
 	if len(names) == 0 {
 		return nil

@@ -179,7 +179,7 @@ func (v *view) addShares() error {
 		if slices.ContainsFunc(trees, func(e entry) bool { return e.source == e.target && policy.Within(share.Path, e.source) }) {
 			continue
 		}
-		if err := v.addShared(share, v.host.secrets); err != nil {
+		if err := v.addShared(share); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 // What tools print when they meet the boundary. It only chooses advice, and changes nothing that swarm does.
 const (
 	offlinePattern = `(?i)could not resolve host|name resolution|name or service not known|network is unreachable|no such host|unknownhost|` +
-		`EAI_AGAIN|ENOTFOUND|ENOTCACHED|GOPROXY=off|offline mode|_OFFLINE_|--offline|network (access|connectivity) (is |was )?disabled|` +
+		`EAI_AGAIN|\bENOTFOUND|ENOTCACHED|GOPROXY=off|offline mode|_OFFLINE_|--offline|network (access|connectivity) (is |was )?disabled|` +
 		`blocked because of your configuration|lookup \S+ on \S+:53|failed to establish a new connection`
 	refusedPattern = `(?i)connection refused|ECONNREFUSED|couldn't connect to server`
 	deniedPattern  = `(?i)permission denied|operation not permitted|EACCES|EPERM|read-only file system|EROFS`

@@ -49,8 +49,9 @@ func detectVerify(repo fs.FS) string {
 
 // python returns the command that starts the project's own interpreter.
 func python(repo fs.FS) string {
+	made, err := fs.ReadFile(repo, ".venv/pyvenv.cfg")
 	switch {
-	case exists(repo, "uv.lock"):
+	case exists(repo, "uv.lock") && (err != nil || strings.Contains(string(made), "\nuv = ")): // the user may work with pip all the same
 		return "uv run python"
 	case exists(repo, ".venv/pyvenv.cfg"):
 		return ".venv/bin/python"

@@ -27,6 +27,8 @@ func TestDetectVerify(t *testing.T) {
 		{"python3 -m unittest discover -s tests", []string{"tests/test_a.py", "import unittest"}},
 		{"uv run python -m pytest", []string{"conftest.py", "", "uv.lock", ""}},
 		{".venv/bin/python -m pytest", []string{"conftest.py", "", ".venv/pyvenv.cfg", ""}},
+		{".venv/bin/python -m pytest", []string{"conftest.py", "", "uv.lock", "", ".venv/pyvenv.cfg", "home = /usr/bin\n"}},
+		{"uv run python -m pytest", []string{"conftest.py", "", "uv.lock", "", ".venv/pyvenv.cfg", "home = /usr/bin\nuv = 0.9.5\n"}},
 		{"gradle --offline test", []string{"build.gradle.kts", ""}},
 		{"make test", []string{"Makefile", "all:\r\ntest:\r\n\ttrue\r\n"}},
 		{"", []string{"Makefile", "test := 1\n"}},

@@ -174,7 +174,7 @@ func (r *running) verifyCommit(ctx context.Context) (string, error) {
 		return "", &policy.BlockedError{Grant: policy.Grant(b.Grant), Reason: b.Reason, Command: b.Command}
 	}
 	r.host.Events.Emit(&event.CommandFinished{Command: r.Task.Verify, ExitCode: 1, Output: text.Tail(out.Output, errorLimit)})
-	why := "it passes in the worktree, but not on the commit, which lacks ignored files such as " + text.List(r.saved.Ignored, 5)
+	why := "it passes in the worktree, but not on the commit, which lacks ignored files or empty folders, such as " + text.List(r.saved.Ignored, 5)
 	return out.Output + "\n\n" + why, fmt.Errorf("verify (%s) failed: %w", r.Task.Verify, &exitError{1, why})
 }
 

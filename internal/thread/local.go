@@ -152,16 +152,14 @@ func (r *running) inWorktree(ctx context.Context, checkpoint string, do work) (o
 	if r.Check {
 		r.place.Cache = sandbox.VerdictCache
 	}
-	// A thread's commands share a /tmp. One command alone needs none that lasts.
-	if r.Task.Command == "" || r.Task.Verify != "" || r.Check {
-		if err := os.MkdirAll(r.ScratchDir, 0o700); err != nil {
-			return Outcome{}, err
-		}
-		if r.place.Scratch, err = os.MkdirTemp(r.ScratchDir, r.ID); err != nil {
-			return Outcome{}, err
-		}
-		defer func() { err = errors.Join(err, filetree.RemoveAll(r.place.Scratch)) }()
+	if err := os.MkdirAll(r.ScratchDir, 0o700); err != nil {
+		return Outcome{}, err
 	}
+	if r.place.Scratch, err = os.MkdirTemp(r.ScratchDir, r.ID); err != nil {
+		return Outcome{}, err
+	}
+	defer func() { err = errors.Join(err, filetree.RemoveAll(r.place.Scratch)) }()
+	r.place.Alone = r.Task.Command != "" && r.Task.Verify == "" && !r.Check
 
 	out, err = r.withRoom(ctx, func(ctx context.Context) (Outcome, error) { return r.timed(ctx, do) })
 	if r.Check && out.Status == event.ThreadDone && err == nil {
@@ -202,7 +200,7 @@ func (r *running) withCommit(out Outcome) Outcome {
 	out.Commit = r.saved.Commit
 	if lost := r.saved.Lost; len(lost) > 0 && out.Status == event.ThreadDone {
 		out.Status = event.ThreadFailed
-		out.Error = fmt.Sprintf("a commit cannot hold %s: they are inside a submodule, or git forbids their names. "+
+		out.Error = fmt.Sprintf("a commit cannot hold %s: they are inside a submodule, git forbids their names, or they are copies of your ignored files. "+
 			"Their copies are in %s. To change a submodule, run swarm in it", text.List(lost, 10), r.keptDir())
 	} else if dropped := r.saved.Dropped; len(dropped) > 0 {
 		r.host.Events.Emit(&event.Notice{Text: fmt.Sprintf(

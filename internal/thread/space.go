@@ -3,8 +3,11 @@ package thread
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync"
 	"time"
+
+	"swarm/internal/sandbox"
 
 	"golang.org/x/sys/unix"
 )
@@ -78,6 +81,9 @@ func (w *roomWatch) lookLater(dirs []string) {
 // withRoom runs do, and fails if the disk of the worktrees or of the scratch folders is full before, meanwhile or afterwards.
 func (l *Local) withRoom(ctx context.Context, do work) (Outcome, error) {
 	dirs := []string{l.PoolDir, l.ScratchDir}
+	if level, _ := l.Sandbox.Level(ctx); level != sandbox.Namespaces { // a command's temporary files are there
+		dirs = append(dirs, os.TempDir())
+	}
 	full := checkRoom(dirs...)
 	if full != nil {
 		return outcomeOf("", full), full

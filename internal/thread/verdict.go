@@ -70,7 +70,7 @@ func (r *running) reinstall(ctx context.Context) (deps.Reinstall, error) {
 	if r.pools.installed == nil || !r.pools.installed.CanGoStale() {
 		return deps.Reinstall{}, nil
 	}
-	tracked, err := r.Repo.Objects.Files(ctx, r.Base, deps.Globs())
+	tracked, err := r.Repo.Objects.Files(ctx, r.Base, r.pools.installed.Globs())
 	if err != nil {
 		return deps.Reinstall{}, err
 	}

@@ -45,10 +45,11 @@ type Dirs struct {
 // Captured is a worktree's files as a git tree.
 type Captured struct {
 	Tree string
-	// Lost are the files that the thread wrote and a commit cannot hold: those inside a submodule, and forbidden names.
+	// Lost are the files that the thread wrote and a commit cannot hold: those inside a submodule, forbidden names,
+	// and edited copies of the user's ignored files.
 	Lost []string
 	// Dropped is what else is left out, and is no file of the project: pipes, and a nested repository's "name/.git/".
 	Dropped []string
-	// Ignored are a few of the ignored files that the thread has written.
+	// Ignored are a few of the ignored files that the thread has written or untracked, and of its empty folders.
 	Ignored []string
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"swarm/internal/disk"
+	"swarm/internal/filetree"
 	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
@@ -66,6 +67,24 @@ type capture struct {
 
 func (c *capture) addNew(name string) { c.files[name] = object.Entry{} }
 
+// noteIgnored names something that the commit lacks, and reports whether there is room for more.
+func (c *capture) noteIgnored(name string) bool {
+	if len(c.Ignored) < fewIgnored {
+		c.Ignored = append(c.Ignored, name)
+	}
+	return len(c.Ignored) < fewIgnored
+}
+
+func (c *capture) noteEmptyFolders() {
+	kept := pathset.WithParents(slices.Collect(maps.Keys(c.files)))
+	for _, name := range c.found.added {
+		if info, err := os.Lstat(c.path(name)); err == nil && info.IsDir() && !kept[name] && c.edits[name].Absent() && path.Base(name) != ".git" &&
+			!filetree.IsCache(c.path(name)) && !slices.ContainsFunc(c.Ignored, func(file string) bool { return strings.HasPrefix(file, name+"/") }) {
+			c.noteIgnored(name + "/")
+		}
+	}
+}
+
 // storeFindings makes the changes that a scan found in a tree.
 func (t *workdir) storeFindings(ctx context.Context, base string, found *findings, trackedOnly bool) (Captured, error) {
 	c := &capture{workdir: t, base: base, found: *found, trackedOnly: trackedOnly, files: map[string]object.Entry{}, edits: map[string]object.Entry{}}
@@ -92,13 +111,15 @@ func (t *workdir) storeFindings(ctx context.Context, base string, found *finding
 	if err := c.addMoved(ctx); err != nil {
 		return Captured{}, err
 	}
-	if c.Lost, err = c.submoduleEdits(ctx); err != nil {
+	c.Lost = slices.DeleteFunc(c.Lost, func(name string) bool { _, added := c.files[name]; return added }) // with git add -f
+	inOld, oldErr := c.submoduleEdits(ctx)
+	inNew, newErr := c.newSubmoduleEdits(ctx, staged)
+	if err := errors.Join(oldErr, newErr); err != nil {
 		return Captured{}, err
 	}
-	c.walkLeftOut(func(name string) bool {
-		c.Ignored = append(c.Ignored, name)
-		return len(c.Ignored) < fewIgnored
-	})
+	c.Lost = slices.Concat(c.Lost, inOld, inNew)
+	c.walkLeftOut(c.noteIgnored)
+	c.noteEmptyFolders()
 	if err := c.storeFiles(ctx); err != nil {
 		return Captured{}, err
 	}
@@ -114,6 +135,7 @@ func (t *workdir) storeFindings(ctx context.Context, base string, found *finding
 
 // addAltered deals with what was there before the thread, and has changed or gone.
 func (c *capture) addAltered(ctx context.Context) error {
+	var copied []string // from the user's ignored files
 	for _, name := range c.found.altered {
 		was, err := c.objects.Lookup(ctx, c.base, name)
 		if err != nil {
@@ -121,8 +143,8 @@ func (c *capture) addAltered(ctx context.Context) error {
 		}
 		_, missing := c.found.missing[name]
 		if was.Leaf().Absent() {
-			if !missing && name != ".git" && len(c.Ignored) < fewIgnored {
-				c.Ignored = append(c.Ignored, name)
+			if !missing && name != ".git" {
+				copied = append(copied, name)
 			}
 			continue
 		}
@@ -140,7 +162,24 @@ func (c *capture) addAltered(ctx context.Context) error {
 			unblockForGit(c.path(name))
 		}
 	}
-	return nil
+	return c.noteCopied(ctx, copied)
+}
+
+// noteCopied deals with the copies of ignored files that the thread has edited. They may be private, so they are
+// never committed. If it has taken their rule away, it meant them to be, and they count as lost.
+func (c *capture) noteCopied(ctx context.Context, names []string) (err error) {
+	ignored := pathset.Of(names)
+	if slices.ContainsFunc(c.found.altered, func(name string) bool { return path.Base(name) == ".gitignore" }) {
+		ignored, err = c.ignoredOf(ctx, names)
+	}
+	for _, name := range names {
+		if ignored[name] {
+			c.noteIgnored(name)
+		} else {
+			c.Lost = append(c.Lost, name)
+		}
+	}
+	return err
 }
 
 // addUntracked adds what git has listed as new. Git lists a nested repository as "name/",
@@ -158,6 +197,17 @@ func (c *capture) addUntracked(ctx context.Context, fresh []string) error {
 		}
 		if len(nested) == 0 {
 			return nil
+		}
+		for _, dir := range nested {
+			tracked, err := c.trackedIn(ctx, dir) // some may match an ignore rule
+			if err != nil {
+				return err
+			}
+			for name := range tracked {
+				if info, err := c.lstat(name); err == nil && disk.Storable(info.Mode()) {
+					c.addNew(name)
+				}
+			}
 		}
 		git, err := c.placeholders(ctx, entered)
 		if err != nil {

@@ -1,6 +1,7 @@
 package pool_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -51,7 +52,7 @@ func TestCommitsAgreeWithGitAdd(t *testing.T) {
 
 func TestWhatACommitHolds(t *testing.T) {
 	onBoth(t, func(t *testing.T, on backend) {
-		f := on.setUp(Files{"app/code": "1", "app/lib/util": "2", "app/golden.out": "3", "dist/a.js": "4", "plain": "5"})
+		f := on.setUp(Files{"app/code": "1", "app/lib/util": "2", "app/golden.out": "3", "dist/a.js": "4\n", "plain": "5"})
 		base := f.Commit(Files{".gitignore": "lib/\ndist/\nbuild/\n*.bak\n", "app/.gitignore": "*.out\n"})
 		const renamed = "D app/.gitignore D app/code D app/golden.out D app/lib/util A core/.gitignore A core/code A core/golden.out A core/lib/util"
 		for script, want := range map[string]string{
@@ -60,6 +61,8 @@ func TestWhatACommitHolds(t *testing.T) {
 			"cp -r app core; rm -r app":                                     renamed,
 			"mv app/lib .; echo x >> lib/util":                              "D app/lib/util A lib/util",
 			"mv dist/a.js dist/b.js":                                        "D dist/a.js A dist/b.js",
+			"mv dist/a.js dist/b.js; echo more >> dist/b.js":                "D dist/a.js A dist/b.js",
+			"rm dist/a.js; echo other > dist/b.js":                          "D dist/a.js",
 			"mv plain plain.bak":                                            "D plain",
 			"mkdir build; mv plain build":                                   "D plain",
 			"rm -r app/lib; mkdir -p build/x/lib; echo x >build/x/lib/util": "D app/lib/util",
@@ -72,6 +75,7 @@ func TestWhatACommitHolds(t *testing.T) {
 			"echo x > new; echo damaged > $(git rev-parse --git-dir)/next; mv $(git rev-parse --git-dir)/next $(git rev-parse --git-dir)/index": "A new",
 
 			"git init -q s; git init -q s/in; echo x | tee s/a s/in/b s/c.bak s/own; echo own > s/.gitignore": "A s/.gitignore A s/a A s/in/b",
+			"git init -q s; cd s; echo x > a.bak; git add -f a.bak":                                           "A s/a.bak",
 			"git clone -q . s; rm -r s/app s/dist; git add s":                                                 "A s/.gitignore A s/plain",
 			"git clone -q . s; git submodule -q add ./s s":                                                    "A .gitmodules A s submodule",
 		} {
@@ -120,5 +124,21 @@ func TestWhatIsLeftOutIsNamedAndKept(t *testing.T) {
 		dir.Write(Files{".GIT/notes": "mine", "src/a": "a", "src/a.o": "built"})
 		Equal(t, "ignored", Must(w.Finish(f.Ctx, "thread")).Ignored, []string{"src/a.o"})
 		Equal(t, "kept", kept.Read(), Files{".GIT/notes": "mine"})
+	})
+}
+
+func TestWhatOnlyGitOrASubmoduleKnows(t *testing.T) {
+	onBoth(t, func(t *testing.T, on backend) {
+		f := on.open(gittest.New(t, Files{".gitignore": "local\n", "text": "a\r\n"}), pool.Options{Setup: func(_ context.Context, dirs pool.Dirs) error {
+			on.in(dirs).Sh("echo copied > local")
+			return nil
+		}})
+		done := f.Thread(f.Head(), "echo '* text=auto' > .gitattributes; git add --renormalize .; : > .gitignore; echo edited > local")
+		Equal(t, "files", f.Contents(done.Commit), Files{".gitattributes": "* text=auto\n", ".gitignore": "", "text": "a\n"})
+		Equal(t, "no longer ignored", done.Lost, []string{"local"})
+		done = f.Thread(f.Head(), "git -c protocol.file.allow=always submodule -q add $PWD s; echo x | tee -a s/text s/new s/local")
+		Equal(t, "lost", done.Lost, []string{"s/new", "s/text"})
+		done = f.Thread(f.Head(), "mkdir logs; echo text >> .gitignore; git rm -q --cached text")
+		Equal(t, "left out", done.Ignored, []string{"logs/", "text"})
 	})
 }

@@ -3,6 +3,8 @@ package pool
 import (
 	"context"
 	"io/fs"
+	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -11,13 +13,14 @@ import (
 	"swarm/internal/disk"
 	"swarm/internal/filetree"
 	"swarm/internal/overlay"
+	"swarm/internal/pathset"
 )
 
 // addMoved adds the tracked files that were moved, without git, to where they are ignored. They stay
 // tracked, as after git mv: otherwise renaming a folder would delete them. A file is one of those if:
 //
 //   - it has kept its name, and the first folder in which its old and new paths differ is not ignored; or
-//   - it is untouched, and its old name was ignored too.
+//   - it is untouched or has kept half of its lines, and its old name was ignored too.
 //
 // So an ordinary file that is moved into an ignored folder, or to an ignored name, is none.
 func (c *capture) addMoved(ctx context.Context) error {
@@ -34,8 +37,9 @@ func (c *capture) addMoved(ctx context.Context) error {
 		return nil
 	}
 	ifIgnored, unlessIgnored := map[string][]string{}, map[string]string{} // the paths that decide, by the new file
-	var deciding []string
+	var deciding, leftOut []string
 	c.walkLeftOut(func(name string) bool {
+		leftOut = append(leftOut, name)
 		now, _ := stampOf(c.path(name)) // what cannot be read has no origin
 		for _, from := range byStamp[c.identity(now)] {
 			if original := c.found.originals[from]; original == "" || overlay.IsCopy(c.path(name), original) {
@@ -58,7 +62,67 @@ func (c *capture) addMoved(ctx context.Context) error {
 			c.addNew(name)
 		}
 	}
-	return err
+	if err != nil || len(leftOut) == 0 {
+		return err
+	}
+	return c.addMovedAndEdited(ctx, slices.Concat(slices.Collect(maps.Values(byName))...), leftOut)
+}
+
+// mostCompared bounds the pairs of files that are compared by their lines. An install makes thousands of ignored files.
+const mostCompared = 100_000
+
+// addMovedAndEdited adds, for each tracked file under an ignore rule that has gone, the new file that is most like it.
+// As for git, half of their lines in common make two files one.
+func (c *capture) addMovedAndEdited(ctx context.Context, gone, leftOut []string) error {
+	ignored, err := c.ignoredOf(ctx, gone)
+	if err != nil || len(ignored) == 0 {
+		return err
+	}
+	root, err := os.OpenRoot(c.root())
+	if err != nil {
+		return err
+	}
+	defer root.Close() //nolint:errcheck // only read
+	compared := 0
+	for _, from := range slices.Sorted(maps.Keys(ignored)) {
+		e, err := c.objects.Lookup(ctx, c.base, from)
+		if err != nil {
+			return err
+		}
+		blob, err := c.objects.Read(ctx, e.ID)
+		if err != nil {
+			return err
+		}
+		was, best, most := linesOf(blob.Data), "", 0.5
+		for _, name := range leftOut {
+			if path.Ext(name) != path.Ext(from) && path.Base(name) != path.Base(from) || compared == mostCompared {
+				continue
+			}
+			compared++
+			content, _ := filetree.Read(root, name, 4*int64(len(blob.Data))) // a far larger file is another
+			if share := shareInCommon(was, linesOf(content)); share >= most {
+				best, most = name, share
+			}
+		}
+		if best != "" {
+			c.addNew(best)
+		}
+	}
+	return nil
+}
+
+func linesOf(content []byte) pathset.Set {
+	return pathset.Of(slices.Collect(strings.Lines(string(content))))
+}
+
+func shareInCommon(a, b pathset.Set) float64 {
+	common := 0
+	for line := range a {
+		if b[line] {
+			common++
+		}
+	}
+	return float64(common) / float64(max(len(a), len(b), 1))
 }
 
 // identity is what a rename keeps of a stamp. An overlay copies a file to move it, so there the content has to tell.

@@ -44,8 +44,8 @@ func (t *workdir) staged(ctx context.Context, base string) ([]object.Change, err
 	if ours, _ := root.ReadFile(indexFile); bytes.Equal(ours, theirs) {
 		return nil, nil
 	}
-	git, err := t.scratchGit()
-	if err := errors.Join(err, root.WriteFile(scratchFile, theirs, 0o600)); err != nil {
+	git, err := t.gitOnCopy(theirs)
+	if err != nil {
 		return nil, err
 	}
 	fields, err := git.With("diff-index", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=dirty", base).List(ctx)
@@ -60,6 +60,72 @@ func (t *workdir) staged(ctx context.Context, base string) ([]object.Change, err
 		}
 	}
 	return changes, err
+}
+
+// gitOnCopy returns a git command for a copy of an index that a thread has written.
+func (t *workdir) gitOnCopy(index []byte) (gitcmd.Command, error) {
+	git, err := t.scratchGit()
+	return git, errors.Join(err, os.WriteFile(t.file(scratchFile), index, 0o600))
+}
+
+// trackedIn returns the blobs that the index of a nested repository or a new submodule has, by their paths in the worktree.
+func (t *workdir) trackedIn(ctx context.Context, dir string) (map[string]string, error) {
+	root, err := os.OpenRoot(t.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close() //nolint:errcheck // only read
+	blobs := map[string]string{}
+	for _, gitDir := range []string{treeFolder + "/" + dir + "/.git", gitFolder + "/" + sandboxedFolder + "/modules/" + dir, gitFolder + "/modules/" + dir} {
+		index, err := filetree.Read(root, gitDir+"/index", maxIndex)
+		if err != nil {
+			continue
+		}
+		git, err := t.gitOnCopy(index)
+		if err != nil {
+			return nil, err
+		}
+		lines, _ := git.With("ls-files", "--stage", "-z").List(ctx) // a damaged one has none
+		for _, line := range lines {
+			info, name, _ := strings.Cut(line, "\t")
+			if filepath.IsLocal(name) && !disk.Blocked(t.root(), dir+"/"+name) {
+				blobs[dir+"/"+name] = strings.Fields(info)[1]
+			}
+		}
+		break
+	}
+	return blobs, ctx.Err()
+}
+
+// newSubmoduleEdits returns the files in a submodule that the thread has added which differ from what was checked out there.
+func (c *capture) newSubmoduleEdits(ctx context.Context, staged []object.Change) (edited []string, err error) {
+	for _, change := range staged {
+		if !change.From.Absent() || c.edits[change.Path].Mode != object.ModeSubmodule {
+			continue
+		}
+		blobs, err := c.trackedIn(ctx, change.Path)
+		if err != nil {
+			return nil, err
+		}
+		git, err := c.placeholders(ctx, []string{inside(change.Path)})
+		if err != nil {
+			return nil, err
+		}
+		names, err := c.notIgnored(ctx, git, []string{change.Path})
+		if err != nil {
+			return nil, err
+		}
+		var files []object.Change
+		for _, name := range names {
+			files = append(files, object.Change{Path: name})
+		}
+		for name, state := range c.states(files) {
+			if state.content != "" && state.content != blobs[name] {
+				edited = append(edited, name)
+			}
+		}
+	}
+	return edited, nil
 }
 
 func entryOf(mode, id string) object.Entry {
@@ -86,12 +152,15 @@ func (c *capture) addStaged(ctx context.Context, staged []object.Change) error {
 			untracked = append(untracked, change.Path)
 		case change.From.Absent() && !c.trackedOnly:
 			c.files[change.Path] = object.Entry{}
+		case change.From.IsBlob() && change.From.ID != change.To.ID && !slices.Contains(c.found.altered, change.Path): // git add --renormalize
+			c.files[change.Path] = object.Entry{}
 		}
 	}
 	ignored, err := c.ignoredOf(ctx, untracked)
 	for name := range ignored {
 		c.edits[name] = object.Entry{}
 		delete(c.files, name)
+		c.noteIgnored(name)
 	}
 	return err
 }

@@ -66,7 +66,7 @@ func (g *gate) tryAlike(parts []*Part, f *failure) bool {
 // tryAlikeSuspects is for parts that fail without the suspects too. A stack trace passes through innocent files,
 // so if only some of the suspects are like most of the other parts, it tries those parts together.
 func (g *gate) tryAlikeSuspects(parts, suspects []*Part) {
-	if len(suspects) < 2 {
+	if len(suspects) < 2 || len(largest(g.changing(parts))) == len(parts) { // then all are one change
 		return
 	}
 	group := largest(g.alike(parts, nil))
