@@ -104,7 +104,7 @@ func merge(l *lab) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	commits, err := r.git(r.dir, []string{"rev-list", "--no-merges", "start.."})
+	commits, err := r.git(r.dir, []string{"rev-list", "--no-merges", "--branches=swarm/*", "^start"}) // the threads' own, on the result branch
 	if err := errors.Join(err, agree(fmt.Sprint(len(strings.Fields(commits))), "100"), r.rewind()); err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func manyRepos(l *lab) (figures []figure, err error) {
 	for _, c := range []struct {
 		n     int
 		delay time.Duration
-	}{{10, 0}, {10, roundTrip}, {100, roundTrip}} {
+	}{{10, 0}, {10, roundTrip / 10}, {10, roundTrip}, {100, roundTrip}} {
 		swarm, loop, peak, err := editRepos(l, one, c.n, c.delay)
 		if err != nil {
 			return nil, err
@@ -37,7 +37,7 @@ func manyRepos(l *lab) (figures []figure, err error) {
 		figures = append(figures, within(fmt.Sprintf("%d repositories, %s from their forge", c.n, span(c.delay)), swarm, loop, span, 1))
 		times, memory = append(times, swarm), peak
 	}
-	figures = append(figures, within("100 repositories, against 10", times[2], times[1], span, 11))
+	figures = append(figures, within("100 repositories, against 10", times[3], times[2], span, 11))
 	if memory > 0 {
 		figures = append(figures, figure{"The same, peak memory of all processes", size(memory), "", "", "under 300 MB", memory < 300*megabyte})
 	}
@@ -61,7 +61,11 @@ func editRepos(l *lab, from repo, n int, delay time.Duration) (swarm, loop time.
 	quiesce()
 	cmd := l.swarm(dir, l.freshHome(), "run", l.plan("threads"), "--repos", "list", "--pr", "--forge", "gitlab", "--context", "-")
 	cmd.Env, cmd.Stdin = append(cmd.Env, "GITLAB_TOKEN=dummy"), strings.NewReader(repoEdit)
-	ours, err := timed(cmd, func(pid int) { memory = max(memory, familyMemory(pid)) })
+	var watchers []func(int)
+	if n >= 100 { // watching takes a sixth of the machine, which only this row can spare
+		watchers = append(watchers, func(pid int) { memory = max(memory, familyMemory(pid)) })
+	}
+	ours, err := timed(cmd, watchers...)
 	if err != nil {
 		return 0, 0, 0, err
 	}

@@ -87,7 +87,7 @@ func (l *Log) Append(e event.Event) {
 func (l *Log) write(line []byte) {
 	if !l.reserved {
 		l.reserved = true
-		if err := os.WriteFile(l.reservePath(), make([]byte, reserveSize), 0o600); err != nil {
+		if err := reserve(l.reservePath()); err != nil {
 			l.fail(errors.Join(err, os.RemoveAll(l.reservePath())))
 		}
 	}
@@ -101,6 +101,18 @@ func (l *Log) write(line []byte) {
 	if l.dead = err != nil; !l.dead {
 		l.written += int64(len(line))
 	}
+}
+
+// reserve makes a file that takes up reserveSize.
+func reserve(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if allocate(file) != nil {
+		_, err = file.Write(make([]byte, reserveSize))
+	}
+	return errors.Join(err, file.Close())
 }
 
 func (l *Log) reservePath() string { return filepath.Join(l.Dir, "reserve") }
