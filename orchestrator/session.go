@@ -94,6 +94,9 @@ func (s *Session) ID() string { return s.log.ID }
 // Stored is where the run's log is.
 func (s *Session) Stored() runlog.Run { return s.log.Run }
 
+// View shows f the run's state, which f must not keep or change.
+func (s *Session) View(f func(*state.Run)) { s.recorder.View(f) }
+
 // Meta describes the attempt.
 func (s *Session) Meta() event.Meta { return *s.meta }
 

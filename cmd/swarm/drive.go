@@ -88,7 +88,7 @@ func (a *app) attempt(ctx context.Context, open opener) (ended, error) {
 	if view.Asker() != nil && !a.yes {
 		s.AskBeforeAgents(view.Propose)
 	}
-	defer ui.KeepSummary(s.Stored())()
+	keepLastSummary := ui.KeepSummary(s.Stored(), s.View)
 	result := s.Drive(ctx, view.Handle, view.Asker())
 	code := result.Status.ExitCode()
 	if err := view.Close(); err != nil {
@@ -99,6 +99,7 @@ func (a *app) attempt(ctx context.Context, open opener) (ended, error) {
 	if err := s.Close(); err != nil {
 		a.say("tidying up: " + err.Error())
 	}
+	keepLastSummary()
 	if result.Sample != nil && !a.json && !a.quiet {
 		a.showSample(ctx, s.ID())
 	}

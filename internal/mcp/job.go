@@ -82,7 +82,7 @@ func (s *server) launch(open func(*orchestrator.Engine) (*orchestrator.Session, 
 	s.workers.Go(func() error {
 		defer close(j.done)
 		defer interrupt()
-		defer ui.KeepSummary(session.Stored())()
+		defer ui.KeepSummary(session.Stored(), session.View)()
 		j.result = session.Drive(ctx, j.watch, nil)
 		if err := session.Close(); err != nil {
 			engine.Say("tidying up: " + err.Error())

@@ -81,11 +81,7 @@ func (r Run) scan(repeats *repeats, more func(event.Event) bool) (whole int64, e
 		return 0, fmt.Errorf("reading run %s: %w", r.ID, err)
 	}
 	defer f.Close() //nolint:errcheck // only read
-	return r.decode(f, repeats, more)
-}
-
-func (r Run) decode(log io.Reader, repeats *repeats, more func(event.Event) bool) (whole int64, err error) {
-	in, decoder := bufio.NewReader(log), event.NewDecoder()
+	in, decoder := bufio.NewReader(f), event.NewDecoder()
 	for n := 1; ; n++ {
 		line, err := in.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {

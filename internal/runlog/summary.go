@@ -2,15 +2,12 @@ package runlog
 
 import (
 	"context"
-	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
 
 	"swarm/internal/disk"
 	"swarm/internal/filetree"
-	"swarm/protocol/event"
 )
 
 const (
@@ -55,55 +52,20 @@ func Summary[T any](r Run, sumUp func() T) T {
 	return value
 }
 
-// KeepSummary is for the process that has a run's log open. Once that is long, it gives each event to add,
-// and keeps what sumUp then returns for [Summary]. End ctx after closing the log, and it catches up and returns.
-func KeepSummary[T any](ctx context.Context, r Run, add func(event.Event), sumUp func(running bool) T) {
-	wait := func() {
+// KeepSummary is for the process that has a run's log open. While that is long, it keeps what
+// sumUp returns for [Summary]. End ctx after closing the log, and it does so once more and returns.
+func KeepSummary[T any](ctx context.Context, r Run, sumUp func(running bool) T) {
+	for tick := time.Tick(summaryAge); ; {
 		select {
+		case <-tick:
+			if r.logStamp().Size >= longLog {
+				keep(r, filetree.Stamp{}, sumUp(true))
+			}
 		case <-ctx.Done():
-		case <-time.After(summaryAge):
-		}
-	}
-	for r.logStamp().Size < longLog && ctx.Err() == nil {
-		wait()
-	}
-	if r.logStamp().Size < longLog {
-		return
-	}
-	file, err := os.Open(r.logPath())
-	if err != nil {
-		return
-	}
-	defer file.Close() //nolint:errcheck // only read
-	var final filetree.Stamp
-	_, err = r.decode(growing{file, func() bool {
-		switch {
-		case final.Exists():
-			return false
-		case ctx.Err() == nil:
-			keep(r, filetree.Stamp{}, sumUp(true))
-			wait()
-		default:
-			final = r.logStamp()
-			return final.Exists()
-		}
-		return true
-	}}, newRepeats(), func(e event.Event) bool { add(e); return true })
-	if err == nil {
-		keep(r, final, sumUp(false))
-	}
-}
-
-// growing reads a file that is being appended to. At its end it asks whether there may be more.
-type growing struct {
-	file io.Reader
-	more func() bool
-}
-
-func (g growing) Read(p []byte) (int, error) {
-	for {
-		if n, err := g.file.Read(p); n > 0 || !errors.Is(err, io.EOF) || !g.more() {
-			return n, err
+			if log := r.logStamp(); log.Size >= longLog {
+				keep(r, log, sumUp(false))
+			}
+			return
 		}
 	}
 }

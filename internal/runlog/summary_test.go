@@ -53,20 +53,19 @@ func TestARunningRunKeepsItsOwnSummary(t *testing.T) {
 			}
 		}
 		ctx, stop := context.WithCancel(t.Context())
-		events := 0
-		go KeepSummary(ctx, log.Run, func(event.Event) { events++ }, func(running bool) string { return fmt.Sprint(events, running) })
-		for i, text := range []string{strings.Repeat("x", longLog), "short"} {
-			log.Append(event.Event{Body: &event.Notice{Text: text}})
-			time.Sleep(2 * summaryAge)
+		began := time.Now()
+		go KeepSummary(ctx, log.Run, func(running bool) string { return fmt.Sprint(time.Since(began), running) })
+		log.Append(event.Event{Body: &event.Notice{Text: strings.Repeat("x", longLog)}})
+		for _, want := range []string{"1s true", "2s true"} {
+			time.Sleep(summaryAge)
 			synctest.Wait()
-			expect(fmt.Sprint(i+1, true))
+			expect(want)
 		}
-		log.Append(event.Event{Body: &event.Notice{Text: "last"}})
 		if err := log.Close(); err != nil {
 			t.Fatal(err)
 		}
 		stop()
 		synctest.Wait()
-		expect("3 false")
+		expect("2s false")
 	})
 }

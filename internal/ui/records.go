@@ -11,6 +11,7 @@ import (
 	"swarm/internal/redact"
 	"swarm/internal/runlog"
 	"swarm/internal/ui/display"
+	"swarm/orchestrator/state"
 	"swarm/protocol"
 	"swarm/protocol/event"
 )
@@ -40,28 +41,26 @@ func Summarize(run runlog.Run, now time.Time) Listed {
 }
 
 func summarize(run runlog.Run, now time.Time) Listed {
-	r, err := Read(run, forLists())
-	if err != nil {
-		return Listed{Run: run.ID, Status: Unreadable, Started: run.Started, Error: "to see why: swarm show " + run.ID}
+	active, r := run.Active(), state.New()
+	for e, err := range run.All() {
+		if err != nil {
+			return Listed{Run: run.ID, Status: Unreadable, Started: run.Started, Error: "to see why: swarm show " + run.ID}
+		}
+		if _, isStep := e.Body.(*event.AgentStep); !isStep { // they are most of a log, and only a resume needs them
+			r.Apply(e)
+		}
 	}
-	return listed(run, r, now)
+	return listed(run.ID, r, active, now)
 }
 
-func forLists() display.Options {
-	return display.Options{Redact: redact.New(os.Environ()).String, Limit: 300, Brief: true}
-}
-
-// KeepSummary spares Summarize the log of a run that this process works on. Call stop after closing that log.
-func KeepSummary(run runlog.Run) (stop func()) {
+// KeepSummary spares Summarize the log of a run that this process works on. view shows its state. Call stop after closing the log.
+func KeepSummary(run runlog.Run, view func(func(*state.Run))) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var keeping sync.WaitGroup
 	keeping.Go(func() {
-		r := display.New(forLists())
-		runlog.KeepSummary(ctx, run, func(e event.Event) { r.Add(e) }, func(running bool) Listed {
-			if !running {
-				r.Stop()
-			}
-			return listed(run, r, time.Now())
+		runlog.KeepSummary(ctx, run, func(running bool) (l Listed) {
+			view(func(r *state.Run) { l = listed(run.ID, r, running, time.Now()) })
+			return l
 		})
 	})
 	return func() {
@@ -70,18 +69,24 @@ func KeepSummary(run runlog.Run) (stop func()) {
 	}
 }
 
-func listed(run runlog.Run, r *display.Run, now time.Time) Listed {
-	whole := Describe(r, now)
-	listed := Listed{
-		Run: run.ID, Status: whole.Status, Mode: whole.Mode, Title: whole.Title, Started: whole.Started, DurationMS: whole.DurationMS,
-		Threads: len(whole.Threads), Landed: whole.Landed, Undone: whole.Undone, Usage: whole.Usage, Error: whole.Error,
+func listed(id string, r *state.Run, active bool, now time.Time) Listed {
+	hide := redact.New(os.Environ()).String
+	l := Listed{
+		Run: id, Status: display.Killed, Mode: r.Meta.Mode, Started: r.Times.Started, DurationMS: r.Times.Took.Milliseconds(),
+		Landed: len(r.Landed) > 0 && r.Undone == nil, Undone: r.Undone != nil, Usage: event.Total((&display.Run{Run: r}).Spent()),
 	}
-	for _, t := range whole.Threads {
-		if t.Merged {
-			listed.Merged++
+	l.Title = display.Title(r, hide)
+	if result := r.Result; result != nil {
+		l.Status, l.Landed, l.Error = result.Status, result.Landed, hide(result.Error)
+	} else if active {
+		l.Status, l.DurationMS = display.Running, (r.Times.Took + now.Sub(r.Times.Latest)).Milliseconds()
+	}
+	for _, t := range r.Current {
+		if l.Threads++; t.Merged {
+			l.Merged++
 		}
 	}
-	return listed
+	return l
 }
 
 // Record is `swarm show --json`: the fields of a result, also for a run that has none yet, and some more.

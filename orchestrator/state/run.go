@@ -20,6 +20,7 @@ package state
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"swarm/protocol/event"
 )
@@ -42,6 +43,7 @@ type Run struct {
 	Decisions
 	Pulls Pulls
 	Set   Set
+	Times Times
 	Usage event.Usage
 	// LargestReservation is in dollars.
 	LargestReservation float64
@@ -64,6 +66,21 @@ type Run struct {
 	shells      map[string]savedShell
 	loops       loops
 	results
+}
+
+// Times says when a run's first and latest events were, and how long its attempts had taken by then.
+type Times struct {
+	Started, Latest time.Time
+	Took            time.Duration
+}
+
+func (t *Times) add(e event.Event, inAttempt bool) {
+	if _, begins := e.Body.(*event.Meta); t.Started.IsZero() {
+		t.Started = e.Time
+	} else if inAttempt && !begins {
+		t.Took += e.Time.Sub(t.Latest)
+	}
+	t.Latest = e.Time
 }
 
 // Attempt is where the latest attempt stands.
@@ -109,6 +126,7 @@ func New(events ...event.Event) *Run {
 // Apply folds in the next event, and keeps it: the caller must not change it.
 func (r *Run) Apply(e event.Event) {
 	r.clock++
+	r.Times.add(e, r.Result == nil)
 	r.applyToDecisions(e)
 	switch b := e.Body.(type) {
 	case *event.Meta:

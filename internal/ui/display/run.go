@@ -251,20 +251,23 @@ func (r *Run) Took(now time.Time) (d time.Duration) {
 	return d
 }
 
+// Title is [Title] for a run whose text is redacted already.
+func (r *Run) Title() string { return Title(r.Run, func(s string) string { return s }) }
+
 // Title is the task, or the name of the plan: its path if it is in the repository, where many are called plan.go.
-func (r *Run) Title() string {
+func Title(r *state.Run, hide func(string) string) string {
 	switch {
 	case r.Meta.Task != "":
-		return text.Line(r.Meta.Task, 200)
+		return text.Line(hide(r.Meta.Task), 200)
 	case r.Meta.Plan == "" && r.Plan != nil:
-		return text.Line(r.Plan.Name, 200)
+		return text.Line(hide(r.Plan.Name), 200)
 	case r.Meta.Plan == "":
-		return "threads from " + text.Line(cmp.Or(r.Meta.Originator, "a client"), 60)
+		return "threads from " + text.Line(hide(cmp.Or(r.Meta.Originator, "a client")), 60)
 	}
 	if path, err := filepath.Rel(r.Meta.Folder, r.Meta.Plan); err == nil && filepath.IsLocal(path) {
-		return text.Line(path, 200)
+		return text.Line(hide(path), 200)
 	}
-	return text.Line(filepath.Base(r.Meta.Plan), 200)
+	return text.Line(hide(filepath.Base(r.Meta.Plan)), 200)
 }
 
 // WritesCells reports whether a model writes the plan, so that what the plan prints is for that model.
