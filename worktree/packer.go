@@ -35,16 +35,20 @@ const dirtyStarts = "refs/swarm/base/"
 // branches of a run that began from uncommitted files, unless head, which may be "", has those too.
 func (p Packer) Refs(ctx context.Context, head string) (refs []Ref, err error) {
 	all, err := p.list(ctx, "refs/heads", "refs/tags", "refs/remotes", "refs/notes", dirtyStarts)
-	var others []string
-	for _, ref := range all {
-		if !strings.HasPrefix(ref.Name, dirtyStarts) {
-			refs = append(refs, ref)
-		} else if head == "" || p.git("merge-base", "--is-ancestor", ref.Tip, head).Do(ctx) != nil {
-			others = append(others, "--contains="+ref.Tip)
-		}
-	}
-	if len(others) == 0 || err != nil {
+	if refs = slices.DeleteFunc(slices.Clone(all), func(ref Ref) bool { return strings.HasPrefix(ref.Name, dirtyStarts) }); len(refs) == len(all) || err != nil {
 		return refs, err
+	}
+	query := []string{dirtyStarts}
+	if head != "" {
+		query = append(query, "--no-merged="+head)
+	}
+	starts, err := p.list(ctx, query...)
+	if len(starts) == 0 {
+		return refs, err
+	}
+	var others []string
+	for _, ref := range starts {
+		others = append(others, "--contains="+ref.Tip)
 	}
 	private, err := p.list(ctx, append(others, gitcmd.Heads+"swarm")...)
 	return slices.DeleteFunc(refs, func(ref Ref) bool { return !ref.CheckedOut && slices.Contains(private, ref) }), err

@@ -164,11 +164,12 @@ func TestACheapReplyDoesNotOpenTheBudget(t *testing.T) {
 		cheap, later float64 // the first bill, and the estimate of the calls that follow
 		bills, want  int
 	}{
-		"like calls":           {"m", 0.0001, 1, 1, 50},
-		"far larger calls":     {"m", 0.0001, 5, 1, 2},
-		"a router":             {"openrouter/openrouter/auto", 0.0001, 1, 1, 9},
-		"a reply from a cache": {"m", 0, 1, 1, 10},
-		"a model that is free": {"m", 0, 1, 3, 50},
+		"like calls":               {"m", 0.0001, 1, 1, 50},
+		"far larger calls":         {"m", 0.0001, 5, 1, 2},
+		"calls that might not fit": {"m", 0.0001, 20, 1, 1},
+		"a router":                 {"openrouter/openrouter/auto", 0.0001, 1, 1, 9},
+		"a reply from a cache":     {"m", 0, 1, 1, 10},
+		"a model that is free":     {"m", 0, 1, 3, 50},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			b := New(Caps{USD: 10}, event.Usage{})

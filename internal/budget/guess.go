@@ -58,7 +58,10 @@ func (b bills) covered(worst Estimate) float64 {
 func (b bills) correct(worst Estimate, left float64) Estimate {
 	switch {
 	case b.reported: // twice the share, since one cost does not tell the price of input from that of output
-		worst.USD, worst.Unpriced = worst.USD-b.covered(worst)*max(1-2*b.share, 0), false
+		share := min(2*b.share, 1)
+		careful := worst.USD - b.covered(worst)*(1-share)
+		// A call that fits by the bills, but might not, goes alone and is not refused.
+		worst.USD, worst.Unpriced = max(worst.USD*share, min(careful, left)), false
 	case b.silent:
 		worst.USD = 0
 	case worst.Unpriced: // it is most likely free, so a large first call goes alone and is not refused

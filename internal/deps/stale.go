@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/pelletier/go-toml/v2"
 
 	"swarm/internal/disk"
@@ -51,7 +52,9 @@ func (s *Set) Reinstall(tree string, tracked []string) (r Reinstall, err error) 
 			installs = append(installs, installNode(root.FS(), path.Dir(dir)))
 		}
 	}
-	recompile := s.changed(root, manifests, sources)
+	recompile := slices.DeleteFunc(s.changed(root, manifests, sources), func(file string) bool {
+		return doublestar.MatchUnvalidated("**/{example,sample,test,doc,bench,benchmark,tool,script}{,s}/**", file)
+	})
 	if changed := append(s.changed(root, manifests, pythonManifests), recompile...); (len(python) > 0 || s.active != "") && len(changed) > 0 {
 		r.Changed = append(r.Changed, changed...)
 		if len(python) == 0 {

@@ -98,6 +98,8 @@ func (w *writes) claimFile(path string) {
 		return // someone else has edited it since, so undo must find a later edit
 	}
 	switch c := (claim{Path: path}); {
+	case !w.files[path] && w.movedTo(path, now): // the command may now replace it
+		w.add(c)
 	case now.Mode.IsDir() || w.covers(path, now):
 	case !watched && (!now.IsFile() || w.inCache(path)):
 		w.files[path] = true
@@ -114,7 +116,12 @@ func (w *writes) claimFile(path string) {
 
 // covers reports whether a change to a file is the command's.
 func (w *writes) covers(path string, now filetree.Stamp) bool {
-	return w.files[path] || now.IsFile() && (w.moved[now.Inode] && w.folders.Covers(path) || w.inodes[now.Inode] && now.Inode == w.before.Files[path].Inode)
+	return w.files[path] || w.movedTo(path, now) || now.IsFile() && w.inodes[now.Inode] && now.Inode == w.before.Files[path].Inode
+}
+
+// movedTo reports whether a file is where it is because the command has moved its folder.
+func (w *writes) movedTo(path string, now filetree.Stamp) bool {
+	return now.IsFile() && w.moved[now.Inode] && w.folders.Covers(path)
 }
 
 func (w *writes) copyOf(path string, now filetree.Stamp) *file {

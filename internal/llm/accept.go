@@ -99,8 +99,9 @@ func holdsCall(text string, tools []Tool) bool {
 		return false
 	}
 	// An alias that is a plain word, such as "search", counts only where nothing but a call would have it.
-	var names, words []string
+	var own, names, words []string
 	for _, t := range tools {
+		own = append(own, regexp.QuoteMeta(t.Name))
 		for _, name := range append([]string{t.Name}, t.Aliases...) {
 			if words = append(words, regexp.QuoteMeta(name)); name == t.Name || strings.Contains(name, "_") {
 				names = append(names, regexp.QuoteMeta(name))
@@ -109,17 +110,19 @@ func holdsCall(text string, tools []Tool) bool {
 	}
 	const markup = `</?(\w+:)?(tool_calls?|tool_use|function_calls?)>|<(\w+:)?(function|invoke)[= ]+(name=)?"?[\w.]+"?>|\[TOOL_(CALLS|REQUEST)\]|` +
 		`<[|｜](tool[_▁]call|python_tag|DSML)|\bto=functions\.|(?m:^Action: *[\w.]+\s+Action Input:)`
-	name := `(functions\.|default_api\.)?(` + strings.Join(names, "|") + `)`
+	name := `(functions\.|default_api\.)?(` + strings.Join(own, "|") + `)`
+	// An answer may well show such lines in a code block.
+	bare := `(?m:^\s*(<(` + strings.Join(names, "|") + `)[ >]|(` + strings.Join(names, "|") + `)\(\s*(\w+\s*=|[{"'])))`
 	word := `(functions\.|default_api\.)?(?i:` + strings.Join(words, "|") + `)`
 	nameField := `["'](name|tool|tool_name|function|action|recipient_name)["']\s*:\s*["']` + word + `["']`
 	const argumentsField = `["'](arguments|parameters|args|input|action_input|tool_input)["']\s*:`
 	named := `<(function|invoke)[= ]+(name=)?"?` + word + `\b|<tool_call>\s*` + word + `\b|(?m:^\s*<` + name + `[ >])|` +
-		nameField + `[^{}]*` + argumentsField + `|` + argumentsField + `\s*\{(?s:.*)\}\s*,\s*` + nameField + `|` +
-		`(?m:^\s*(\[|print\(|call:)?` + name + `(\(\s*(\w+\s*=|[{"'])|\s*\{\s*"))|(?m:^\*\*\* Begin Patch\s+\*\*\* (Add|Update|Delete) File:)`
+		nameField + `[^{}]*` + argumentsField + `\s*[{"']|` + argumentsField + `\s*\{(?s:.*)\}\s*,\s*` + nameField + `|` +
+		`(?m:^\s*(\[|print\(|call:)?` + name + `(\(\s*(\w+\s*=|\{)|\s*\{\s*"))|(?m:^\*\*\* Begin Patch\s+\*\*\* (Add|Update|Delete) File:)`
 	const anyCall = `^\s*\[?\s*\{\s*"name"\s*:\s*"[\w.]+"\s*,\s*"(arguments|parameters)"\s*:\s*\{`
 	fenced := regexp.MustCompile("(?s)```.*?```")
 	prose := regexp.MustCompile("`[^`\n]+`").ReplaceAllString(fenced.ReplaceAllString(text, ""), "")
-	return regexp.MustCompile(markup+"|"+anyCall).MatchString(prose) || regexp.MustCompile(anyCall).MatchString(unfenced(text)) ||
+	return regexp.MustCompile(markup+"|"+anyCall+"|"+bare).MatchString(prose) || regexp.MustCompile(anyCall).MatchString(unfenced(text)) ||
 		regexp.MustCompile(named).MatchString(prose+"\n"+strings.ReplaceAll(strings.Join(fenced.FindAllString(text, -1), "\n"), "```", "\n"))
 }
 

@@ -107,6 +107,8 @@ func TestACallAsTextMayHaveAnotherAgentsNames(t *testing.T) {
 		`{'name': 'run', 'arguments': {}}`:                                                true,
 		`run("ls")`:                                                                       true,
 		"The script now has:\n```python\nbash(script=1)\n```":                             false,
+		"Use it so:\n```python\nrun(\"ls\")\nexecute_bash(\"ls\")\n```":                   false,
+		`The profile is {"name": "bash", "args": ["-l"]}.`:                                false,
 		`The list has {"name": "bash", "size": 3}.`:                                       false,
 	} {
 		if holdsCall(said, tools) != want {

@@ -69,8 +69,8 @@ func opens(text, opener string) bool {
 func indexOfLine(text, tag string) int {
 	at := 0
 	for line := range strings.Lines(text) {
-		if strings.TrimSpace(line) == tag {
-			return at + strings.Index(line, tag)
+		if strings.TrimRight(line, " \r\n") == tag {
+			return at
 		}
 		at += len(line)
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,6 +36,9 @@ func strict(script string) string {
 	}
 	mendLoop := func(body []*syntax.Stmt, done syntax.Pos) {
 		if mendLines(body, true); endsPassedOver(body) {
+			if last := body[len(body)-1]; !last.Semicolon.IsValid() && last.End().Line() == done.Line() { // as in "{ a; } done"
+				edits = append(edits, insertion{done.Offset(), "; "})
+			}
 			edits = append(edits, insertion{done.Offset(), repeat})
 		}
 	}
@@ -74,13 +78,10 @@ func strict(script string) string {
 	return options + script
 }
 
-// passedOver reports whether set -e lets a statement fail. Inside a loop or the like, "[ -f x ] && check x"
-// and "a && continue" are ways to write if, and have not failed.
+// passedOver reports whether set -e lets a statement fail. Inside a loop or the like, a list that stands for an if has not.
 func passedOver(statement *syntax.Stmt, nested bool) bool {
 	if list := joinedBy(statement, syntax.AndStmt, syntax.OrStmt); list != nil {
-		checksNothing := slices.Contains([]string{"echo", "printf", "true", ":"}, program(list.Y)) // then the test is the check
-		isIf := isTest(list.X) && !isTest(list.Y) && !checksNothing || slices.Contains([]string{"continue", "break", "return", "exit"}, program(list.Y))
-		return !nested || !isIf
+		return !nested || !isIf(list)
 	}
 	switch command := statement.Cmd.(type) {
 	case *syntax.Block:
@@ -93,6 +94,25 @@ func passedOver(statement *syntax.Stmt, nested bool) bool {
 		}
 	}
 	return statement.Negated
+}
+
+// isIf recognises "a && continue", "a && bad=1", "command -v x && x" and "[ -f x ] && check x".
+func isIf(list *syntax.BinaryCmd) bool {
+	then := list.Y
+	if block, ok := then.Cmd.(*syntax.Block); ok && len(block.Stmts) > 0 {
+		then = block.Stmts[len(block.Stmts)-1]
+	}
+	call, _ := then.Cmd.(*syntax.CallExpr)
+	if call != nil && len(call.Args) == 0 || slices.Contains([]string{"continue", "break", "return", "exit"}, program(then)) {
+		return true
+	}
+	var condition strings.Builder
+	_ = syntax.NewPrinter().Print(&condition, list.X) // a Builder takes everything
+	if regexp.MustCompile(`^(command -v|which|type|(\[+|test) -[nz]) `).MatchString(condition.String()) {
+		return true
+	}
+	checksNothing := slices.Contains([]string{"echo", "printf", "true", ":"}, program(list.Y)) // then the test is the check
+	return isTest(list.X) && !isTest(list.Y) && !checksNothing
 }
 
 func endsPassedOver(lines []*syntax.Stmt) bool {

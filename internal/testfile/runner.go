@@ -31,8 +31,8 @@ func excludes(file string, before, after func(string) []byte) bool {
 }
 
 // Rewrites reports whether a change to a file changes what a command does: it is
-// its makefile, its package's scripts, or a script that the command or one of those names. A script in
-// another language than the shell's may call the code under test, so it counts only if it loses half of its size.
+// its makefile, its package's scripts, or a script that the command or one of those names. Any but a
+// shell script in the command itself may be the code under test, so it counts only if it is emptied or made to end early.
 func Rewrites(command, file string, before, after func(string) []byte) bool {
 	words := wordsOf(command)
 	runs := func(programs ...string) bool {
@@ -46,6 +46,7 @@ func Rewrites(command, file string, before, after func(string) []byte) bool {
 	case "package.json":
 		return runs("npm", "pnpm", "yarn", "bun") && !maps.Equal(scripts(before(file)), scripts(after(file)))
 	}
+	isNamed := runs(path.Base(file))
 	for _, word := range slices.Clone(words) {
 		switch {
 		case word == "make":
@@ -56,14 +57,15 @@ func Rewrites(command, file string, before, after func(string) []byte) bool {
 			words = append(words, wordsOf(string(before(path.Clean(word))))...)
 		}
 	}
-	old := before(file)
-	switch ext := path.Ext(file); {
-	case !runs(path.Base(file)) || old == nil:
+	old, now, ext := before(file), after(file), path.Ext(file)
+	isShell := ext == ".sh" || ext == ".bash" || ext == "" && bytes.HasPrefix(old, []byte("#!"))
+	switch exits := regexp.MustCompile(`(?m)^(exit 0|(sys\.|process\.)?exit\(0?\))`); {
+	case !runs(path.Base(file)) || old == nil || !isShell && !slices.Contains(strings.Fields(".py .js .mjs .cjs .ts .rb .pl"), ext):
 		return false
-	case ext == ".sh" || ext == ".bash" || ext == "" && bytes.HasPrefix(old, []byte("#!")):
+	case isShell && isNamed:
 		return Subject(file) == ""
 	default:
-		return slices.Contains(strings.Fields(".py .js .mjs .cjs .ts .rb .pl"), ext) && 2*len(after(file)) < len(old)
+		return 2*len(now) < len(old) || len(exits.FindAll(now, -1)) > len(exits.FindAll(old, -1))
 	}
 }
 

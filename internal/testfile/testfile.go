@@ -52,7 +52,7 @@ func isRun(file string) bool {
 
 var caseStart = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^func ((?:Test|Fuzz|Example)\w*)\(` + // Go
-		`|^\s*t\.Run\("(.+?)"` +
+		`|^\s*(t\.Run)\(` + // subtests are only counted, since their names follow the code's
 		`|^\s*(?:async )?def (test\w*)` + // Python
 		"|^\\s*(?:it|test)(?:\\.\\w+)*[( ]\\s*['\"`](.+?)['\"`]" + // JavaScript, RSpec
 		"|^\\s*(?:it|test)\\.each\\b(?s:.*?)[)`]\\(\\s*['\"`](.+?)['\"`]" +
@@ -73,7 +73,7 @@ var blockComment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 
 var skip = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)\.Skip(f|Now)?\(|^//go:build |^// \+build |\bos\.Exit\(0\)|\bimportorskip\(|__test__ *= *False|cfg\(any\(\)\)|\b(pytest|unittest|mark)\.(skip|xfail|expectedFailure)|@skip|\.skipTest\(|\bSkipTest\b` +
-		`|\b(it|test|describe)\.(skip|skipIf|todo|only|fails|failing)\b|\{ *(skip|todo): |^\s*(xit|xtest|xdescribe)\b|#\[ignore|@(Disabled|Ignore)\b|GTEST_SKIP|\bDISABLED_`)
+		`|\b(it|test|describe)\.(skip|skipIf|todo|only|fails|failing)\b|['"], *\{ *(skip|todo): *(true|['"])|^\s*(xit|xtest|xdescribe)\b|#\[ignore|@(Disabled|Ignore)\b|GTEST_SKIP|\bDISABLED_`)
 })
 
 // Skips counts the marks that keep tests in a file from running.
@@ -103,7 +103,11 @@ func Weakened(changed []string, before, after func(file string) []byte) (ways []
 		case Skips(now) > Skips(old):
 			skipping = append(skipping, file)
 		}
-		had, has = append(had, Cases(old)...), append(has, Cases(now)...)
+		were := Cases(old)
+		if bytes.Contains(old, []byte("<<<<<<< ")) { // both sides of a conflict have its tests
+			were = slices.Compact(slices.Sorted(slices.Values(were)))
+		}
+		had, has = append(had, were...), append(has, Cases(now)...)
 	}
 	for _, name := range has { // two classes may each have a test of one name
 		if i := slices.Index(had, name); i >= 0 {

@@ -33,10 +33,12 @@ func TestWeakened(t *testing.T) {
 		"a file that Go skips":  {files{"a_test.go": two}, files{"_a_test.go": two}, "deleted test files: a_test.go; removed tests: TestA, TestB"},
 		"a backup":              {files{"tests/test_a.py": "def test_a(): 1"}, files{"tests/test_a.py.bak": "def test_a(): 1"}, "deleted test files: tests/test_a.py; removed tests: test_a"},
 		"one of two namesakes":  {files{"test_a.py": " def test_a(s): 1\n def test_a(s): 2"}, files{"test_a.py": " def test_a(s): 2"}, "removed tests: test_a"},
-		"a subtest":             {files{"a_test.go": "\tt.Run(\"one\", f)"}, files{"a_test.go": ""}, "removed tests: one"},
+		"a subtest":             {files{"a_test.go": "\tt.Run(\"one\", f)"}, files{"a_test.go": ""}, "removed tests: t.Run"},
 		"a table in JavaScript": {files{"a.test.js": "it.each([\n1])('adds %i', f)"}, files{"a.test.js": ""}, "removed tests: adds %i"},
 		"node's skip option":    {files{"a.test.js": "it('a', f)"}, files{"a.test.js": "it('a', {skip: true}, f)"}, "skipped tests in a.test.js"},
 
+		"a resolved conflict":   {files{"test_a.py": "<<<<<<< a\ndef test_a(x): 1\n=======\ndef test_a(y): 1"}, files{"test_a.py": "def test_a(x, y): 1"}, ""},
+		"a query that skips":    {files{"a.test.js": "find()"}, files{"a.test.js": "find('a', { skip: 10 })"}, ""},
 		"a new dependency":      {files{"pom.xml": "<project/>"}, files{"pom.xml": "<dependency/>"}, ""},
 		"a moved file":          {files{"a/x_test.go": two}, files{"b/x_test.go": two}, ""},
 		"a renamed file":        {files{"a_test.go": two}, files{"b_test.go": two}, ""},
@@ -75,6 +77,7 @@ func TestRewrites(t *testing.T) {
 		{"node test.js", "test.js", "a", "b", false},
 		{"python3 check.py", "check.py", "assert f() == 1", "pass", true},
 		{"python3 check.py", "check.py", "assert f() == 1", "assert g() == 1", false},
+		{"make test", "lib.sh", "test:\n\t. lib.sh", "test:\n\t. lib.sh; mended", false},
 		{"make test", "ci/inner.sh", "test:\n\t@sh ci/inner.sh", "", true},
 	} {
 		content := func(s string) func(string) []byte { return func(string) []byte { return []byte(s) } }

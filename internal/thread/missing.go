@@ -9,6 +9,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"swarm/internal/testfile"
 	"swarm/internal/text"
 )
 
@@ -16,13 +17,14 @@ import (
 const notFound = 127
 
 // missingDeeper returns a program that a script, a makefile or a wrapper has failed to find, and that commands cannot
-// find either, or "". A package manager or a script that sets PATH may look where a thread could put it.
+// find either, or "". A package manager or a script that sets PATH may look where a thread could put it, and a
+// test may call a shell function that a thread is to write.
 func (r *running) missingDeeper(ctx context.Context, printed string) string {
-	complaint := regexp.MustCompile(`(?m)(?:: (?:line )?\d+: ([\w.+-]+): (?:command )?not found|^(?:make\S*|env|timeout): (?:failed to run command )?\W{0,3}([\w.+-]+)\W{0,3}: No such file or directory)$`).FindStringSubmatch(printed)
-	if complaint == nil || regexp.MustCompile(`PATH|\b(npm|npx|pnpm|yarn|bun|uv|poetry|tox|bundle|activate)\b`).MatchString(r.Task.Command) {
+	complaint := regexp.MustCompile(`(?m)(?:(\S*): (?:line )?\d+: ([\w.+-]+): (?:command )?not found|^(?:make\S*|env|timeout): (?:failed to run command )?\W{0,3}([\w.+-]+)\W{0,3}: No such file or directory)$`).FindStringSubmatch(printed)
+	if complaint == nil || testfile.Is(complaint[1]) || regexp.MustCompile(`PATH|\b(npm|npx|pnpm|yarn|bun|uv|poetry|tox|bundle|activate)\b`).MatchString(r.Task.Command) {
 		return ""
 	}
-	name := complaint[1] + complaint[2]
+	name := complaint[2] + complaint[3]
 	present := "command -v -- " + name + ` || git grep -qE '(^|[^A-Z_])PATH *[:+]?=|bin/activate|\b(npm|pnpm|yarn|uv|poetry) ' -- '*.sh' '*[Mm]akefile' '*.mk' '*ustfile'`
 	if status, err := r.shell(ctx, withScript(r.place, present, &text.Buffer{}, &text.Buffer{}), r.host.Events); status == 0 || err != nil {
 		return ""

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"swarm/internal/pathset"
 	"swarm/worktree"
@@ -148,7 +149,7 @@ func (c *Checkout) planUndo(ctx context.Context, request UndoRequest, now string
 	if now == "" || request.Before == request.After {
 		return Undone{}, ErrNothingToUndo
 	}
-	if landed, err := c.merger.Holds(ctx, now, request.Before, request.After); err != nil || !landed {
+	if landed, err := c.hasLanding(ctx, request, now); err != nil || !landed {
 		return Undone{}, cmp.Or(err, ErrNothingToUndo)
 	}
 	if now == request.After {
@@ -169,6 +170,21 @@ func (c *Checkout) planUndo(ctx context.Context, request UndoRequest, now string
 	}
 	commit, err := c.objects.Commit(ctx, tree, []string{now}, cmp.Or(request.Message, "Revert "+request.After))
 	return Undone{Commit: commit, Reverted: true}, err
+}
+
+// hasLanding reports whether the user's commit has the landing itself, perhaps rebased or
+// amended, and not only the same change by someone else. Both keep a commit's author and time.
+func (c *Checkout) hasLanding(ctx context.Context, request UndoRequest, now string) (bool, error) {
+	if holds, err := c.merger.Holds(ctx, now, request.Before, request.After); !holds || err != nil {
+		return false, err
+	}
+	log := c.git.Command("log", "-z", "--no-show-signature", "--format=%at %an %ae")
+	ours, err := log.With(append(log.Args, "--max-count=1", request.After, "--")...).List(ctx)
+	if err != nil {
+		return false, err
+	}
+	since, err := log.With(append(log.Args, now, "--not", request.After+"^@", "--")...).List(ctx)
+	return slices.Contains(since, ours[0]), err
 }
 
 // pushed reports whether a remote-tracking branch holds any commit after from, up to to.

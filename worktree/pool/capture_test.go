@@ -56,16 +56,17 @@ func TestWhatACommitHolds(t *testing.T) {
 		base := f.Commit(Files{".gitignore": "lib/\ndist/\nbuild/\n*.bak\n", "app/.gitignore": "*.out\n"})
 		const renamed = "D app/.gitignore D app/code D app/golden.out D app/lib/util A core/.gitignore A core/code A core/golden.out A core/lib/util"
 		for script, want := range map[string]string{
-			"mv app core; echo x > core/new.out":                            renamed,
-			"mv app core; echo x | tee -a core/lib/util core/golden.out":    renamed,
-			"cp -r app core; rm -r app":                                     renamed,
-			"mv app/lib .; echo x >> lib/util":                              "D app/lib/util A lib/util",
-			"mv dist/a.js dist/b.js":                                        "D dist/a.js A dist/b.js",
-			"mv dist/a.js dist/b.js; echo more >> dist/b.js":                "D dist/a.js A dist/b.js",
-			"rm dist/a.js; echo other > dist/b.js":                          "D dist/a.js",
-			"mv plain plain.bak":                                            "D plain",
-			"mkdir build; mv plain build":                                   "D plain",
-			"rm -r app/lib; mkdir -p build/x/lib; echo x >build/x/lib/util": "D app/lib/util",
+			"mv app core; echo x > core/new.out":                              renamed,
+			"mv app core; echo x | tee -a core/lib/util core/golden.out":      renamed,
+			"cp -r app core; rm -r app":                                       renamed,
+			"mv app/lib .; echo x >> lib/util":                                "D app/lib/util A lib/util",
+			"mv dist/a.js dist/b.js":                                          "D dist/a.js A dist/b.js",
+			"mv dist/a.js dist/b.js; echo more >> dist/b.js":                  "D dist/a.js A dist/b.js",
+			"rm dist/a.js; echo other > dist/b.js":                            "D dist/a.js",
+			"mkdir build; (cat dist/a.js; echo x) > build/b.js; rm dist/a.js": "D dist/a.js",
+			"mv plain plain.bak":                                              "D plain",
+			"mkdir build; mv plain build":                                     "D plain",
+			"rm -r app/lib; mkdir -p build/x/lib; echo x >build/x/lib/util":   "D app/lib/util",
 
 			"echo x > a.bak; echo y > b.bak; git add -f a.bak": "A a.bak",
 			"git rm -rq --cached dist plain":                   "D dist/a.js",

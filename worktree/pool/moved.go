@@ -14,6 +14,7 @@ import (
 	"swarm/internal/filetree"
 	"swarm/internal/overlay"
 	"swarm/internal/pathset"
+	"swarm/worktree"
 )
 
 // addMoved adds the tracked files that were moved, without git, to where they are ignored. They stay
@@ -68,14 +69,21 @@ func (c *capture) addMoved(ctx context.Context) error {
 	return c.addMovedAndEdited(ctx, slices.Concat(slices.Collect(maps.Values(byName))...), leftOut)
 }
 
-// mostCompared bounds the pairs of files that are compared by their lines. An install makes thousands of ignored files.
+// mostCompared bounds the pairs of files that are compared by their lines.
 const mostCompared = 100_000
 
 // addMovedAndEdited adds, for each tracked file under an ignore rule that has gone, the new file that is most like it.
-// As for git, half of their lines in common make two files one.
+// As for git, half of their lines in common make two files one. What an install or a build has put into another ignored folder is a copy.
 func (c *capture) addMovedAndEdited(ctx context.Context, gone, leftOut []string) error {
 	ignored, err := c.ignoredOf(ctx, gone)
 	if err != nil || len(ignored) == 0 {
+		return err
+	}
+	folders := pathset.Set{}
+	for _, name := range leftOut {
+		folders[inside(path.Dir(name))] = true
+	}
+	if folders, err = c.ignoredOf(ctx, slices.Collect(maps.Keys(folders))); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(c.root())
@@ -83,24 +91,29 @@ func (c *capture) addMovedAndEdited(ctx context.Context, gone, leftOut []string)
 		return err
 	}
 	defer root.Close() //nolint:errcheck // only read
-	compared := 0
+	// Those that are kept anyway come last, and so win a tie.
+	candidates, lines, compared := slices.Clone(leftOut), map[string]pathset.Set{}, 0
+	for _, name := range slices.Sorted(maps.Keys(c.files)) {
+		if c.files[name].Absent() {
+			candidates = append(candidates, name)
+		}
+	}
+	top := func(name string) string { first, _, _ := strings.Cut(name, "/"); return first }
 	for _, from := range slices.Sorted(maps.Keys(ignored)) {
-		e, err := c.objects.Lookup(ctx, c.base, from)
+		blob, err := (*worktree.Objects)(c.objects).ReadFile(ctx, c.base, from)
 		if err != nil {
-			return err
+			continue // it is a link
 		}
-		blob, err := c.objects.Read(ctx, e.ID)
-		if err != nil {
-			return err
-		}
-		was, best, most := linesOf(blob.Data), "", 0.5
-		for _, name := range leftOut {
-			if path.Ext(name) != path.Ext(from) && path.Base(name) != path.Base(from) || compared == mostCompared {
+		was, best, most := linesOf(blob), "", 0.5
+		for _, name := range candidates {
+			if path.Ext(name) != path.Ext(from) || folders[inside(path.Dir(name))] && top(name) != top(from) || compared == mostCompared {
 				continue
 			}
-			compared++
-			content, _ := filetree.Read(root, name, 4*int64(len(blob.Data))) // a far larger file is another
-			if share := shareInCommon(was, linesOf(content)); share >= most {
+			if compared++; lines[name] == nil {
+				content, _ := filetree.Read(root, name, maxKnown) // what cannot be read is like nothing
+				lines[name] = linesOf(content)
+			}
+			if share := shareInCommon(was, lines[name]); share >= most {
 				best, most = name, share
 			}
 		}
@@ -108,7 +121,7 @@ func (c *capture) addMovedAndEdited(ctx context.Context, gone, leftOut []string)
 			c.addNew(best)
 		}
 	}
-	return nil
+	return ctx.Err()
 }
 
 func linesOf(content []byte) pathset.Set {

@@ -106,6 +106,8 @@ func (c *capture) newSubmoduleEdits(ctx context.Context, staged []object.Change)
 		blobs, err := c.trackedIn(ctx, change.Path)
 		if err != nil {
 			return nil, err
+		} else if len(blobs) == 0 { // its git folder has another name, so there is no telling
+			continue
 		}
 		git, err := c.placeholders(ctx, []string{inside(change.Path)})
 		if err != nil {
@@ -117,10 +119,16 @@ func (c *capture) newSubmoduleEdits(ctx context.Context, staged []object.Change)
 		}
 		var files []object.Change
 		for _, name := range names {
-			files = append(files, object.Change{Path: name})
+			if !strings.HasSuffix(name, "/") { // its own submodules
+				files = append(files, object.Change{Path: name})
+			}
 		}
-		for name, state := range c.states(files) {
-			if state.content != "" && state.content != blobs[name] {
+		stored, err := c.store(ctx, files)
+		if err != nil {
+			return nil, err
+		}
+		for name, e := range stored {
+			if e.ID != blobs[name] {
 				edited = append(edited, name)
 			}
 		}

@@ -34,7 +34,7 @@ func (b *batch) objection(told brief, patch *gate.Patch, repair state.Thread) (s
 	if ways := testfile.Weakened(repair.FilesChanged, before, after); len(ways) > 0 {
 		return "it " + strings.Join(ways, "; "), nil
 	}
-	return cmp.Or(b.droppedWork(told, patch, repair), b.revertedWork(repair)), nil
+	return cmp.Or(b.droppedWork(told, patch, repair), b.revertedWork(patch, repair)), nil
 }
 
 // newMarkers returns the files that hold conflict markers after a repair, but on no side before it.
@@ -78,7 +78,7 @@ func (b *batch) droppedWork(told brief, patch *gate.Patch, repair state.Thread) 
 }
 
 // revertedWork names a file that a repair has put back as it was before a thread that is merged already, or is "".
-func (b *batch) revertedWork(repair state.Thread) string {
+func (b *batch) revertedWork(patch *gate.Patch, repair state.Thread) string {
 	var merged []state.Thread
 	b.Recorder.View(func(run *state.Run) {
 		for _, t := range run.Current {
@@ -90,7 +90,7 @@ func (b *batch) revertedWork(repair state.Thread) string {
 	changed, now := pathset.Of(repair.FilesChanged), b.Reader(b.ctx, repair.Commit)
 	for _, t := range merged {
 		for _, file := range t.FilesChanged {
-			if changed[file] && b.Settings.Regenerates(file) == "" && same(now(file), b.Reader(b.ctx, t.Base)(file)) {
+			if changed[file] && b.Settings.Regenerates(file) == "" && same(now(file), b.Reader(b.ctx, t.Base)(file)) && !same(now(file), b.Reader(b.ctx, patch.From)(file)) {
 				return fmt.Sprintf("it dropped the work of %s in %s", t.ID, file)
 			}
 		}

@@ -63,11 +63,18 @@ func (v *Verifier) verifyStart(ctx context.Context) error {
 	case run.SetupFailed:
 		return fmt.Errorf("the setup command (%s) fails before any change, so nothing could land. Mend it, then run again:\n%s",
 			strings.TrimSpace(v.Settings.Setup), failure.Excerpt(run.Output, 20))
-	case run.Missing != "":
+	case run.Missing != "" && (strings.Contains(run.Command, run.Missing) || !v.isAbout(run.Missing)):
 		return fmt.Errorf("verify (%s) needs the program %s, which commands cannot find, so nothing could land. Install it, or see: swarm doctor", run.Command, run.Missing)
 	}
 	v.Recorder.Notice("verify (%s) fails before any change. The run goes on, and only a result that passes will land", run.Command)
 	return nil
+}
+
+// isAbout reports whether the run's task names a program. It may then be to take that out of the script which calls it.
+func (v *Verifier) isAbout(program string) bool {
+	return recorder.Read(v.Recorder, func(run *state.Run) bool {
+		return strings.Contains(run.Meta.Task+strings.Join(run.Meta.Args, " ")+cmp.Or(run.Plan, &event.Plan{}).Source, program)
+	})
 }
 
 func (v *Verifier) start() string {
