@@ -23,6 +23,7 @@ archives:
       - README.md
       - CHANGELOG.md
       - CONTRIBUTING.md
+      - action.yml
       - docs/*
       - examples/**/*
       - { src: dist-completions/*, dst: completions, strip_parent: true }
@@ -46,6 +47,11 @@ nfpms:
       - { src: packaging/apparmor, dst: /usr/share/swarm/apparmor }
       - { src: LICENSE, dst: /usr/share/doc/swarm/copyright }
       - { src: README.md, dst: /usr/share/doc/swarm/README.md }
+      - { src: LICENSE, dst: /usr/share/doc/swarm/LICENSE }
+      - { src: CHANGELOG.md, dst: /usr/share/doc/swarm/CHANGELOG.md }
+      - { src: CONTRIBUTING.md, dst: /usr/share/doc/swarm/CONTRIBUTING.md }
+      - { src: action.yml, dst: /usr/share/doc/swarm/action.yml }
+      - { src: examples, dst: /usr/share/doc/swarm/examples, type: tree }
       - { src: docs, dst: /usr/share/doc/swarm/docs, type: tree }
     scripts:
       postinstall: packaging/postinstall

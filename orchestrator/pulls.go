@@ -33,11 +33,8 @@ func (s *Session) checkPulls(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := target.Forge.Find(ctx, target.Base); err != nil {
-		return fmt.Errorf("%s does not show swarm its pull requests: %w", target.Site.Project, err)
-	}
-	if s.meta.Pulls.Split != "owners" {
-		return nil
+	if err := target.CheckToken(ctx); err != nil || s.meta.Pulls.Split != "owners" {
+		return err
 	}
 	if err := repo.Remotes.Fetch(ctx, target.Remote, target.Base, tips[target.Base]); err != nil {
 		return err

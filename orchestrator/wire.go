@@ -199,7 +199,7 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 	writer := commits.Writer{Repo: s.engine.Repo, Settings: s.settings, Run: s.ID(), Goal: s.meta.Task, Verifier: s.verifier, Hook: s.local.CommitHook}
 	s.deliverer = deliver.Landing{Origin: s.origin, Verifier: s.verifier, Commits: writer, Again: s.OnlyLands()}
 	if s.meta.Pulls != nil {
-		s.deliverer = publish.Publisher{Options: *s.meta.Pulls, Recorder: s.recorder, Verifier: s.verifier, Commits: writer, Hide: redact.New(os.Environ()).String}
+		s.deliverer = publish.Publisher{Options: *s.meta.Pulls, Recorder: s.recorder, Verifier: s.verifier, Commits: writer, Hide: redact.New(os.Environ()).String, TryToken: s.OnlyLands()}
 	}
 }
 

@@ -29,7 +29,10 @@ func (a *app) addCompletions(root *cobra.Command) {
 		case slices.Contains(words, "PLAN"):
 			cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"go"}, cobra.ShellCompDirectiveFilterFileExt)
 		}
-		for flag, complete := range map[string]cobra.CompletionFunc{"agent": a.completeAgents, "allow": completeGrants, "thread": a.completeThreads} {
+		for flag, complete := range map[string]cobra.CompletionFunc{
+			"agent": a.completeAgents, "allow": completeGrants, "thread": a.completeThreads,
+			"split": cobra.FixedCompletions(splits, inOrder), "forge": cobra.FixedCompletions(forges, inOrder),
+		} {
 			_ = cmd.RegisterFlagCompletionFunc(flag, complete) // it fails if the command has no such flag
 		}
 	}

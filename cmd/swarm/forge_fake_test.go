@@ -39,6 +39,13 @@ func (f *fakeForge) requests() (all []forgeRequest, _ error) {
 	return all, nil
 }
 
+func (f *fakeForge) edit(number int, title, body string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.all[number-1].Title, f.all[number-1].Body = title, body
+	return nil
+}
+
 func (f *fakeForge) act(what string, number int) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -78,12 +85,15 @@ func (f *fakeForge) show(r *forgeRequest) object {
 	if f.kind == "github" {
 		return object{
 			"number": r.Number, "html_url": fmt.Sprint("https://forge.example/pull/", r.Number), "state": strings.Replace(r.State, "merged", "closed", 1),
-			"merged": r.State == "merged", "draft": r.Draft, "head": object{"ref": r.Branch, "sha": sha},
+			"merged": r.State == "merged", "draft": r.Draft, "head": object{"ref": r.Branch, "sha": sha}, "title": r.Title, "body": r.Body,
 		}
 	}
 	shown := object{
 		"iid": r.Number, "web_url": fmt.Sprint("https://forge.example/-/merge_requests/", r.Number), "state": strings.Replace(r.State, "open", "opened", 1),
-		"draft": r.Draft, "source_branch": r.Branch, "sha": sha,
+		"draft": r.Draft, "source_branch": r.Branch, "sha": sha, "title": r.Title, "description": r.Body,
+	}
+	if r.Draft {
+		shown["title"] = "Draft: " + r.Title
 	}
 	if r.failed {
 		shown["head_pipeline"] = object{"status": "failed"}

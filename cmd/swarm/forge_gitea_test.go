@@ -148,6 +148,10 @@ func (g giteaRepo) requests() (all []forgeRequest, _ error) {
 	}
 }
 
+func (g giteaRepo) edit(number int, title, body string) error {
+	return g.call("reviewer", "PATCH", fmt.Sprint(g.path, "/pulls/", number), object{"title": title, "body": body}, nil)
+}
+
 func (g giteaRepo) act(what string, number int) error {
 	pull := fmt.Sprint(g.path, "/pulls/", number)
 	switch what {

@@ -36,6 +36,7 @@ func (r *forgeRequest) label(names []string) {
 
 // testForge is what a script can ask of a forge. act does as a colleague would: close, approve, fail or merge.
 type testForge interface {
+	edit(number int, title, body string) error
 	requests() ([]forgeRequest, error)
 	act(what string, number int) error
 }
@@ -130,6 +131,19 @@ func forgeCommand(ts *testscript.TestScript, _ bool, args []string) {
 		f.mishap.Store(&args[0])
 	case "ready": // Gitea takes a moment to see a repository's first push
 		ts.Check(patiently(func() error { _, err := f.requests(); return err }))
+	case "retitle", "annotate", "rewrite":
+		all, err := f.requests()
+		ts.Check(err)
+		r := all[slices.IndexFunc(all, func(r forgeRequest) bool { return r.Number == number })]
+		switch args[0] {
+		case "retitle":
+			r.Title = args[1]
+		case "annotate": // as a browser sends it
+			r.Body = strings.ReplaceAll(args[1]+"\n\n"+r.Body, "\n", "\r\n")
+		default:
+			r.Body = strings.Replace(r.Body, "## Task", args[1], 1)
+		}
+		ts.Check(f.edit(number, r.Title, r.Body))
 	case "writes":
 		fmt.Fprintln(ts.Stdout(), f.writes.Swap(0))
 	case "list", "body":

@@ -30,7 +30,7 @@ func (a *app) addPullFlags(flags *pflag.FlagSet) {
 			return nil
 		}
 	}
-	flags.Func("split", "open a request for each of the `PARTS`: owners, folders or threads; none for one in all", oneOf(&a.pulls.Split, "owners", "folders", "threads", "none"))
+	flags.Func("split", "open a request for each of the `PARTS`: owners, folders or threads; none for one in all", oneOf(&a.pulls.Split, splits...))
 	flags.Func("max-files", "put at most `N` files in a request, unless they pass only together; 0 for any number", func(value string) (err error) {
 		if a.pulls.MaxFiles, err = strconv.Atoi(value); err != nil || a.pulls.MaxFiles < 0 {
 			return errors.New("it must be a number, 0 or more")
@@ -42,8 +42,14 @@ func (a *app) addPullFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&a.pulls.Draft, "draft", false, "open the requests as drafts")
 	flags.StringSliceVar(&a.pulls.Labels, "label", nil, "give the requests this `LABEL`; give several with commas")
 	flags.StringVar(&a.pulls.Base, "base", "", "the `BRANCH` of the remote that the requests are for (default: your branch's upstream)")
-	flags.Func("forge", "the `KIND` of a remote that swarm does not know: github, gitlab or gitea", oneOf(&a.pulls.Forge, forge.GitHub, forge.GitLab, forge.Gitea))
+	flags.Func("forge", "the `KIND` of a remote that swarm does not know: github, gitlab or gitea", oneOf(&a.pulls.Forge, forges...))
 }
+
+// The values of --split and --forge.
+var (
+	splits = []string{"owners", "folders", "threads", "none"}
+	forges = []string{forge.GitHub, forge.GitLab, forge.Gitea}
+)
 
 // addPullRunFlags lets a command that runs threads open requests in place of landing.
 func (a *app) addPullRunFlags(cmd *cobra.Command) {

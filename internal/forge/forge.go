@@ -16,7 +16,7 @@ type Forge interface {
 	Find(ctx context.Context, branch string) (int, error)
 	// Open makes a request, with no label.
 	Open(ctx context.Context, c Content) (Request, error)
-	// Update sets a request's base, title and body. A draft stays one.
+	// Update sets a request's base and body, and its title unless that is "". A draft stays one.
 	Update(ctx context.Context, r Request, c Content) error
 	// Label adds labels, and makes those that the repository lacks.
 	Label(ctx context.Context, number int, labels []string) error
@@ -48,6 +48,8 @@ type Request struct {
 	Draft     bool
 	Conflicts bool
 	Commit    string
+	// Title lacks the prefix that Open gives a draft.
+	Title, Body string
 
 	checks Checks // if the forge gives them with the request
 }
@@ -142,3 +144,20 @@ func Ensure(ctx context.Context, f Forge, c Content) (r Request, isNew bool, err
 
 // ErrUnknownHost means that a remote's host does not say which forge it is.
 var ErrUnknownHost = errors.New("name its kind with --forge github, gitlab or gitea")
+
+// The prefixes by which GitLab and Gitea know a draft.
+const gitLabDraft, giteaDraft = "Draft: ", "WIP: "
+
+func drafted(draft bool, prefix, title string) string {
+	if draft && title != "" {
+		return prefix + title
+	}
+	return title
+}
+
+func unlessEmpty(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}

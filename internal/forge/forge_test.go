@@ -66,9 +66,10 @@ func TestOwners(t *testing.T) {
 		{GitLab, "* @all\n[Docs][2] @writers\n*.md\n^[Go] @gophers\n*.go\n", "a.md", "@all @writers"},
 		{GitLab, "*.go @acme/team/sub\n", "a.go", "@acme/team/sub"},
 		{Gitea, ".*\\\\.go @go\napi/.* @api\n!docs/.* @code\n", "api/y.go", "@api @code @go"},
+		{Gitea, "* @all\n*.go @go\nREADME.md @docs\n", "api/y.go", "@go"},
 		{Gitea, "/api/ @api\n", "api/y.go", "@api"},
 	} {
-		if got := strings.Join(Owners(c.kind, c.rules, []string{c.file})[c.file], " "); got != c.want {
+		if got := strings.Join(Owners(c.kind, c.rules, []string{c.file, "README.md"})[c.file], " "); got != c.want {
 			t.Errorf("%s by %q on %s: %q, want %q", c.file, c.rules, c.kind, got, c.want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"code.gitea.io/sdk/gitea"
 )
@@ -50,12 +51,12 @@ func (g giteaForge) Find(ctx context.Context, branch string) (int, error) {
 
 func (g giteaForge) Open(ctx context.Context, c Content) (Request, error) {
 	return giteaRequest(g.in(ctx).CreatePullRequest(g.owner, g.name, gitea.CreatePullRequestOption{
-		Head: c.Branch, Base: c.Base, Title: drafted(c.Draft, "WIP: ", c.Title), Body: c.Body,
+		Head: c.Branch, Base: c.Base, Title: drafted(c.Draft, giteaDraft, c.Title), Body: c.Body,
 	}))
 }
 
 func (g giteaForge) Update(ctx context.Context, r Request, c Content) error {
-	_, _, err := g.in(ctx).EditPullRequest(g.owner, g.name, int64(r.Number), gitea.EditPullRequestOption{Title: drafted(r.Draft, "WIP: ", c.Title), Body: &c.Body, Base: c.Base})
+	_, _, err := g.in(ctx).EditPullRequest(g.owner, g.name, int64(r.Number), gitea.EditPullRequestOption{Title: drafted(r.Draft, giteaDraft, c.Title), Body: &c.Body, Base: c.Base})
 	return err
 }
 
@@ -103,7 +104,7 @@ func giteaRequest(p *gitea.PullRequest, _ *gitea.Response, err error) (Request, 
 	if err != nil {
 		return Request{}, err
 	}
-	r := Request{Number: int(p.Index), URL: p.HTMLURL, State: State(p.State), Draft: p.Draft}
+	r := Request{Number: int(p.Index), URL: p.HTMLURL, State: State(p.State), Draft: p.Draft, Title: strings.TrimPrefix(p.Title, giteaDraft), Body: p.Body}
 	if p.HasMerged {
 		r.State = Merged
 	}

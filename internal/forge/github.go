@@ -38,7 +38,7 @@ func (g gitHub) Open(ctx context.Context, c Content) (Request, error) {
 }
 
 func (g gitHub) Update(ctx context.Context, r Request, c Content) error {
-	_, _, err := g.PullRequests.Edit(ctx, g.owner, g.name, r.Number, &github.PullRequest{Title: &c.Title, Body: &c.Body, Base: &github.PullRequestBranch{Ref: &c.Base}})
+	_, _, err := g.PullRequests.Edit(ctx, g.owner, g.name, r.Number, &github.PullRequest{Title: unlessEmpty(c.Title), Body: &c.Body, Base: &github.PullRequestBranch{Ref: &c.Base}})
 	return err
 }
 
@@ -64,7 +64,7 @@ func (g gitHub) Get(ctx context.Context, number int) (Request, error) {
 func gitHubRequest(p *github.PullRequest) Request {
 	r := Request{
 		Number: p.GetNumber(), URL: p.GetHTMLURL(), State: State(p.GetState()), Draft: p.GetDraft(),
-		Conflicts: p.GetMergeableState() == "dirty", Commit: p.GetHead().GetSHA(),
+		Conflicts: p.GetMergeableState() == "dirty", Commit: p.GetHead().GetSHA(), Title: p.GetTitle(), Body: p.GetBody(),
 	}
 	if p.GetMerged() {
 		r.State = Merged

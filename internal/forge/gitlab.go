@@ -3,6 +3,7 @@ package forge
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
 )
@@ -17,14 +18,6 @@ func newGitLab(s Site, token string, client *http.Client) (Forge, error) {
 	return gitLab{c, s.Project}, err
 }
 
-// drafted gives a title the prefix by which GitLab and Gitea know a draft.
-func drafted(draft bool, prefix, title string) string {
-	if draft {
-		return prefix + title
-	}
-	return title
-}
-
 func (g gitLab) Find(ctx context.Context, branch string) (int, error) {
 	found, _, err := g.MergeRequests.ListProjectMergeRequests(g.project, &gitlab.ListProjectMergeRequestsOptions{SourceBranch: &branch, State: new("opened")}, gitlab.WithContext(ctx))
 	for _, m := range found {
@@ -37,7 +30,7 @@ func (g gitLab) Find(ctx context.Context, branch string) (int, error) {
 
 func (g gitLab) Open(ctx context.Context, c Content) (Request, error) {
 	return gitLabRequest(g.MergeRequests.CreateMergeRequest(g.project, &gitlab.CreateMergeRequestOptions{
-		SourceBranch: &c.Branch, TargetBranch: &c.Base, Title: new(drafted(c.Draft, "Draft: ", c.Title)), Description: &c.Body,
+		SourceBranch: &c.Branch, TargetBranch: &c.Base, Title: new(drafted(c.Draft, gitLabDraft, c.Title)), Description: &c.Body,
 	}, gitlab.WithContext(ctx)))
 }
 
@@ -47,7 +40,7 @@ func (g gitLab) update(ctx context.Context, number int, change gitlab.UpdateMerg
 }
 
 func (g gitLab) Update(ctx context.Context, r Request, c Content) error {
-	return g.update(ctx, r.Number, gitlab.UpdateMergeRequestOptions{TargetBranch: &c.Base, Title: new(drafted(r.Draft, "Draft: ", c.Title)), Description: &c.Body})
+	return g.update(ctx, r.Number, gitlab.UpdateMergeRequestOptions{TargetBranch: &c.Base, Title: unlessEmpty(drafted(r.Draft, gitLabDraft, c.Title)), Description: &c.Body})
 }
 
 func (g gitLab) Label(ctx context.Context, number int, labels []string) error {
@@ -71,6 +64,7 @@ func gitLabRequest(m *gitlab.MergeRequest, _ *gitlab.Response, err error) (Reque
 		return Request{}, err
 	}
 	r := Request{Number: int(m.IID), URL: m.WebURL, State: State(m.State), Draft: m.Draft, Conflicts: m.HasConflicts, Commit: m.SHA, checks: NoChecks}
+	r.Title, r.Body = strings.TrimPrefix(m.Title, gitLabDraft), m.Description
 	if r.State != Merged && r.State != Closed {
 		r.State = Opened
 	}

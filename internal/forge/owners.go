@@ -24,10 +24,11 @@ func OwnersFiles(kind string) []string {
 // Owners returns each file's owners, sorted, by a CODEOWNERS file. Like the forges, it passes over a line that it cannot read.
 func Owners(kind, rules string, files []string) map[string][]string {
 	owners := map[string][]string{}
-	if kind == Gitea {
+	// On Gitea, the file may have been written for another forge. No useful regular expression begins with * or /.
+	if kind == Gitea && !regexp.MustCompile(`(?m)^\s*[*/]`).MatchString(rules) {
 		addByRegexps(owners, rules, files)
 	}
-	if len(owners) == 0 { // on Gitea, the file was written for another forge
+	if len(owners) == 0 {
 		addByGlobs(owners, rules, files)
 	}
 	for file, names := range owners {

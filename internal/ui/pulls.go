@@ -30,7 +30,11 @@ func ListPulls(out *os.File, pulls []forge.Status) error {
 		case p.Draft:
 			state = format.Warn.Of("draft")
 		}
-		t.add(strconv.Itoa(p.Number), state, string(p.Checks), string(p.Review), text.Line(p.URL, 300), text.Line(p.Title, 80))
+		number := "-"
+		if p.Number != 0 {
+			number = strconv.Itoa(p.Number)
+		}
+		t.add(number, state, string(p.Checks), string(p.Review), text.Line(p.URL, 300), text.Line(p.Title, 80))
 	}
 	_, err := out.WriteString(t.String(painter(out)))
 	return err

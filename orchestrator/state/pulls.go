@@ -47,6 +47,12 @@ func (p *Pulls) Options(given, ofRun *event.PullOptions) *event.PullOptions {
 	return &o
 }
 
+// hold reports whether all of a result has gone out, in requests that may since have been merged.
+func (p *Pulls) hold(result string) bool {
+	has := func(pull event.Pull) bool { return pull.To == result && pull.Said != "" && pull.Problem == "" }
+	return slices.ContainsFunc(p.InOrder(), has) && !slices.ContainsFunc(p.Latest.Pulls, func(pull event.Pull) bool { return !has(pull) })
+}
+
 func (p *Pulls) apply(body event.Body, result *event.Result) {
 	switch b := body.(type) {
 	case *event.Publishing:

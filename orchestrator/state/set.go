@@ -54,7 +54,7 @@ func ReportOn(m event.Member, run *Run, result *event.Result) event.RepoReport {
 				r.Parts = append(r.Parts, p.Branch)
 			}
 		}
-		r.Undelivered = r.Files > 0 && result.NotLanded != ""
+		r.Undelivered = r.Files > 0 && result.NotLanded != "" && !run.Pulls.hold(result.Commit)
 		r.Diverged, r.Unfinished = result.Diverged, len(run.Unresolved()) > 0
 		if result.Diverged && m.Cloned { // the message would have the user pull a clone that is swarm's
 			r.Error = "its base has moved on, and the result no longer fits"

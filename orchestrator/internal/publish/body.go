@@ -21,6 +21,7 @@ const (
 	mostTasks, taskBytes    = 5, 1500
 	firstGroups, lastGroups = 20, 5 // the unusual ones, and the commonest
 	hunkBytes               = 1500
+	roomForOthers           = 5000 // bytes of the body, for what people add to it
 )
 
 // facts are what a body says.
@@ -33,6 +34,8 @@ type facts struct {
 	review  *edits.Review
 	joins   []string
 	parts   int
+	// takesBack is the address of the merged request that the part undoes, if it does.
+	takesBack string
 }
 
 // body words a request. hide takes secrets out of a text.
@@ -41,7 +44,9 @@ func (f facts) body(hide func(string) string) string {
 	inline := func(s string) string { return span(text.Line(safe(s), 200)) }
 	var b strings.Builder
 	b.WriteString("## Task\n\n")
-	if f.meta.Task == "" && f.meta.Plan != "" {
+	if f.takesBack != "" {
+		fmt.Fprintf(&b, "This takes back work of %s that is no longer in the run's result.\n\n", f.takesBack)
+	} else if f.meta.Task == "" && f.meta.Plan != "" {
 		fmt.Fprintf(&b, "The plan %s, in %s.\n\n", inline(filepath.Base(f.meta.Plan)), text.Count(len(f.threads), "thread"))
 	}
 	tasks := f.tasks()
@@ -52,7 +57,7 @@ func (f facts) body(hide func(string) string) string {
 		fmt.Fprintf(&b, "And %s more.\n\n", text.Number(len(tasks)-mostTasks))
 	}
 	if f.parts > 1 {
-		fmt.Fprintf(&b, "This is one of %d requests, which can be merged in any order.", f.parts)
+		fmt.Fprintf(&b, "This is one of %d requests, which share no file and each pass alone.", f.parts)
 		if len(f.joins) > 0 {
 			fmt.Fprintf(&b, " It joins %s, which pass verify only together.", inline(text.List(f.joins, 10)))
 		}
@@ -76,7 +81,7 @@ func (f facts) body(hide func(string) string) string {
 			entry += ", " + inline(strings.Join(g.Why, "; "))
 		}
 		entry += "\n\n" + block("diff", text.Clip(safe(example(g.Hunks[0].Hunk)), hunkBytes))
-		if i >= firstGroups && i < len(groups)-lastGroups || b.Len()+len(entry) > forge.MaxBody-100 {
+		if i >= firstGroups && i < len(groups)-lastGroups || b.Len()+len(entry) > forge.MaxBody-roomForOthers {
 			left++
 			continue
 		}

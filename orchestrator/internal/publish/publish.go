@@ -46,6 +46,8 @@ type Publisher struct {
 	Commits commits.Writer
 	// Hide takes secrets out of a text.
 	Hide func(string) string
+	// TryToken is set if the start of the run may not have done so.
+	TryToken bool
 }
 
 // job is one publishing.
@@ -83,6 +85,7 @@ func (p Publisher) Deliver(ctx context.Context, result state.Merged) (_ deliver.
 		if requests[i], err = j.prepare(ctx, parts[i], branch, len(parts)); err != nil {
 			return deliver.Receipt{}, err
 		}
+		j.check(&requests[i])
 	}
 	if p.Options.DryRun {
 		return deliver.Receipt{Held: "this was a dry run", Pulls: pullsOf(requests)}, nil
@@ -260,6 +263,10 @@ func (j *job) prepare(ctx context.Context, p part, branch string, parts int) (r 
 		}
 	})
 	told.review = edits.Of(patch.Parse(diff, j.Hide), authors)
+	writer := j.Commits
+	if undone := j.undoneBy(p); undone != nil && len(told.threads) == 0 {
+		told.takesBack, writer.Settings.Message = undone.URL, "Revert \""+undone.Title+"\""
+	}
 	r.body = told.body(j.Hide)
 
 	// A branch whose change is the same is not pushed again, since that would end its approvals.
@@ -275,13 +282,24 @@ func (j *job) prepare(ctx context.Context, p part, branch string, parts int) (r 
 		return r, nil
 	}
 	r.push = true
-	r.Commit, r.Title, err = j.write(ctx, p, final, told.threads, parts > 1)
+	r.Commit, r.Title, err = j.write(ctx, writer, p, final, told.threads, parts > 1)
 	return r, err
 }
 
+// undoneBy returns a merged request that held all of a part's files, or nil.
+func (j *job) undoneBy(p part) *event.Pull {
+	for _, branch := range slices.Sorted(maps.Keys(j.before)) {
+		before := j.before[branch].Pull
+		if held := pathset.Of(before.Files); j.isMerged(branch) && !slices.ContainsFunc(p.files, func(file string) bool { return !held[file] }) {
+			return &before
+		}
+	}
+	return nil
+}
+
 // write makes the commits of a part, and its title. A whole result has those that would land.
-func (j *job) write(ctx context.Context, p part, final string, threads []*state.Thread, oneOfSeveral bool) (commit, title string, err error) {
-	w, merges := j.Commits, j.result.Merges
+func (j *job) write(ctx context.Context, w commits.Writer, p part, final string, threads []*state.Thread, oneOfSeveral bool) (commit, title string, err error) {
+	merges := j.result.Merges
 	if oneOfSeveral {
 		ids := pathset.Of(state.IDs(threads))
 		w.Settings.ByThread, merges = false, nil

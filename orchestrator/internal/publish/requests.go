@@ -39,8 +39,11 @@ func (j *job) send(ctx context.Context, requests []request) error {
 	var pushes []worktree.Push
 	for i := range requests {
 		r := &requests[i]
-		if err := j.check(ctx, r); err != nil {
-			return err
+		// Before the push, since GitHub refuses it afterwards.
+		if r.Problem == "" && r.open != nil && r.open.State == forge.Closed {
+			if err := j.Forge.SetOpen(ctx, r.open.Number, true); err != nil {
+				return err
+			}
 		}
 		if r.push && r.Problem == "" {
 			pushes, r.Said = append(pushes, worktree.Push{Branch: r.Branch, Commit: r.Commit, Expect: j.tips[r.Branch]}), ""
@@ -86,10 +89,16 @@ func (j *job) theirs(branch string) bool {
 // lookUp finds what has become of the run's earlier requests.
 func (j *job) lookUp(ctx context.Context) (err error) {
 	j.found = map[string]*forge.Request{}
-	for branch, before := range j.before {
-		if j.Forge == nil {
-			break
+	if j.Forge == nil {
+		if len(j.before) > 0 {
+			j.Recorder.Notice("with no token, a dry run cannot see which requests have been merged or closed")
 		}
+		return nil
+	}
+	if len(j.before) == 0 && j.TryToken && !j.Options.DryRun {
+		return j.CheckToken(ctx)
+	}
+	for branch, before := range j.before {
 		if j.found[branch], err = Lookup(ctx, j.Forge, before.Pull); err != nil {
 			return fmt.Errorf("reading the request for %s: %w", branch, err)
 		}
@@ -101,27 +110,23 @@ func (j *job) isMerged(branch string) bool {
 	return j.found[branch] != nil && j.found[branch].State == forge.Merged
 }
 
-// check sees whether a part may go to its branch. A request that swarm has closed
-// is opened again before the push, since GitHub refuses that afterwards.
-func (j *job) check(ctx context.Context, r *request) error {
+// check sees whether a part may go to its branch.
+func (j *job) check(r *request) {
 	r.open = j.found[r.Branch]
 	switch closed := r.open != nil && r.open.State == forge.Closed; {
 	case r.push && j.theirs(r.Branch):
 		r.Problem = "someone else has pushed to its branch, so swarm leaves it alone"
 	case closed && !j.before[r.Branch].Withdrawn:
 		r.Problem = "someone has closed its request. Open that again to have it updated"
-	case closed:
-		return j.Forge.SetOpen(ctx, r.open.Number, true)
 	}
 	if before := j.before[r.Branch]; r.Problem != "" { // the request still holds what it did
 		r.From, r.To = before.From, before.To
 	}
-	return nil
 }
 
 // tell opens a part's request, or brings it up to date.
 func (j *job) tell(ctx context.Context, r *request) (err error) {
-	content := forge.Content{Branch: r.Branch, Base: j.Base, Title: r.Title, Body: r.body, Draft: j.Options.Draft}
+	content := forge.Content{Branch: r.Branch, Base: j.Base, Title: r.Title, Body: signed(r.Title, r.body), Draft: j.Options.Draft}
 	said := protocol.Digest(j.Base, r.Title, r.body, strings.Join(slices.Sorted(slices.Values(j.Options.Labels)), "\n"))
 	if said == r.Said {
 		return nil
@@ -134,6 +139,10 @@ func (j *job) tell(ctx context.Context, r *request) (err error) {
 		}
 	}
 	if r.Number, r.URL = r.open.Number, r.open.URL; !isNew {
+		stale := false
+		if content.Title, content.Body, stale = keepEdits(*r.open, r.Title, r.body); stale {
+			j.Recorder.Notice("someone has edited the description of %s, so it stays as it is", r.URL)
+		}
 		err = j.Forge.Update(ctx, *r.open, content)
 	}
 	if err == nil && len(j.Options.Labels) > 0 {
@@ -147,11 +156,14 @@ func (j *job) tell(ctx context.Context, r *request) (err error) {
 
 func (j *job) withdrawOthers(ctx context.Context, requests []request) error {
 	var gone []event.Pull
+	var kept []string
 	for _, branch := range slices.Sorted(maps.Keys(j.before)) {
 		switch before := j.before[branch]; {
 		case before.Withdrawn, j.isMerged(branch), slices.ContainsFunc(requests, func(r request) bool { return r.Branch == branch }):
 		case j.theirs(branch):
-			j.Recorder.Notice("%s holds no part of the result now, but someone else has pushed to it, so its request stays as it is", branch)
+			if found := j.found[branch]; found != nil && found.State == forge.Opened {
+				kept = append(kept, found.URL)
+			}
 		default:
 			gone = append(gone, before.Pull)
 		}
@@ -159,6 +171,9 @@ func (j *job) withdrawOthers(ctx context.Context, requests []request) error {
 	closed, err := Withdraw(ctx, j.Recorder, j.Forge, gone)
 	for _, url := range closed {
 		j.Recorder.Notice("closed %s, which holds no part of the result now", url)
+	}
+	if err == nil && len(kept) > 0 {
+		return deliver.Refusal("someone else has pushed to a request whose work is no longer in the result, so it is still open: " + text.List(kept, 3))
 	}
 	return err
 }

@@ -15,7 +15,7 @@ import (
 type Target struct {
 	Remote string
 	Site   forge.Site
-	// Forge is nil in a dry run, which needs no token.
+	// Forge is nil in a dry run that has no token.
 	Forge forge.Forge
 	// Base is the branch that they are for. Until FindBase, it may be "".
 	Base string
@@ -39,15 +39,23 @@ func Aim(ctx context.Context, repo *worktree.Repo, branch string, o event.PullOp
 			break
 		}
 	}
-	switch {
-	case o.DryRun:
-		t.Site.Kind = cmp.Or(t.Site.Kind, o.Forge)
-		return t, nil
-	case err != nil:
-		return t, fmt.Errorf("cannot open pull requests on the remote %s: %w", t.Remote, err)
+	if err != nil {
+		err = fmt.Errorf("cannot open pull requests on the remote %s: %w", t.Remote, err)
+	} else {
+		t.Forge, err = t.Site.Open(ctx, say)
 	}
-	t.Forge, err = t.Site.Open(ctx, say)
+	if err != nil && o.DryRun {
+		t.Site.Kind, t.Forge, err = cmp.Or(t.Site.Kind, o.Forge), nil, nil
+	}
 	return t, err
+}
+
+// CheckToken asks the forge something that needs the token, so that no branch is pushed for a request that cannot be opened.
+func (t *Target) CheckToken(ctx context.Context) error {
+	if _, err := t.Forge.Find(ctx, t.Base); err != nil {
+		return fmt.Errorf("%s does not show swarm its pull requests: %w", t.Site.Project, err)
+	}
+	return nil
 }
 
 // FindBase asks the remote for its base branch, and for any others that match the patterns. With no
