@@ -139,7 +139,7 @@ func (j *job) tell(ctx context.Context, r *request) (err error) {
 		}
 	}
 	if r.Number, r.URL = r.open.Number, r.open.URL; !isNew {
-		stale := false
+		var stale bool
 		if content.Title, content.Body, stale = keepEdits(*r.open, r.Title, r.body); stale {
 			j.Recorder.Notice("someone has edited the description of %s, so it stays as it is", r.URL)
 		}
