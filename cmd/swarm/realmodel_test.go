@@ -39,7 +39,7 @@ func TestRealModels(t *testing.T) {
 	template, err := os.ReadFile("testdata/realmodel/ollama.tmpl")
 	must(t, err)
 	modelfile := filepath.Join(home, "Modelfile")
-	must(t, os.WriteFile(modelfile, fmt.Appendf(nil, "FROM %s\nTEMPLATE \"\"\"%s\"\"\"\nPARAMETER num_thread 1\nPARAMETER top_k 1\n",
+	must(t, os.WriteFile(modelfile, fmt.Appendf(nil, "FROM %s\nTEMPLATE \"\"\"%s\"\"\"\nPARAMETER num_thread 1\nPARAMETER top_k 1\nPARAMETER repeat_penalty 1\n",
 		filepath.Join(installed, "model"), template), 0o644))
 	if out, err := command("ollama", "ollama", "create", "smol", "-f", modelfile).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
