@@ -44,6 +44,9 @@ func (o *Objects) SameTree(ctx context.Context, old, commit string) (bool, error
 	return before == now, err
 }
 
+// Sync makes every object that has been stored survive a power cut. Moving a branch does so too.
+func (o *Objects) Sync() error { return o.store().Sync() }
+
 // Tree returns a commit's tree. Given a tree, it returns that tree.
 func (o *Objects) Tree(ctx context.Context, commit string) (string, error) {
 	return o.store().Tree(ctx, commit)

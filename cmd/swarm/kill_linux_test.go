@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -103,11 +104,15 @@ func breakAndResume(t *testing.T, moments int, prepare mishap) {
 			u, requests := killUser(t, dir)
 			// A moment is an event and a short while after it, which holds on a machine of any speed.
 			random := rand.New(rand.NewPCG(uint64(seed), 9))
-			events := 1 + random.IntN(len(whole))
-			if seed%5 == 0 {
+			events, delay := 1+random.IntN(len(whole)), time.Duration(random.IntN(15_000))*time.Microsecond
+			reached := func(log []event.Event) bool { return len(log) >= events }
+			switch seed % 5 {
+			case 0:
 				events = len(whole) - 2 // the landing
+			case 1:
+				reached, delay = repairIsAnswered, 0 // its base is on no branch yet
 			}
-			befall(u, func() { u.killAfter(events, time.Duration(random.IntN(15_000))*time.Microsecond) })
+			befall(u, func() { u.killWhen(reached, delay) })
 			before := u.log()
 
 			u.env = append(u.env, "SWARM_API_KEY=resumed")
@@ -134,13 +139,21 @@ func breakAndResume(t *testing.T, moments int, prepare mishap) {
 	}
 }
 
-// killAfter starts the run, kills it, and waits until every process that it had started is gone.
-func (u *user) killAfter(events int, delay time.Duration) {
+func repairIsAnswered(log []event.Event) bool {
+	queued := slices.IndexFunc(log, func(e event.Event) bool {
+		b, ok := e.Body.(*event.ThreadQueued)
+		return ok && b.Repairs != ""
+	})
+	return queued >= 0 && last[*event.ToolStarted](log[queued:]) != nil
+}
+
+// killWhen starts the run, kills it, and waits until every process that it had started is gone.
+func (u *user) killWhen(reached func([]event.Event) bool, delay time.Duration) {
 	cmd := u.command(binary, "run", "../plan.go")
 	u.must(cmd.Start())
 	u.eventually("the run to get far enough", func() bool {
 		log := u.log()
-		return len(log) >= events || last[*event.Result](log) != nil
+		return reached(log) || last[*event.Result](log) != nil
 	})
 	family := descendants(fmt.Sprint(cmd.Process.Pid))
 	time.Sleep(delay)

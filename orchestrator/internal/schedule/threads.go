@@ -216,6 +216,12 @@ func (s *Scheduler) run(ctx context.Context, r *request) (*event.ThreadFinished,
 	if err := s.resumeAgent(ctx, r, &job); err != nil {
 		return nil, err
 	}
+	// A resume takes up paid steps only on the base that they had, which may be on no branch yet.
+	if r.ByAgent() && s.Repo != nil {
+		if err := s.Repo.Objects.Sync(); err != nil {
+			return nil, err
+		}
+	}
 	host, began := s.Host(r.ID), time.Now()
 	started := event.ThreadStarted{Base: r.Base, Fresh: !r.isNew && job.Earlier == nil}
 	if _, queued := s.Runner.(thread.Remote); !queued {
