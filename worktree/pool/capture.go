@@ -118,7 +118,8 @@ func (t *workdir) storeFindings(ctx context.Context, base string, found *finding
 		return Captured{}, err
 	}
 	c.Lost = slices.Concat(c.Lost, inOld, inNew)
-	c.walkLeftOut(c.noteIgnored)
+	// Python uses no bytecode without its source. Any other cache may hold what a test needs.
+	c.walkLeftOut(func(dir string) bool { return filepath.Base(dir) == "__pycache__" }, c.noteIgnored)
 	c.noteEmptyFolders()
 	if err := c.storeFiles(ctx); err != nil {
 		return Captured{}, err

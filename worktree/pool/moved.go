@@ -39,7 +39,7 @@ func (c *capture) addMoved(ctx context.Context) error {
 	}
 	ifIgnored, unlessIgnored := map[string][]string{}, map[string]string{} // the paths that decide, by the new file
 	var deciding, leftOut []string
-	c.walkLeftOut(func(name string) bool {
+	c.walkLeftOut(filetree.IsCache, func(name string) bool {
 		leftOut = append(leftOut, name)
 		now, _ := stampOf(c.path(name)) // what cannot be read has no origin
 		for _, from := range byStamp[c.identity(now)] {
@@ -160,8 +160,8 @@ func movedInto(origins []string, name string) (dir string) {
 	return dir
 }
 
-// walkLeftOut visits the thread's new files that are not to be stored, until visit returns false.
-func (c *capture) walkLeftOut(visit func(name string) bool) {
+// walkLeftOut visits the thread's new files that are not to be stored, until visit returns false. It stays out of the folders that skip picks.
+func (c *capture) walkLeftOut(skip func(dir string) bool, visit func(name string) bool) {
 	more := true
 	for _, root := range c.found.added {
 		_ = filepath.WalkDir(c.path(root), func(full string, entry fs.DirEntry, err error) error {
@@ -170,7 +170,7 @@ func (c *capture) walkLeftOut(visit func(name string) bool) {
 			case !more:
 				return fs.SkipAll
 			case err != nil || kept:
-			case entry.IsDir() && (entry.Name() == ".git" || !c.edits[name].Absent() || filetree.IsCache(full)): // the second is a new submodule
+			case entry.IsDir() && (entry.Name() == ".git" || !c.edits[name].Absent() || skip(full)): // the second is a new submodule
 				return fs.SkipDir
 			case disk.Storable(entry.Type()) && entry.Name() != ".git":
 				more = visit(name)

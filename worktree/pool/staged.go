@@ -34,9 +34,11 @@ func (t *workdir) staged(ctx context.Context, base string) ([]object.Change, err
 		return nil, err
 	}
 	defer root.Close() //nolint:errcheck // only read
-	theirs, err := filetree.Read(root, gitFolder+"/"+sandboxedFolder+"/index", maxIndex)
+	gitDir := gitFolder + "/" + sandboxedFolder
+	theirs, err := filetree.Read(root, gitDir+"/index", maxIndex)
 	if errors.Is(err, fs.ErrNotExist) {
-		theirs, err = filetree.Read(root, gitFolder+"/index", maxIndex)
+		gitDir = gitFolder
+		theirs, err = filetree.Read(root, gitDir+"/index", maxIndex)
 	}
 	if err != nil {
 		return nil, nil //nolint:nilerr // an index that is gone says nothing, and an overlay has none until it is changed
@@ -44,11 +46,7 @@ func (t *workdir) staged(ctx context.Context, base string) ([]object.Change, err
 	if ours, _ := root.ReadFile(indexFile); bytes.Equal(ours, theirs) {
 		return nil, nil
 	}
-	git, err := t.gitOnCopy(theirs)
-	if err != nil {
-		return nil, err
-	}
-	fields, err := git.With("diff-index", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=dirty", base).List(ctx)
+	fields, err := t.listCopy(ctx, root, gitDir, theirs, "diff-index", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=dirty", base)
 	if errors.As(err, new(*gitcmd.Error)) && ctx.Err() == nil {
 		return nil, nil // nor does one that is damaged
 	}
@@ -62,10 +60,21 @@ func (t *workdir) staged(ctx context.Context, base string) ([]object.Change, err
 	return changes, err
 }
 
-// gitOnCopy returns a git command for a copy of an index that a thread has written.
-func (t *workdir) gitOnCopy(index []byte) (gitcmd.Command, error) {
+// listCopy runs git on a copy of the index that a thread has written in gitDir. A split index has a second file, which git looks for beside it.
+func (t *workdir) listCopy(ctx context.Context, root *os.Root, gitDir string, index []byte, args ...string) (fields []string, err error) {
 	git, err := t.scratchGit()
-	return git, errors.Join(err, os.WriteFile(t.file(scratchFile), index, 0o600))
+	err = errors.Join(err, os.WriteFile(t.file(scratchFile), index, 0o600))
+	shared, _ := fs.Glob(root.FS(), gitDir+"/sharedindex.*") // a folder's name may be no pattern
+	for _, name := range shared {
+		if part, unread := filetree.Read(root, name, maxIndex); unread == nil {
+			err = errors.Join(err, os.WriteFile(t.file(path.Base(name)), part, 0o600))
+			defer os.Remove(t.file(path.Base(name))) //nolint:errcheck // it would only take room
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return git.With(args...).List(ctx)
 }
 
 // trackedIn returns the blobs that the index of a nested repository or a new submodule has, by their paths in the worktree.
@@ -81,11 +90,10 @@ func (t *workdir) trackedIn(ctx context.Context, dir string) (map[string]string,
 		if err != nil {
 			continue
 		}
-		git, err := t.gitOnCopy(index)
-		if err != nil {
+		lines, err := t.listCopy(ctx, root, gitDir, index, "ls-files", "--stage", "-z")
+		if err != nil && !errors.As(err, new(*gitcmd.Error)) { // a damaged one has none
 			return nil, err
 		}
-		lines, _ := git.With("ls-files", "--stage", "-z").List(ctx) // a damaged one has none
 		for _, line := range lines {
 			info, name, _ := strings.Cut(line, "\t")
 			if filepath.IsLocal(name) && !disk.Blocked(t.root(), dir+"/"+name) {
@@ -144,33 +152,56 @@ func entryOf(mode, id string) object.Entry {
 }
 
 // addStaged adds the new files that are in the thread's index, ignored or not, and
-// its submodules. It takes out the ignored files that the thread has untracked.
+// its submodules. It takes out the files that the thread has untracked.
 func (c *capture) addStaged(ctx context.Context, staged []object.Change) error {
-	var untracked []string
+	var untracked []object.Change
+	vanished := map[string]bool{} // the blobs that the index has under a new name, where no file is
 	for _, change := range staged {
 		info, err := c.lstat(change.Path)
 		switch {
 		case err != nil:
+			vanished[change.To.ID] = change.From.Absent()
 		case change.To.Mode == object.ModeSubmodule && info.IsDir():
 			if change.From.Mode == object.ModeSubmodule || c.declaresSubmodule(change.Path) {
 				c.edits[change.Path] = change.To
 			}
 		case !disk.Storable(info.Mode()):
 		case change.To.Absent():
-			untracked = append(untracked, change.Path)
+			untracked = append(untracked, change)
 		case change.From.Absent() && !c.trackedOnly:
 			c.files[change.Path] = object.Entry{}
 		case change.From.IsBlob() && change.From.ID != change.To.ID && !slices.Contains(c.found.altered, change.Path): // git add --renormalize
 			c.files[change.Path] = object.Entry{}
 		}
 	}
-	ignored, err := c.ignoredOf(ctx, untracked)
-	for name := range ignored {
+	meant, err := c.meantToUntrack(ctx, untracked, vanished)
+	for name := range meant {
 		c.edits[name] = object.Entry{}
 		delete(c.files, name)
 		c.noteIgnored(name)
 	}
 	return err
+}
+
+// meantToUntrack picks, from the files that are there and no longer in the thread's index, those that are
+// ignored or untouched. One that is neither has been written anew or moved back since git rm or git mv.
+func (c *capture) meantToUntrack(ctx context.Context, untracked []object.Change, vanished map[string]bool) (pathset.Set, error) {
+	meant, err := c.ignoredOf(ctx, object.Paths(untracked))
+	if err != nil || len(meant) == len(untracked) {
+		return meant, err
+	}
+	// Emptying the index is how git is made to apply new ignore rules. Adding the files again is the next step.
+	if all, err := c.objects.List(ctx, c.base); err != nil || len(untracked) > 1 && len(all) == len(untracked) {
+		return meant, err
+	}
+	altered := pathset.Of(c.found.altered)
+	for _, file := range untracked {
+		// An overlay's scan passes over a file that has been written as it was.
+		if written := altered[file.Path] || c.layers != nil && disk.Exists(c.path(file.Path)); !written && !vanished[file.From.ID] {
+			meant[file.Path] = true
+		}
+	}
+	return meant, nil
 }
 
 // declaresSubmodule tells git submodule add from a git add that has met a nested repository.
