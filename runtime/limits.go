@@ -108,8 +108,12 @@ func (s *server) watch() {
 	stuckFor, cpu := 0, confine.CPUTime()
 	var pulsed load
 	for range time.Tick(watchPeriod) {
-		now := currentLoad()
-		if now.at.Sub(pulsed.at) >= pulsePeriod && (pulsed.at.IsZero() || !now.floods(pulsed)) {
+		now, input := currentLoad(), max(s.limits.context.Load(), s.limits.received.Load())
+		limit := cmp.Or(time.Duration(s.hello.Load().CPULimitMS)*time.Millisecond, defaultCPULimit)
+		if limit > defaultCPULimit { // whoever raises the limit expects long work
+			input = unboundedInput
+		}
+		if now.at.Sub(pulsed.at) >= pulsePeriod && (pulsed.at.IsZero() || !now.floods(pulsed, input)) {
 			pulsed = now
 			fmt.Fprintln(os.Stderr)
 		}
@@ -117,10 +121,9 @@ func (s *server) watch() {
 			watched, stuckFor, follow = run, 0, trend{}
 		}
 		s.limits.checkMemory()
-		limit := cmp.Or(time.Duration(s.hello.Load().CPULimitMS)*time.Millisecond, defaultCPULimit)
-		if watched == nil || s.calls.Len() > 0 || limit > defaultCPULimit { // whoever raises the limit expects long work
+		if watched == nil || s.calls.Len() > 0 || input == unboundedInput {
 			follow = trend{}
-		} else if death := follow.observe(now, s.limits.memory.Load(), max(s.limits.context.Load(), s.limits.received.Load())); death != nil {
+		} else if death := follow.observe(now, s.limits.memory.Load(), input); death != nil {
 			die(death)
 		}
 		before := cpu

@@ -16,7 +16,10 @@ const (
 	steadyGrowth  = 64 << 20  // in one window, beyond the size of the plan's input
 	steadyKeeping = 256 << 10 // what collections keep, for each second of computing
 	manyBlocks    = 1000      // in one window
-	manyRunnable  = 1000
+	// A flood is over so many goroutines that want to run. A plan may start one for each piece of its input.
+	manyRunnable, mostRunnable = 100, 1000
+	inputPiece                 = 16 << 10
+	unboundedInput             = 1 << 60
 )
 
 // load is one look at the process.
@@ -98,12 +101,12 @@ func (t *trend) observe(now load, limit, input int64) *Death {
 }
 
 // floods reports whether very many goroutines want to run, and hardly any has ended since an earlier look.
-func (l load) floods(since load) bool {
-	return l.runnable > manyRunnable && l.ended-since.ended < l.runnable/100
+func (l load) floods(since load, input int64) bool {
+	return l.runnable > min(manyRunnable+input/inputPiece, mostRunnable) && l.ended-since.ended < l.runnable/100
 }
 
 func flooded() *Death {
-	return &Death{Cause: CPU, Detail: "over 1,000 of the plan's goroutines computed for 20 seconds, and hardly any ended; limit them with errgroup's SetLimit"}
+	return &Death{Cause: CPU, Detail: "over 100 of the plan's goroutines computed for 20 seconds, and hardly any ended; limit them with errgroup's SetLimit"}
 }
 
 // A flood can keep the watchdog itself from running. So while there is none it writes

@@ -40,9 +40,19 @@ func TestTrendEndsOnlyARunaway(t *testing.T) {
 }
 
 func TestAFloodIsManyGoroutinesThatDoNotEnd(t *testing.T) {
-	for now, want := range map[load]bool{{runnable: 5000, ended: 3}: true, {runnable: 5000, ended: 60}: false, {runnable: 500}: false} {
-		if now.floods(load{}) != want {
-			t.Errorf("%+v: want %v", now, want)
+	for _, c := range []struct {
+		now   load
+		input int64
+		want  bool
+	}{
+		{load{runnable: 5000, ended: 3}, 400 << 20, true},
+		{load{runnable: 5000, ended: 60}, 0, false},
+		{load{runnable: 200}, 0, true},
+		{load{runnable: 400}, 400 << 20, false},
+		{load{runnable: 99}, 0, false},
+	} {
+		if c.now.floods(load{}, c.input) != c.want {
+			t.Errorf("%+v", c)
 		}
 	}
 }
