@@ -104,7 +104,7 @@ func (v *view) inherits(name, value string) bool {
 
 // holdsCredential reports whether a variable's value has one in a URL or an option.
 func (h *host) holdsCredential(value string) bool {
-	return strings.ContainsAny(value, "=@") && !filepath.IsAbs(value) && h.credential.MatchString(value)
+	return hasTokenInURL(value) || strings.ContainsAny(value, "=@") && !filepath.IsAbs(value) && h.credential.MatchString(value)
 }
 
 // findToolVariables returns the names of the user's variables that the table lets pass.

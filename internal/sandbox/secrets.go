@@ -70,6 +70,21 @@ func (h *host) secretsIn(shares []Share) map[string]string {
 	return found
 }
 
+// secretsAtTopOf returns the secret-like files in a store. Only its top is looked at: all below has come from a registry.
+func secretsAtTopOf(store string) (paths []string) {
+	entries, _ := os.ReadDir(store) // what cannot be read cannot leak
+	for _, e := range entries {
+		if isSecretAtTop(e.Name(), e) {
+			paths = append(paths, filepath.Join(store, e.Name()))
+		}
+	}
+	return paths
+}
+
+func isSecretAtTop(name string, d fs.DirEntry) bool {
+	return name == d.Name() && d.Type().IsRegular() && policy.IsSecret(name)
+}
+
 // addShared adds a read-only share, less the secrets in it.
 func (v *view) addShared(share Share) error {
 	secrets := slices.DeleteFunc(slices.Sorted(maps.Keys(v.host.secrets)), func(path string) bool { return !policy.Within(path, share.Path) })

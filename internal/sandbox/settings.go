@@ -7,12 +7,38 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"unicode"
 
 	"swarm/internal/policy"
 )
 
 // credentialPattern finds a credential in a line of settings, or in a variable's value.
 const credentialPattern = `(?i)(token|pass|pwd|secret|auth|credential|key|webhook|(_pat|(?-i:Pat|Pw)|[._]pw|[._]login)\b)[\w.-]*["']?\s*[=>: ]|://[^/\s]*@|/t/[\w-]{8,}`
+
+// urlPattern finds a URL's path, which some registries put a token in.
+var urlPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^/\s]+(/[^\s"'<,]+)`) })
+
+// hasTokenInURL reports whether the path of a URL has a part that looks random: long, and changing
+// often between digits, small letters and capitals.
+func hasTokenInURL(text string) bool {
+	const shortest, changes = 12, 5
+	for _, url := range urlPattern().FindAllStringSubmatch(text, -1) {
+		for part := range strings.SplitSeq(url[1], "/") {
+			changed := 0
+			for i := 1; i < len(part); i++ {
+				a, b := rune(part[i-1]), rune(part[i])
+				if unicode.IsLetter(a) && unicode.IsDigit(b) || unicode.IsDigit(a) && unicode.IsLetter(b) || unicode.IsLower(a) && unicode.IsUpper(b) {
+					changed++
+				}
+			}
+			if len(part) >= shortest && changed >= changes && !strings.Contains(part, ".") {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // privatePattern finds the parts of settings that are there for credentials: Maven's servers and proxies, and mise's variables.
 const privatePattern = `(?sm)<!--.*?-->|<servers>.*?</servers>|<proxies>.*?</proxies>|^\[+env\b.*?(^\[|\z)|^env\.[^\n]*|` +
@@ -46,7 +72,7 @@ func (h *host) withoutCredentials(text string) string {
 
 // showsCredential reports whether settings have one by its name, or by its shape.
 func (h *host) showsCredential(text string) bool {
-	return h.credential.MatchString(text) || h.redactor().String(text) != text
+	return h.credential.MatchString(text) || hasTokenInURL(text) || h.redactor().String(text) != text
 }
 
 // readSettings returns what commands may see of the tools' settings, by the names in the table.
@@ -82,7 +108,7 @@ func (v *view) addSettings() error {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if filepath.IsAbs(name) && v.level != Namespaces {
 			// Nothing can stand in for it, so it is shown only as it is.
-			if text, _ := os.ReadFile(name); !v.host.credential.MatchString(uncommented(string(text))) {
+			if text, _ := os.ReadFile(name); !v.host.showsCredential(uncommented(string(text))) {
 				v.add(name, name, false)
 			}
 			continue

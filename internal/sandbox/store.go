@@ -99,21 +99,29 @@ func (v *view) addStore(t tool, s store) (string, error) {
 	if s.wheels {
 		v.addWheels(below)
 	}
+	var secrets []string
+	if slices.Contains(below, users) {
+		secrets = secretsAtTopOf(users)
+	}
 	untouched := !v.network && !exists(own) && !exists(private)
 	switch {
 	case untouched && len(below) == 0:
 		return unshown, nil
-	case untouched && s.readable && slices.Equal(below, []string{users}):
+	case untouched && s.readable && slices.Equal(below, []string{users}) && len(secrets) == 0:
 		return v.addToHome(users, s.path, false), nil
 	case overlay:
-		return unshown, v.addLayer(s, own, private, below)
+		err := v.addLayer(s, own, private, below)
+		for _, path := range secrets {
+			err = errors.Join(err, v.cover(filepath.Join(unshown, filepath.Base(path)), hiddenNotice))
+		}
+		return unshown, err
 	case !hasMark(v.command.Dir, t.marks): // links take too long to make for a tool that is not in use
 		return unshown, nil
 	case cache == VerdictCache:
 		own = private
 	}
 	for _, dir := range below {
-		v.add(dir, dir, false)
+		v.addAround(dir, secrets)
 	}
 	if cache == VerdictCache && exists(own) {
 		return v.addToHome(own, s.path, true), nil
@@ -234,7 +242,7 @@ func linkAll(dir string, below []string, whole string) error {
 	}
 	for _, lower := range below {
 		_ = fs.WalkDir(os.DirFS(lower), ".", func(name string, d fs.DirEntry, err error) error {
-			if err != nil {
+			if err != nil || isSecretAtTop(name, d) {
 				return nil //nolint:nilerr // what cannot be read is left out
 			}
 			if d.IsDir() && skipWhole(name, whole) == nil {
