@@ -36,8 +36,8 @@ func sampling(run *state.Run) *event.Sampling {
 }
 
 // needs estimates what the agents and queries that a cap or a sample has stopped, or kept from starting, will still cost. It is nil if that is nothing.
-// refused is what the call that met the budget could have cost.
-func needs(run *state.Run, queries int, refused float64) *event.Needs {
+// met is the budget's refusal, if there was one.
+func needs(run *state.Run, queries int, met budget.ExceededError) *event.Needs {
 	var forecast budget.Forecast
 	var spent []float64
 	for _, t := range run.Current {
@@ -50,10 +50,10 @@ func needs(run *state.Run, queries int, refused float64) *event.Needs {
 		}
 	}
 	n := &event.Needs{USD: forecast.Total(spent) + float64(queries)*run.MeanOwnCall(), Threads: len(spent), Queries: queries}
-	if n.USD = cmp.Or(n.USD, refused); n.USD == 0 {
+	if n.USD = cmp.Or(n.USD, met.CallUSD); n.USD == 0 {
 		return nil
 	}
-	if enough := run.Usage.CostUSD + n.USD + max(run.LargestReservation, refused); enough > run.Meta.BudgetUSD {
+	if enough := run.Usage.CostUSD + met.UnbilledUSD + n.USD + max(run.LargestReservation, met.CallUSD); enough > run.Meta.BudgetUSD {
 		n.BudgetUSD = math.Ceil(enough)
 	}
 	return n

@@ -183,6 +183,7 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 	if spend == nil {
 		spend = budget.New(budget.CapsFrom(s.settings), recorder.Read(s.recorder, func(run *state.Run) event.Usage { return run.Usage }))
 	}
+	spend.Recall(s.earlier)
 	s.origin = deliver.NewOrigin(ctx, deliver.Options{
 		Run: s.ID(), Recorder: s.recorder, Settings: s.settings, Repo: s.engine.Repo, NoRepo: s.engine.NoRepo, Rebase: s.overrides.Rebase, Abort: abort,
 	})

@@ -88,6 +88,8 @@ type ExceededError struct {
 	Raise string
 	// CallUSD is what the call could have cost, if the cap is on money.
 	CallUSD float64
+	// UnbilledUSD is what counts against that cap beyond the run's usage.
+	UnbilledUSD float64
 }
 
 func (e *ExceededError) Error() string { return e.Reason }
@@ -105,6 +107,7 @@ type Budget struct {
 	mu       sync.Mutex
 	usage    event.Usage
 	spent    amount
+	unbilled float64 // the part of spent.usd that is in no Usage. See doubt.go
 	held     amount
 	queue    []*hold // by age
 	refusal  *ExceededError
@@ -181,6 +184,7 @@ func (b *Budget) settle(h *hold, used event.Usage) {
 	b.spent = b.spent.plus(b.amountOf(used.CostUSD, used.InputTokens+used.OutputTokens, used.Unpriced))
 	b.usage.Add(used)
 	b.bills[h.worst.Model] = b.bills[h.worst.Model].with(h.worst, used)
+	b.resolveDoubt(h.worst.Model, false)
 	if t := h.thread; t != nil {
 		t.spent, t.reserved = t.spent+used.CostUSD, t.reserved-h.reserved.usd
 	}
@@ -270,6 +274,9 @@ func (b *Budget) explain(worst Estimate) *ExceededError {
 	}
 	reason := fmt.Sprintf("budget reached: $%.4f of $%g is spent, and the next call could cost $%.4f; raise --budget to go on",
 		b.spent.usd, b.caps.USD, worst.USD)
+	if b.unbilled > 0 {
+		reason += fmt.Sprintf(". That counts $%.2f for calls that were cut off", b.unbilled)
+	}
 	var spent []float64
 	for _, t := range b.threads {
 		if t.spent > 0 {
@@ -283,5 +290,5 @@ func (b *Budget) explain(worst Estimate) *ExceededError {
 		reason += fmt.Sprintf(". %s has no known price, so swarm assumes $%d in and $%d out a million tokens: set input and output under [prices.%q] in your config file",
 			worst.Model, DearInput, DearOutput, worst.Model)
 	}
-	return &ExceededError{Reason: reason, CallUSD: worst.USD}
+	return &ExceededError{Reason: reason, CallUSD: worst.USD, UnbilledUSD: b.unbilled}
 }

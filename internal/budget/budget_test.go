@@ -316,3 +316,44 @@ func TestAResumeDoesNotTakeAGatewayThatHasBilledForFree(t *testing.T) {
 		}
 	}
 }
+
+func TestFirstCallsThatWereCutOffCountIfTheServerCharges(t *testing.T) {
+	worst := Estimate{Model: "m", USD: 2, Guessed: true, Unpriced: true}
+	paid, free := event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 1.5}, event.Usage{Model: "m", InputTokens: 100_000, Unpriced: true}
+	for name, c := range map[string]struct {
+		before, after event.Usage // a reply before the kill, and the first one after it
+		want          int         // calls at once from then on
+	}{
+		"a gateway":                   {after: paid, want: 1},
+		"a free server":               {after: free, want: 50},
+		"a gateway that had answered": {before: paid, want: 1},
+		"a server that had answered":  {before: free, want: 5},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l := &log{}
+			killed := Logged(New(Caps{USD: 10}, event.Usage{}), l)
+			first := reserve(t, killed, worst)
+			for range 3 {
+				reserve(t, killed, worst)
+			}
+			first.Settle(c.before)
+
+			b := New(Caps{USD: 10}, c.before)
+			b.Recall(append(l.events, event.WriteOff(l.events)...))
+			var probe Hold
+			if c.before == (event.Usage{}) {
+				probe = reserve(t, b, worst)
+			}
+			count := admitted(t, b, 50, worst)
+			if probe != nil {
+				if n := count(); n != 0 {
+					t.Errorf("%s: %d calls beside the first", name, n)
+				}
+				probe.Settle(c.after)
+			}
+			if n := count(); n != c.want {
+				t.Errorf("%s: %d calls at once", name, n)
+			}
+		})
+	}
+}

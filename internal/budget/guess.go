@@ -25,9 +25,13 @@ type bills struct {
 	free    int
 	// dearest is the largest bill that passed its estimate.
 	dearest float64
+	// doubt is what was reserved for the calls in doubt (doubt.go), and used is set once a call of this attempt has used anything.
+	doubt float64
+	used  bool
 }
 
 func (b bills) with(worst Estimate, used event.Usage) bills {
+	b.used = b.used || used != event.Usage{}
 	if used.CostUSD > worst.USD {
 		b.dearest = max(b.dearest, used.CostUSD)
 	}
@@ -64,6 +68,8 @@ func (b bills) correct(worst Estimate, left float64) Estimate {
 		worst.USD, worst.Unpriced = max(worst.USD*share, min(careful, left)), false
 	case b.silent:
 		worst.USD = 0
+	case worst.Unpriced && b.doubt > 0 && !b.used: // the money may be gone, so one call goes alone to find out
+		worst.USD = max(left, 0)
 	case worst.Unpriced: // it is most likely free, so a large first call goes alone and is not refused
 		worst.USD = min(worst.USD, max(left, 0))
 	}

@@ -45,7 +45,11 @@ func (m loggedMeter) Reserve(ctx context.Context, worst Estimate) (Hold, error) 
 		}
 		m.settle(h, used)
 	})
-	m.sink.Emit(&event.Reserved{Call: call, Worst: h.admitted.Usage()})
+	reserved := &event.Reserved{Call: call, Worst: h.admitted.Usage()}
+	if h.admitted.Unpriced {
+		reserved.IfPaidUSD = min(worst.USD, h.admitted.USD)
+	}
+	m.sink.Emit(reserved)
 	if err := m.sink.Sync(); err != nil {
 		hold.Settle(event.Usage{})
 		return nil, err

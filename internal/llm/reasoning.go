@@ -15,7 +15,8 @@ func (m *Message) separateReasoning(request []Message) {
 		return
 	}
 	for _, tags := range [][2]string{
-		{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"<reasoning>", "</reasoning>"},
+		{"<think>", "</think>"}, {"<Think>", "</Think>"}, {"<THINK>", "</THINK>"},
+		{"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"<reasoning>", "</reasoning>"},
 		{"<seed:think>", "</seed:think>"}, {"[THINK]", "[/THINK]"}, {"◁think▷", "◁/think▷"},
 	} {
 		opener, closer := tags[0], tags[1]
@@ -26,7 +27,7 @@ func (m *Message) separateReasoning(request []Message) {
 			return slices.ContainsFunc(request, func(q Message) bool { return !isReply(q) && is(q.Content) })
 		}
 		mentioned := mentions(func(text string) bool { return strings.Contains(text, opener) || strings.Contains(text, closer) })
-		if mentioned && opener != "<think>" {
+		if mentioned && !strings.EqualFold(opener, "<think>") {
 			continue
 		}
 		m.Content = strings.TrimPrefix(m.Content, "\ufeff")

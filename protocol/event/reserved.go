@@ -12,6 +12,8 @@ func (*Released) Type() string { return "released" }
 type Reserved struct {
 	Call  int64 `json:"call"`
 	Worst Usage `json:"worst"`
+	// IfPaidUSD is the worst cost of a call to a local server that has not shown yet whether it reports one.
+	IfPaidUSD float64 `json:"if_paid_usd,omitzero"`
 }
 
 // Released is a reserved call that cost nothing.
