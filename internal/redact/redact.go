@@ -59,23 +59,9 @@ func isCode(before, value string) bool {
 		return false
 	}
 	word := strings.ToLower(strings.TrimRight(value, ")]}:.?|"))
-	isName := strings.HasPrefix(word, "pass") || strings.Contains(word, "_") || strings.Contains(value, "Pass") // and not "mypassword"
-	return isName && strings.Contains(word, "pass") && !strings.ContainsAny(word, "0123456789") ||
+	return strings.Contains(word, "pass") && !strings.ContainsAny(word, "0123456789") ||
 		strings.Contains(word, ".") && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz_.") == "" ||
-		slices.Contains([]string{"string", "secretstr", "optional", "required", "undefined", "boolean", "unknown", "invalid", "missing", "false",
-			"str", "none", "null", "nil", "true"}, word)
-}
-
-// linePattern matches a line that only sets a password, as in YAML, INI and .env files. Its value may have any length and characters.
-const linePattern = `((?:(?m:^)|\\n)[ \t+-]*(?:export )?[\w.-]*(?i:passw(?:or)?d|passphrase|_pass|_pwd)[ \t]*[:=][ \t]*)[^\s"'\\][^\r\n"\\]*()`
-
-// isLineOfCode is isCode for the value of a linePattern.
-func isLineOfCode(before, value string) bool {
-	if name := strings.TrimPrefix(strings.TrimPrefix(before, `\n`), "export "); strings.HasSuffix(name, "=") && name == strings.ToUpper(name) && !strings.Contains(name, " ") {
-		return strings.HasPrefix(value, "$") // as in a shell
-	}
-	first := strings.TrimRight(strings.Fields(value)[0], ",;")
-	return first == "" || strings.ContainsAny(first[:1], "|>#&!<") && len(first) <= 2 || strings.HasSuffix(value, ";") || strings.HasSuffix(value, ",") || isCode(before, first)
+		slices.Contains([]string{"string", "secretstr", "optional", "required", "undefined", "boolean", "unknown", "invalid", "missing", "false"}, word)
 }
 
 // mask replaces the shape's matches in s.
@@ -112,14 +98,6 @@ func knownShapes() []shape {
 		newShape(`(<(?:\w+\.)*(?:password|passphrase)>)[^\s<$][^<\n]{3,}(</)`, "password>", "passphrase>"),   // as in Maven's settings
 		newShape(`(\bmachine +\S+?(?:\s|\\[nt])+login +\S+?(?:\s|\\[nt])+password +)[^\s"\\]{4,}`, "login "), // as in a .netrc
 		newShape(`(--password +|\bcurl [^\n|]*?(?:-u|--user) +[^\s:]+:)[^\s"'\\$<-][^\s"'\\]{3,}`, "--password ", "curl "),
-		newShape(`(\b(?:mysql\w*|mariadb) (?:[^\n|;]*? )?-p|\b(?:sshpass|docker login|mongosh) (?:[^\n|;]*? )?-p *|\bredis-cli (?:[^\n|;]*? )?-a +|\b(?:requirepass|masterauth) +)[^\s"'\\$<-][^\s"'\\]+`,
-			"mysql", "mariadb", "sshpass", "docker login", "mongosh", "redis-cli", "requirepass", "masterauth"),
-		newShape(`((?i:\b(?:identified by|password)) +')[^'\n]+(')`, "PASSWORD '", "password '", "IDENTIFIED BY", "identified by"), // as in SQL
-		{
-			hints:   []string{"assw", "ASSW", "assphrase", "ASSPHRASE", "_pwd", "_PWD", "_pass", "_PASS"},
-			pattern: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(linePattern) }),
-			keep:    isLineOfCode,
-		},
 		// A password in settings or a connection string, with quotes or without.
 		{
 			hints:   []string{"assw", "ASSW", "assphrase", "ASSPHRASE", "pwd", "Pwd", "PWD=", "pass", "Pass", "_PASS", "ecret", "SECRET", "oken", "TOKEN", "_key", "_KEY", "apikey"},

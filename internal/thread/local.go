@@ -206,6 +206,10 @@ func (r *running) withCommit(out Outcome) Outcome {
 		r.host.Events.Emit(&event.Notice{Text: fmt.Sprintf(
 			"the commit of %s leaves out what is no plain file, or a nested repository's history: %s", r.ID, text.List(dropped, 10))})
 	}
+	if kept := r.saved.StillTracked; len(kept) > 0 && out.Status == event.ThreadDone {
+		r.host.Events.Emit(&event.Notice{Text: fmt.Sprintf(
+			"%s took files out of git's index that stay tracked, since it neither deleted nor ignored them: %s", r.ID, text.List(kept, 10))})
+	}
 	return out
 }
 

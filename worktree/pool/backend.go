@@ -52,4 +52,6 @@ type Captured struct {
 	Dropped []string
 	// Ignored are a few of the ignored files that the thread has written or untracked, and of its empty folders.
 	Ignored []string
+	// StillTracked are the files that the thread has taken out of its index, and has neither deleted nor ignored.
+	StillTracked []string
 }

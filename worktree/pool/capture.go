@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"swarm/internal/disk"
-	"swarm/internal/filetree"
 	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
@@ -75,13 +74,23 @@ func (c *capture) noteIgnored(name string) bool {
 	return len(c.Ignored) < fewIgnored
 }
 
+// isBytecode picks the one cache that no test can need, since Python uses none of it without the source.
+func isBytecode(dir string) bool { return filepath.Base(dir) == "__pycache__" }
+
 func (c *capture) noteEmptyFolders() {
 	kept := pathset.WithParents(slices.Collect(maps.Keys(c.files)))
-	for _, name := range c.found.added {
-		if info, err := os.Lstat(c.path(name)); err == nil && info.IsDir() && !kept[name] && c.edits[name].Absent() && path.Base(name) != ".git" &&
-			!filetree.IsCache(c.path(name)) && !slices.ContainsFunc(c.Ignored, func(file string) bool { return strings.HasPrefix(file, name+"/") }) {
-			c.noteIgnored(name + "/")
-		}
+	for _, root := range c.found.added {
+		_ = filepath.WalkDir(c.path(root), func(full string, entry fs.DirEntry, err error) error {
+			name := strings.TrimPrefix(full, c.root()+"/")
+			if err != nil || !entry.IsDir() || kept[name] {
+				return nil //nolint:nilerr // git reports what it cannot read
+			}
+			holdsNoted := slices.ContainsFunc(c.Ignored, func(file string) bool { return strings.HasPrefix(file, name+"/") })
+			if c.edits[name].Absent() && entry.Name() != ".git" && !isBytecode(full) && !holdsNoted {
+				c.noteIgnored(name + "/")
+			}
+			return fs.SkipDir
+		})
 	}
 }
 
@@ -118,8 +127,7 @@ func (t *workdir) storeFindings(ctx context.Context, base string, found *finding
 		return Captured{}, err
 	}
 	c.Lost = slices.Concat(c.Lost, inOld, inNew)
-	// Python uses no bytecode without its source. Any other cache may hold what a test needs.
-	c.walkLeftOut(func(dir string) bool { return filepath.Base(dir) == "__pycache__" }, c.noteIgnored)
+	c.walkLeftOut(isBytecode, c.noteIgnored)
 	c.noteEmptyFolders()
 	if err := c.storeFiles(ctx); err != nil {
 		return Captured{}, err

@@ -21,10 +21,10 @@ func TestCommitsAgreeWithGitAdd(t *testing.T) {
 		names := []string{"a", "b", "a/a", "a/b", "a/b/a", "b/a", "b/x.o", "'é b'", "'é b/x'", "./-n", "'a/:*\n'"}
 		steps := []string{"echo $RANDOM >> X", "rm -rf X", "rm -rf X; mkdir -p X", "rm -rf X; ln -s nowhere X", "rm -rf X; printf '\\0' > X",
 			"touch X", "rm -rf X; mkdir -p X; echo x > X/a"}
-		withGit := []string{"git add -f X", "git mv X Y", "git rm -rq --cached X; find X -exec touch -h {} +", "echo new > X; git add -N -f X", "git add -A", "git rm -rqf X"}
+		withGit := []string{"git add -f X", "git mv X Y", "git rm -rq --cached X", "echo new > X; git add -N -f X", "git add -A", "git rm -rqf X"}
 		rapid.Check(t, func(rt *rapid.T) {
 			base := bases[rapid.IntRange(0, 100).Draw(rt, "base")%len(bases)]
-			// A plain mv of an ignored file, a mode that only the index has, or the untracking of an untouched file, is kept where git add -A loses it.
+			// A plain mv of an ignored file, or a mode that only the index has, is kept where git add -A loses it.
 			name, step := rapid.SampledFrom(append(names, "lib", "lib/t.o", "t.o", "a/lib")), rapid.SampledFrom(append(steps, withGit...))
 			if rapid.Bool().Draw(rt, "without git") {
 				base, name, step = bases[0], rapid.SampledFrom(names), rapid.SampledFrom(append(steps, "mv X Y", "chmod +x X"))
@@ -69,13 +69,10 @@ func TestWhatACommitHolds(t *testing.T) {
 			"rm -r app/lib; mkdir -p build/x/lib; echo x >build/x/lib/util":   "D app/lib/util",
 
 			"echo x > a.bak; echo y > b.bak; git add -f a.bak":                 "A a.bak",
-			"git rm -rq --cached dist plain":                                   "D dist/a.js D plain",
+			"git rm -rq --cached dist plain":                                   "D dist/a.js",
 			"git rm -rq --cached .; git add .":                                 "D app/golden.out D app/lib/util D dist/a.js",
-			"git rm -rq --cached .":                                            "D app/golden.out D app/lib/util D dist/a.js",
+			"git rm -rq --cached .; git add .gitignore":                        "D app/golden.out D app/lib/util D dist/a.js",
 			"git rm -q plain; echo anew > plain":                               "M plain",
-			"git mv app b; mv b app":                                           "D app/golden.out D app/lib/util",
-			"git rm -q plain; git show HEAD:plain > plain":                     "",
-			"git mv plain b; mv b plain":                                       "",
 			"git update-index --split-index; echo x > a.bak; git add -f a.bak": "A a.bak",
 			"git update-index --chmod=+x plain":                                "M plain +x",
 			"echo x > new; git add --chmod=+x new":                             "A new +x",
@@ -146,7 +143,8 @@ func TestWhatOnlyGitOrASubmoduleKnows(t *testing.T) {
 		Equal(t, "no longer ignored", done.Lost, []string{"local"})
 		done = f.Thread(f.Head(), "git -c protocol.file.allow=always submodule -q add $PWD s; echo x | tee -a s/text s/new s/local")
 		Equal(t, "lost", done.Lost, []string{"s/new", "s/text"})
-		done = f.Thread(f.Head(), "mkdir logs; echo text >> .gitignore; git rm -q --cached text")
-		Equal(t, "left out", done.Ignored, []string{"logs/", "text"})
+		done = f.Thread(f.Head(), "mkdir -p logs app/uploads; touch app/main; echo text >> .gitignore; git rm -q --cached text .gitignore")
+		Equal(t, "left out", done.Ignored, []string{"app/uploads/", "logs/", "text"})
+		Equal(t, "still tracked", done.StillTracked, []string{".gitignore"})
 	})
 }

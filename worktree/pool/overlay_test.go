@@ -71,7 +71,7 @@ func TestAnOverlayAgreesWithAPlainFolder(t *testing.T) {
 	names := strings.Fields("a a a b b c x a/a a/b a/b a/x a/b/a a/b/b a/b/t.o b/a b/b b/x b/x/b c/a lib lib/a deps deps/a deps/a/a a/.gitignore n.o")
 	steps := append(renamers(), "git mv X Y", "mv X Y", "mv -T X Y", "cp -a X copy && mv -T copy Y", "rm -r X", "rm X", "rmdir X", "mkdir -p X", "rm -r X; mkdir X",
 		"echo N >> X", `printf 'N\r\n' > X`, "sed -i s/./N/ X", "touch X", "chmod +x X", "ln -s Y X", "ln X Y", "true > X", "cat X",
-		"git add -f X", "git add -A", "git rm -rqf --cached X && find X -exec touch -h {} +", "git checkout -q HEAD -- X")
+		"git add -f X", "git add -A", "git rm -rqf --cached X", "git checkout -q HEAD -- X")
 	if _, err := exec.LookPath("python3"); err == nil {
 		steps = append(steps, `python3 -ISc 'import ctypes; c = ctypes.CDLL(None, use_errno=True); print(c.renameat2(-100, b"X", -100, b"Y", 2), ctypes.get_errno())'`)
 	}

@@ -152,56 +152,38 @@ func entryOf(mode, id string) object.Entry {
 }
 
 // addStaged adds the new files that are in the thread's index, ignored or not, and
-// its submodules. It takes out the files that the thread has untracked.
+// its submodules. It takes out the ignored files that the thread has untracked. The others stay, as after
+// git add -A: git reset and git rm -r --cached . leave files out of the index that nobody means to delete.
 func (c *capture) addStaged(ctx context.Context, staged []object.Change) error {
-	var untracked []object.Change
-	vanished := map[string]bool{} // the blobs that the index has under a new name, where no file is
+	var untracked []string
 	for _, change := range staged {
 		info, err := c.lstat(change.Path)
 		switch {
 		case err != nil:
-			vanished[change.To.ID] = change.From.Absent()
 		case change.To.Mode == object.ModeSubmodule && info.IsDir():
 			if change.From.Mode == object.ModeSubmodule || c.declaresSubmodule(change.Path) {
 				c.edits[change.Path] = change.To
 			}
 		case !disk.Storable(info.Mode()):
 		case change.To.Absent():
-			untracked = append(untracked, change)
+			untracked = append(untracked, change.Path)
 		case change.From.Absent() && !c.trackedOnly:
 			c.files[change.Path] = object.Entry{}
 		case change.From.IsBlob() && change.From.ID != change.To.ID && !slices.Contains(c.found.altered, change.Path): // git add --renormalize
 			c.files[change.Path] = object.Entry{}
 		}
 	}
-	meant, err := c.meantToUntrack(ctx, untracked, vanished)
-	for name := range meant {
+	ignored, err := c.ignoredOf(ctx, untracked)
+	for _, name := range untracked {
+		if !ignored[name] {
+			c.StillTracked = append(c.StillTracked, name)
+			continue
+		}
 		c.edits[name] = object.Entry{}
 		delete(c.files, name)
 		c.noteIgnored(name)
 	}
 	return err
-}
-
-// meantToUntrack picks, from the files that are there and no longer in the thread's index, those that are
-// ignored or untouched. One that is neither has been written anew or moved back since git rm or git mv.
-func (c *capture) meantToUntrack(ctx context.Context, untracked []object.Change, vanished map[string]bool) (pathset.Set, error) {
-	meant, err := c.ignoredOf(ctx, object.Paths(untracked))
-	if err != nil || len(meant) == len(untracked) {
-		return meant, err
-	}
-	// Emptying the index is how git is made to apply new ignore rules. Adding the files again is the next step.
-	if all, err := c.objects.List(ctx, c.base); err != nil || len(untracked) > 1 && len(all) == len(untracked) {
-		return meant, err
-	}
-	altered := pathset.Of(c.found.altered)
-	for _, file := range untracked {
-		// An overlay's scan passes over a file that has been written as it was.
-		if written := altered[file.Path] || c.layers != nil && disk.Exists(c.path(file.Path)); !written && !vanished[file.From.ID] {
-			meant[file.Path] = true
-		}
-	}
-	return meant, nil
 }
 
 // declaresSubmodule tells git submodule add from a git add that has met a nested repository.
