@@ -17,7 +17,7 @@ const (
 	steadyKeeping = 256 << 10 // what collections keep, for each second of computing
 	manyBlocks    = 1000      // in one window
 	// A flood is over so many goroutines that want to run. A plan may start one for each piece of its input.
-	manyRunnable, mostRunnable = 100, 1000
+	manyRunnable, mostRunnable = 64, 1000
 	inputPiece                 = 16 << 10
 	unboundedInput             = 1 << 60
 )
@@ -28,7 +28,7 @@ type load struct {
 	memory, live    int64 // in bytes: all that is in use, and what the last collection kept
 	runnable, ended int64 // goroutines
 	blocks          blocks
-	cpu             time.Duration
+	cpu, lockedOut  time.Duration // the second is what all goroutines have waited for mutexes
 }
 
 // blocks are the allocations of over 32 KB so far.
@@ -55,7 +55,9 @@ func (b blocks) sizeSince(before blocks) int64 {
 
 func currentLoad() load {
 	m := readMetrics("/gc/heap/live:bytes", "/sched/goroutines/runnable:goroutines", "/sched/goroutines-created:goroutines")
-	return load{at: time.Now(), memory: memoryInUse(), live: m[0], runnable: m[1], ended: m[2] - int64(goruntime.NumGoroutine()), blocks: currentBlocks(), cpu: confine.CPUTime()}
+	waited := []metrics.Sample{{Name: "/sync/mutex/wait/total:seconds"}}
+	metrics.Read(waited)
+	return load{lockedOut: time.Duration(waited[0].Value.Float64() * float64(time.Second)), at: time.Now(), memory: memoryInUse(), live: m[0], runnable: m[1], ended: m[2] - int64(goruntime.NumGoroutine()), blocks: currentBlocks(), cpu: confine.CPUTime()}
 }
 
 // trend follows a plan from its last call to the host. The zero value starts anew.
@@ -102,11 +104,15 @@ func (t *trend) observe(now load, limit, input int64) *Death {
 
 // floods reports whether very many goroutines want to run, and hardly any has ended since an earlier look.
 func (l load) floods(since load, input int64) bool {
-	return l.runnable > min(manyRunnable+input/inputPiece, mostRunnable) && l.ended-since.ended < l.runnable/100
+	wanting := l.runnable
+	if passed := l.at.Sub(since.at); passed > 0 && l.cpu-since.cpu > passed/4 { // those that spin on one mutex wait for it most of the time
+		wanting += int64((l.lockedOut - since.lockedOut) / passed)
+	}
+	return wanting > min(manyRunnable+input/inputPiece, mostRunnable) && 100*(l.ended-since.ended) < wanting
 }
 
 func flooded() *Death {
-	return &Death{Cause: CPU, Detail: "over 100 of the plan's goroutines computed for 20 seconds, and hardly any ended; limit them with errgroup's SetLimit"}
+	return &Death{Cause: CPU, Detail: "over 64 of the plan's goroutines computed for 20 seconds, and hardly any ended; limit them with errgroup's SetLimit"}
 }
 
 // A flood can keep the watchdog itself from running. So while there is none it writes

@@ -49,7 +49,9 @@ func TestAFloodIsManyGoroutinesThatDoNotEnd(t *testing.T) {
 		{load{runnable: 5000, ended: 60}, 0, false},
 		{load{runnable: 200}, 0, true},
 		{load{runnable: 400}, 400 << 20, false},
-		{load{runnable: 99}, 0, false},
+		{load{runnable: 63}, 0, false},
+		{load{at: time.Time{}.Add(time.Second), cpu: time.Second, lockedOut: 500 * time.Second}, 0, true},
+		{load{at: time.Time{}.Add(time.Second), lockedOut: 500 * time.Second}, 0, false},
 	} {
 		if c.now.floods(load{}, c.input) != c.want {
 			t.Errorf("%+v", c)
