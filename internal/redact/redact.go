@@ -39,29 +39,9 @@ func newShape(pattern string, hints ...string) shape {
 	return shape{hints: hints, pattern: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
 }
 
-// settingPattern matches a name that says secret, and a value up to the end of its word.
-const settingPattern = `((?i:passw(?:or)?d|passphrase|(?:\b|_|db|require)pass|(?:\b|_)pwd|secret|token|(?:api|access|secret|private)_?key)\\?["']?(?:[ \t]*=>?[ \t]*|:[ \t]+|[ \t]*:[ \t]*\\?["'])(?:\\?["'])?)[^\s"'\\,;<>&]{6,}()`
-
-// isCode tells a value that is a type, a variable or an expression from one that is a secret.
-func isCode(before, value string) bool {
-	if strings.ContainsAny(value[:1], "$%{[(*/~=") || strings.ContainsAny(value, "([{") || strings.Contains(value, Mask) {
-		return true
-	}
-	if name := strings.TrimRight(before, "\\\"' \t:=>"); name == "PASS" && strings.Contains(before, ":") || strings.EqualFold(name, "pass") && !strings.ContainsAny(value, "0123456789") { // a test's result, or a compiler's pass
-		return true
-	}
-	isPassword := strings.Contains(strings.ToLower(before), "pass") || strings.Contains(strings.ToLower(before), "pwd")
-	// Tokens and keys are long and random, and "token" is a common word in programs.
-	if !isPassword {
-		return len(value) < 16 || !strings.ContainsAny(value, "0123456789") || strings.Contains(value, ".")
-	}
-	if quoted := strings.ContainsAny(before[len(before)-1:], `"'`); quoted {
-		return false
-	}
-	word := strings.ToLower(strings.TrimRight(value, ")]}:.?|"))
-	return strings.Contains(word, "pass") && !strings.ContainsAny(word, "0123456789") ||
-		strings.Contains(word, ".") && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz_.") == "" ||
-		slices.Contains([]string{"string", "secretstr", "optional", "required", "undefined", "boolean", "unknown", "invalid", "missing", "false"}, word)
+func (sh shape) keeping(keep func(before, value string) bool) shape {
+	sh.keep = keep
+	return sh
 }
 
 // mask replaces the shape's matches in s.
@@ -72,16 +52,17 @@ func (sh shape) mask(s string) string {
 	}
 	return pattern.ReplaceAllStringFunc(s, func(match string) string {
 		before := pattern.FindStringSubmatch(match)[1]
-		if sh.keep(before, match[len(before):]) {
+		value := strings.Trim(match[len(before):], `\"'`)
+		if sh.keep(before, value) {
 			return match
 		}
-		return before + Mask
+		return before + strings.Replace(match[len(before):], value, Mask, 1)
 	})
 }
 
 func knownShapes() []shape {
 	const start = `(\b|\\[nrt])` // a word's start, also after an escape in JSON that is itself a string
-	return []shape{
+	return append(passwordShapes(), []shape{
 		newShape(`()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$)`, "PRIVATE KEY"),
 		newShape(start+`sk-[\w-]{16,}`, "sk-"),
 		newShape(start+`(?:[sr]k_(?:live|test)_|gsk_)\w{16,}`, "k_live_", "k_test_", "gsk_"),
@@ -91,23 +72,21 @@ func knownShapes() []shape {
 		newShape(start+`A[KS]IA[A-Z0-9]{16}\b`, "AKIA", "ASIA"),
 		newShape(start+`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`, "eyJ"),
 		newShape(`([Bb]earer +|uthorization: *(?:[Bb]asic|[Tt]oken) +)[\w.~+/=-]{16,}`, "earer ", "uthorization:"),
-		newShape(`(://[^\s/:@"'\\]*:)[^\s/@"'\\]+(@)`, "://"),
+		newShape(`(://[^\s/:@"'\\]*:)[^\s/"'\\]+(@)`, "://"),
 		newShape(`(://)[\w.~+=-]{16,}(@)`, "://"),
 		newShape(`((?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)=(?:\\?["'])?)[\w.~+/=@!#%^*-]{8,}`, "KEY=", "TOKEN=", "SECRET=", "PASSWORD="),
 		newShape(`([?&](?:\w+_)?(?:key|apikey|token|secret|password)=)[\w.~+/=%-]{12,}`, "key=", "token=", "secret=", "password="),
 		newShape(`(<(?:\w+\.)*(?:password|passphrase)>)[^\s<$][^<\n]{3,}(</)`, "password>", "passphrase>"),   // as in Maven's settings
 		newShape(`(\bmachine +\S+?(?:\s|\\[nt])+login +\S+?(?:\s|\\[nt])+password +)[^\s"\\]{4,}`, "login "), // as in a .netrc
 		newShape(`(--password +|\bcurl [^\n|]*?(?:-u|--user) +[^\s:]+:)[^\s"'\\$<-][^\s"'\\]{3,}`, "--password ", "curl "),
+		newShape(`(://[^\s/"'\\]+/)[\w-]{16,}`, "://").keeping(isPlainName),
+		newShape(`(://[^\s"'\\]+?/(?:auth|priv)/|[?&]sig=)[\w.%+=-]{16,}`, "/auth/", "/priv/", "sig=").keeping(func(_, part string) bool { return !strings.ContainsAny(part, "0123456789") }),
 		// A password in settings or a connection string, with quotes or without.
-		{
-			hints:   []string{"assw", "ASSW", "assphrase", "ASSPHRASE", "pwd", "Pwd", "PWD=", "pass", "Pass", "_PASS", "ecret", "SECRET", "oken", "TOKEN", "_key", "_KEY", "apikey"},
-			pattern: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(settingPattern) }),
-			keep:    isCode,
-		},
+		newShape(settingPattern, "assw", "ASSW", "assphrase", "ASSPHRASE", "pwd", "Pwd", "PWD=", "pass", "Pass", "_PASS", "ecret", "SECRET", "oken", "TOKEN", "_key", "_KEY", "apikey").keeping(isCode),
 		// A quoted value, as in JSON, YAML or source code.
 		newShape(`((?i:api[_-]?key|token|secret|password)\\?["']? *:?[:=] *\\?["'])[\w.~+/=@!#%^*-]{16,}(\\?["'])`,
 			"api_key", "api-key", "apikey", "apiKey", "APIKey", "API_KEY", "oken", "TOKEN", "ecret", "SECRET", "assword", "PASSWORD"),
-	}
+	}...)
 }
 
 // New returns a redactor for an environment in the form of os.Environ.

@@ -104,7 +104,8 @@ func (v *view) inherits(name, value string) bool {
 
 // holdsCredential reports whether a variable's value has one in a URL or an option.
 func (h *host) holdsCredential(value string) bool {
-	return hasTokenInURL(value) || strings.ContainsAny(value, "=@") && !filepath.IsAbs(value) && h.credential.MatchString(value)
+	return strings.Contains(value, "://") && h.redactor().String(value) != value ||
+		strings.ContainsAny(value, "=@") && !filepath.IsAbs(value) && h.credential.MatchString(value)
 }
 
 // findToolVariables returns the names of the user's variables that the table lets pass.

@@ -70,19 +70,21 @@ func (h *host) secretsIn(shares []Share) map[string]string {
 	return found
 }
 
-// secretsAtTopOf returns the secret-like files in a store. Only its top is looked at: all below has come from a registry.
-func secretsAtTopOf(store string) (paths []string) {
+// secretsAtTopOf returns the files in a store that are secret-like, or are conda's list of addresses and have
+// a credential. Only its top is looked at: all below has come from a registry.
+func (h *host) secretsAtTopOf(store string) (paths []string) {
 	entries, _ := os.ReadDir(store) // what cannot be read cannot leak
 	for _, e := range entries {
-		if isSecretAtTop(e.Name(), e) {
-			paths = append(paths, filepath.Join(store, e.Name()))
+		path, secret := filepath.Join(store, e.Name()), policy.IsSecret(e.Name())
+		if strings.TrimSuffix(e.Name(), ".txt") == "urls" {
+			text, _ := os.ReadFile(path)
+			secret = h.credential.Match(text)
+		}
+		if secret && e.Type().IsRegular() {
+			paths = append(paths, path)
 		}
 	}
 	return paths
-}
-
-func isSecretAtTop(name string, d fs.DirEntry) bool {
-	return name == d.Name() && d.Type().IsRegular() && policy.IsSecret(name)
 }
 
 // addShared adds a read-only share, less the secrets in it.

@@ -7,38 +7,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"unicode"
 
 	"swarm/internal/policy"
 )
 
 // credentialPattern finds a credential in a line of settings, or in a variable's value.
 const credentialPattern = `(?i)(token|pass|pwd|secret|auth|credential|key|webhook|(_pat|(?-i:Pat|Pw)|[._]pw|[._]login)\b)[\w.-]*["']?\s*[=>: ]|://[^/\s]*@|/t/[\w-]{8,}`
-
-// urlPattern finds a URL's path, which some registries put a token in.
-var urlPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^/\s]+(/[^\s"'<,]+)`) })
-
-// hasTokenInURL reports whether the path of a URL has a part that looks random: long, and changing
-// often between digits, small letters and capitals.
-func hasTokenInURL(text string) bool {
-	const shortest, changes = 12, 5
-	for _, url := range urlPattern().FindAllStringSubmatch(text, -1) {
-		for part := range strings.SplitSeq(url[1], "/") {
-			changed := 0
-			for i := 1; i < len(part); i++ {
-				a, b := rune(part[i-1]), rune(part[i])
-				if unicode.IsLetter(a) && unicode.IsDigit(b) || unicode.IsDigit(a) && unicode.IsLetter(b) || unicode.IsLower(a) && unicode.IsUpper(b) {
-					changed++
-				}
-			}
-			if len(part) >= shortest && changed >= changes && !strings.Contains(part, ".") {
-				return true
-			}
-		}
-	}
-	return false
-}
 
 // privatePattern finds the parts of settings that are there for credentials: Maven's servers and proxies, and mise's variables.
 const privatePattern = `(?sm)<!--.*?-->|<servers>.*?</servers>|<proxies>.*?</proxies>|^\[+env\b.*?(^\[|\z)|^env\.[^\n]*|` +
@@ -47,13 +21,16 @@ const privatePattern = `(?sm)<!--.*?-->|<servers>.*?</servers>|<proxies>.*?</pro
 // withoutCredentials returns a package manager's settings less the lines that
 // look as if they held a credential. The rest names mirrors and versions.
 func (h *host) withoutCredentials(text string) string {
-	private := regexp.MustCompile(privatePattern)
+	private, login := regexp.MustCompile(privatePattern), regexp.MustCompile(`://[^/\s]*@`)
 	for private.MatchString(text) {
 		text = private.ReplaceAllString(text, "$1")
 	}
 	var kept strings.Builder
 	dropped := -1 // the indent of the line that was last dropped
 	for line := range strings.Lines(text) {
+		if strings.Contains(line, "://") { // a mirror without its address would make the whole file invalid
+			line = h.redactor().String(login.ReplaceAllString(line, "://"))
+		}
 		content := strings.TrimSpace(line)
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
 		switch {
@@ -72,7 +49,7 @@ func (h *host) withoutCredentials(text string) string {
 
 // showsCredential reports whether settings have one by its name, or by its shape.
 func (h *host) showsCredential(text string) bool {
-	return h.credential.MatchString(text) || hasTokenInURL(text) || h.redactor().String(text) != text
+	return h.credential.MatchString(text) || h.redactor().String(text) != text
 }
 
 // readSettings returns what commands may see of the tools' settings, by the names in the table.

@@ -101,7 +101,7 @@ func (v *view) addStore(t tool, s store) (string, error) {
 	}
 	var secrets []string
 	if slices.Contains(below, users) {
-		secrets = secretsAtTopOf(users)
+		secrets = v.host.secretsAtTopOf(users)
 	}
 	untouched := !v.network && !exists(own) && !exists(private)
 	switch {
@@ -126,7 +126,7 @@ func (v *view) addStore(t tool, s store) (string, error) {
 	if cache == VerdictCache && exists(own) {
 		return v.addToHome(own, s.path, true), nil
 	}
-	return v.addToHome(own, s.path, true), v.box.once(own, func() error { return linkAll(own, below, s.whole) })
+	return v.addToHome(own, s.path, true), v.box.once(own, func() error { return linkAll(own, below, secrets, s.whole) })
 }
 
 // addLayer mounts a store. What is downloaded, or written on a trusted commit, is kept in own.
@@ -232,17 +232,17 @@ func isNewer(path string, than fs.FileInfo) bool {
 	return err == nil && info.ModTime().After(than.ModTime())
 }
 
-// linkAll fills dir with links to what it lacks of the folders below it. Files
-// that a tool may open for writing, such as locks and indexes, are copied.
+// linkAll fills dir with links to what it lacks of the folders below it, less the
+// secrets. Files that a tool may open for writing, such as locks and indexes, are copied.
 // Commands may be changing dir, so what cannot be made there is left out.
-func linkAll(dir string, below []string, whole string) error {
+func linkAll(dir string, below, secrets []string, whole string) error {
 	root, err := makeRoot(dir)
 	if err != nil {
 		return err
 	}
 	for _, lower := range below {
 		_ = fs.WalkDir(os.DirFS(lower), ".", func(name string, d fs.DirEntry, err error) error {
-			if err != nil || isSecretAtTop(name, d) {
+			if err != nil || slices.Contains(secrets, filepath.Join(lower, name)) {
 				return nil //nolint:nilerr // what cannot be read is left out
 			}
 			if d.IsDir() && skipWhole(name, whole) == nil {

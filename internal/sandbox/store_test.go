@@ -57,6 +57,7 @@ func TestBoundaryShowsSettingsLessCredentials(t *testing.T) {
 		".gradle/gradle.properties": "nexusPass=%\nkept=1",
 		".config/pip/pip.conf":      "[global]\nextra-index-url = https://me:%@mirror/\ntimeout = kept",
 		".config/mise/config.toml":  "[env]\nDSN = '%'\n[tools]\nnode = 'kept'",
+		".config/uv/uv.toml":        "index-url = 'https://me:%@kept/'\nextra = 'https://mirror/auth/%-0123456789/simple'",
 		".condarc":                  "channels:\n  - https://mirror/t/%/main\n  - kept",
 	} {
 		f.write(f.home+"/"+name, strings.ReplaceAll(text, "%", token))
@@ -95,29 +96,15 @@ func TestBoundaryLetsToolsReadSettingsAboveTheWorktree(t *testing.T) {
 	f.hides(c, "cat "+f.home+"/.yarnrc.yml")
 }
 
-func TestTokenInAURL(t *testing.T) {
-	for url, want := range map[string]bool{
-		"registry=https://npm.example/1aB9xQ7-zzK3mP0qRs4t/team/":             true,
-		"https://dl.example/f3Kq9ZrT2bXw8LmN/team/repo/python/simple/":        true,
-		"https://dl.example/8f14e45f-ceea-467f-a0e6-5b3c9d21ab70/npm":         true,
-		"https://mirror.example/artifactory/api/pypi/pypi-remote-2024/simple": false,
-		"https://mirror.example/whl/cu121/torch-2.1.0-cp311-cp311-x86_64.whl": false,
-		"https://pkgs.example/MyTeam/_packaging/OurSharedFeed/npm/registry/":  false,
-	} {
-		if hasTokenInURL(url) != want {
-			t.Errorf("%s: want %v", url, want)
-		}
-	}
-}
-
 func TestBoundaryHidesSecretsInStores(t *testing.T) {
 	f := newFixture(t, false, map[string]string{"pom.xml": "", "Cargo.toml": ""})
 	t.Setenv("CARGO_HOME", f.home+"/.cargo")
 	for _, store := range []string{"/.m2/repository", "/.cargo/registry"} {
 		f.write(f.home+store+"/.env", token)
+		f.write(f.home+store+"/urls.txt", "https://mirror/t/"+token+"/main")
 		f.write(f.home+store+"/lib/a", "kept")
 		f.box = f.box.For(Project{})
 		f.ok(f.thread, "cat ~"+store+"/lib/a", "kept")
-		f.hides(f.thread, "cat ~"+store+"/.env "+f.home+store+"/.env")
+		f.hides(f.thread, "cd ~"+store+"; cat .env urls.txt; cd "+f.home+store+"; cat .env urls.txt")
 	}
 }
