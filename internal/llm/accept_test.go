@@ -25,6 +25,7 @@ func TestReasoningInTagsIsNeverTheAnswer(t *testing.T) {
 		{said: "first\n<think>\n" + draft + "</think>\nreal", want: "first\nreal"},
 		{said: "real\n<think>never closed\n" + draft, want: "real\n"},
 		{said: "<THINK>a</THINK>real", want: "real"},
+		{said: "<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>real", want: "real"},
 		{said: "[THINK]a[/THINK]real", want: "real"},
 		{said: "<thinking>a</thinking>real", want: "real"},
 		{asked: "Strip </think>.", said: "<think>a</think>real", want: "real"},

@@ -17,7 +17,9 @@ func (m *Message) separateReasoning(request []Message) {
 	for _, tags := range [][2]string{
 		{"<think>", "</think>"}, {"<Think>", "</Think>"}, {"<THINK>", "</THINK>"},
 		{"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"<reasoning>", "</reasoning>"},
-		{"<seed:think>", "</seed:think>"}, {"[THINK]", "[/THINK]"}, {"◁think▷", "◁/think▷"},
+		{"<seed:think>", "</seed:think>"}, {"<Thinking>", "</Thinking>"}, {"<|begin_of_thought|>", "<|end_of_thought|>"},
+		{"<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"},
+		{"[THINK]", "[/THINK]"}, {"◁think▷", "◁/think▷"},
 	} {
 		opener, closer := tags[0], tags[1]
 		if !strings.Contains(m.Content, opener) && !strings.Contains(m.Content, closer) {
