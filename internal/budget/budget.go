@@ -183,8 +183,7 @@ func (b *Budget) settle(h *hold, used event.Usage) {
 	b.held = b.held.minus(h.reserved)
 	b.spent = b.spent.plus(b.amountOf(used.CostUSD, used.InputTokens+used.OutputTokens, used.Unpriced))
 	b.usage.Add(used)
-	b.bills[h.worst.Model] = b.bills[h.worst.Model].with(h.worst, used)
-	b.resolveDoubt(h.worst.Model, false)
+	b.bills[h.worst.Model] = b.resolveDoubt(b.bills[h.worst.Model].with(h.worst, used))
 	if t := h.thread; t != nil {
 		t.spent, t.reserved = t.spent+used.CostUSD, t.reserved-h.reserved.usd
 	}

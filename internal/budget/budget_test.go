@@ -325,6 +325,7 @@ func TestFirstCallsThatWereCutOffCountIfTheServerCharges(t *testing.T) {
 		want          int         // calls at once from then on
 	}{
 		"a gateway":                   {after: paid, want: 1},
+		"a cheap gateway":             {after: event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 0.15}, want: 21},
 		"a free server":               {after: free, want: 50},
 		"a gateway that had answered": {before: paid, want: 1},
 		"a server that had answered":  {before: free, want: 5},

@@ -8,36 +8,34 @@ import "swarm/protocol/event"
 
 // Recall takes over the calls that a run's earlier attempts have left in doubt.
 func (b *Budget) Recall(earlier []event.Event) {
-	reserved, doubts := map[int64]float64{}, map[string]float64{}
-	charges := map[string]bool{} // for each model that has answered
+	reserved, past := map[int64]float64{}, map[string]bills{}
 	for _, e := range earlier {
 		switch body := e.Body.(type) {
 		case *event.Reserved:
 			reserved[body.Call] = body.IfPaidUSD
 		case *event.Usage:
-			if !body.Estimated {
-				charges[body.Model] = charges[body.Model] || !body.Unpriced
-			} else if body.Unpriced {
-				doubts[body.Model] += reserved[body.Call]
+			bills := past[body.Model].with(Estimate{Guessed: true}, *body)
+			if body.Estimated && body.Unpriced {
+				bills.doubt += reserved[body.Call]
 			}
+			past[body.Model] = bills
 		}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for model, usd := range doubts {
-		if paid, answered := charges[model]; paid || !answered {
-			bills := b.bills[model]
-			bills.doubt += usd
-			b.bills[model] = bills
-			b.resolveDoubt(model, paid)
+	for model, then := range past {
+		if then = b.resolveDoubt(then); !then.silent {
+			now := b.bills[model]
+			now.doubt += then.doubt
+			b.bills[model] = now
 		}
 	}
 }
 
-// resolveDoubt counts a model's calls in doubt as spent, if it has been seen to charge.
-func (b *Budget) resolveDoubt(model string, paid bool) {
-	if bills := b.bills[model]; paid || bills.reported {
-		b.spent.usd, b.unbilled, bills.doubt = b.spent.usd+bills.doubt, b.unbilled+bills.doubt, 0
-		b.bills[model] = bills
+// resolveDoubt counts a model's calls in doubt as spent, at the price that it has been seen to charge.
+func (b *Budget) resolveDoubt(of bills) bills {
+	if usd := of.doubt * of.safeShare(); of.reported {
+		b.spent.usd, b.unbilled, of.doubt = b.spent.usd+usd, b.unbilled+usd, 0
 	}
+	return of
 }

@@ -30,12 +30,19 @@ type bills struct {
 	used  bool
 }
 
+func dearCost(u event.Usage) float64 {
+	return (float64(u.InputTokens-u.CachedTokens)*DearInput + float64(u.CachedTokens)*DearCacheRead + float64(u.OutputTokens)*DearOutput) / 1e6
+}
+
+// safeShare is the part of the dear price to reserve: twice the share, since one cost does not tell the price of input from that of output.
+func (b bills) safeShare() float64 { return min(2*b.share, 1) }
+
 func (b bills) with(worst Estimate, used event.Usage) bills {
 	b.used = b.used || used != event.Usage{}
 	if used.CostUSD > worst.USD {
 		b.dearest = max(b.dearest, used.CostUSD)
 	}
-	dear := (float64(used.InputTokens-used.CachedTokens)*DearInput + float64(used.CachedTokens)*DearCacheRead + float64(used.OutputTokens)*DearOutput) / 1e6
+	dear := dearCost(used)
 	switch {
 	case !worst.Guessed || used.Estimated || dear <= 0:
 	case used.Unpriced:
@@ -61,8 +68,8 @@ func (b bills) covered(worst Estimate) float64 {
 // correct returns what to reserve for a call when left dollars remain.
 func (b bills) correct(worst Estimate, left float64) Estimate {
 	switch {
-	case b.reported: // twice the share, since one cost does not tell the price of input from that of output
-		share := min(2*b.share, 1)
+	case b.reported:
+		share := b.safeShare()
 		careful := worst.USD - b.covered(worst)*(1-share)
 		// A call that fits by the bills, but might not, goes alone and is not refused.
 		worst.USD, worst.Unpriced = max(worst.USD*share, min(careful, left)), false
