@@ -144,7 +144,8 @@ func (r *Run) Apply(e event.Event) {
 			r.Mistakes = append(r.Mistakes, b.Text)
 		}
 	case *event.Usage:
-		if r.Usage.Add(*b); e.Thread == "" && !(b.Unpriced && b.Estimated) { // such a call says nothing of the price
+		inDoubt := b.Unpriced && b.Estimated // it says nothing of the price
+		if r.Usage.Add(*b); e.Thread == "" && !inDoubt {
 			r.ownCalls, r.ownUSD = r.ownCalls+1, r.ownUSD+b.CostUSD
 		}
 	case *event.Reserved:
