@@ -81,6 +81,7 @@ func (e *Engine) PullStatuses(ctx context.Context, id string, run *state.Run) (s
 		r, err := publish.Lookup(ctx, f, p)
 		if r != nil && err == nil {
 			status.Number, status.URL, status.State, status.Draft, status.Conflicts = r.Number, r.URL, r.State, r.Draft, r.Conflicts
+			status.Title = r.Title
 			status.Checks, status.Review, err = f.Progress(ctx, *r)
 		}
 		if err != nil {
