@@ -39,7 +39,7 @@ func TestString(t *testing.T) {
 		"sk-ant-" + tail + ` and\nghp_` + tail:        `[redacted] and\n[redacted]`,
 		"AKIA" + strings.Repeat("A", 16):              "[redacted]",
 		"Authorization: Bearer " + tail:               "Authorization: Bearer [redacted]",
-		"https://me:hunter@2@example.com/x":            "https://me:[redacted]@example.com/x",
+		"https://me:hunter@2@example.com/x":           "https://me:[redacted]@example.com/x",
 		"nats://" + tail + "@host and ssh://git@host": "nats://[redacted]@host and ssh://git@host",
 		`STRIPE_SECRET="abcd1234efgh" make`:           `STRIPE_SECRET="[redacted]" make`,
 		`{"token": "` + tail + `"}`:                   `{"token": "[redacted]"}`,
