@@ -99,10 +99,7 @@ func (v *view) addStore(t tool, s store) (string, error) {
 	if s.wheels {
 		v.addWheels(below)
 	}
-	var secrets []string
-	if slices.Contains(below, users) {
-		secrets = v.host.secretsAtTopOf(users)
-	}
+	secrets := slices.DeleteFunc(slices.Clone(v.host.storeSecrets), func(path string) bool { return filepath.Dir(path) != users })
 	untouched := !v.network && !exists(own) && !exists(private)
 	switch {
 	case untouched && len(below) == 0:

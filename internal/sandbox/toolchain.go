@@ -50,6 +50,7 @@ type host struct {
 
 	shares        []Share           // read-only, for every command
 	secrets       map[string]string // the secret-like files in them
+	storeSecrets  []string          // and those at the top of the user's stores
 	inHome        []Share           // those that tools look for in the home folder
 	environments  []Share           // Python's, in the checkout
 	settings      map[string]string
@@ -105,6 +106,11 @@ func (h *host) findShares(project Project) {
 				}
 				h.inHome = append(h.inHome, Share{Path: found.Path, InHome: name})
 				shares = append(shares, found)
+			}
+		}
+		for _, s := range t.stores {
+			if !s.built() {
+				h.storeSecrets = append(h.storeSecrets, h.secretsAtTopOf(h.locate(s.path))...)
 			}
 		}
 		for _, name := range t.folders {
