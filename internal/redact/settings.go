@@ -52,7 +52,9 @@ func passwordShapes() []shape {
 		newQuotedShape(passwordName+`\\?["']?[ \t]*(?:=>|:=|[:=])[ \t]*`, names...),
 		newQuotedShape(`\b(?:IDENTIFIED BY|PASSWORD) +|\bdefine\(['"]\w*PASSWORD['"], *`, "PASSWORD", "IDENTIFIED BY"), // SQL and PHP
 		newQuotedShape(option, programs...),
-		newShape(`(`+option+`)[^\s"'\\$<-][^\s"'\\]+`, programs...).keeping(func(_, value string) bool { return strings.Trim(value, "0123456789:") == "" }), // Docker's ports
+		newShape(`(`+option+`)[^\s"'\\$<-][^\s"'\\]+`, programs...).keeping(func(_, value string) bool {
+			return strings.Contains(value, ":") && strings.Trim(value, "0123456789:") == ""
+		}), // Docker's ports
 		newShape(`(`+lineStart+`(?:requirepass|masterauth) +|\bENV \w*PASSWORD +|\bname: \w*PASSWORD(?:\s|\\n)+value: +)[^\s"'\\$][^\s"\\]*`, "requirepass", "masterauth", "PASSWORD"),
 		// A line of a .env or .properties file.
 		newShape(`(`+lineStart+`(?:(?:export )?[A-Z0-9_]*(?:PASSWORD|PASSWD|PASSPHRASE|_PASS)|[\w.-]+\.password)=)[^\s"'\\$`+"`"+`][^\s"\\]*`, names...),
