@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"swarm/internal/ui"
-	"swarm/internal/ui/display"
 	"swarm/orchestrator"
 )
 
@@ -106,9 +105,7 @@ func (a *app) converse(ctx context.Context, o orchestrator.Overrides, open opene
 		case isCommand(line):
 			err = fmt.Errorf("there is no command %s", line)
 		default:
-			if again.Flags, err = a.holdAfterUndo(ctx, id); err == nil {
-				next, err = a.attempt(ctx, resumeWith(id, line, again))
-			}
+			next, err = a.attempt(ctx, resumeWith(id, line, again))
 		}
 		if err == nil {
 			last = next
@@ -117,17 +114,4 @@ func (a *app) converse(ctx context.Context, o orchestrator.Overrides, open opene
 		}
 	}
 	return last.code
-}
-
-// holdAfterUndo keeps a request from landing, with its own work, the work that the user has taken back.
-func (a *app) holdAfterUndo(ctx context.Context, id string) (flags []string, _ error) {
-	stored, err := a.findRun(ctx, []string{id})
-	if err != nil {
-		return nil, err
-	}
-	run, err := ui.Read(stored, display.Options{Brief: true})
-	if err == nil && run.Undone != nil {
-		flags = []string{"--no-land=true"}
-	}
-	return flags, err
 }
