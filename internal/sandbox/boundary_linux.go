@@ -116,7 +116,7 @@ func mounts(v *view) []helper.Mount {
 	}
 	for i, m := range list {
 		if m.Kind == helper.Memory {
-			list[i].Source = "size=15%" // all four together stay below the cap on memory
+			list[i].Source = fmt.Sprint("size=", cmp.Or(v.limits, machineLimits()).memory/5) // all four together stay below the cap
 		}
 	}
 	// What holds a target is mounted before it.

@@ -23,3 +23,20 @@ func TestBoundaryCapsACommand(t *testing.T) {
 		}
 	}
 }
+
+func TestBoundaryEndsACommandThatFillsAFolderInMemory(t *testing.T) {
+	f := newFixture(t, false, nil)
+	if f.level != Namespaces {
+		t.Skip("this level keeps no folder in memory")
+	}
+	f.box.limits, f.thread.Scratch = limits{memory: 100 << 20, processes: 100}, t.TempDir()
+	f.ok(f.thread, "head -c 5000000 /dev/zero > ~/small && head -c 30000000 /dev/zero > $TMPDIR/large")
+	for _, dir := range []string{"$HOME", "/var/tmp", "/dev/shm"} {
+		for _, then := range []string{"true", "sleep 600"} {
+			script := "head -c 30000000 /dev/zero > " + dir + "/large; " + then
+			if output, code := f.run(f.thread, script); code != 137 || !strings.Contains(output, "which is kept in memory") {
+				t.Errorf("%s: exit %d\n%s", script, code, output)
+			}
+		}
+	}
+}

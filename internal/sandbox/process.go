@@ -105,15 +105,20 @@ func (p *Process) Wait() (int, error) {
 	close(p.ended)
 	err := p.helper.Wait()
 	p.announcing.Wait()
+	report, whole := helper.DecodeReport(data)
+	limit := ""
 	if p.passed != nil {
-		if limit := <-p.passed; limit != "" && p.stderr != nil {
-			fmt.Fprintln(p.stderr, "\nswarm: the sandbox ended the command:", limit)
-		}
+		limit = <-p.passed
+	}
+	if report.Filled != "" {
+		limit = fmt.Sprintf("it filled %s, which is kept in memory. Write large files to $TMPDIR", report.Filled)
+	}
+	if limit != "" && p.stderr != nil {
+		fmt.Fprintln(p.stderr, "\nswarm: the sandbox ended the command:", limit)
 	}
 	_ = p.socket.Close()
 	released := p.release()
 
-	report, whole := helper.DecodeReport(data)
 	switch {
 	case p.ctx.Err() != nil:
 		return -1, p.ctx.Err()

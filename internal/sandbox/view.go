@@ -37,6 +37,7 @@ type view struct {
 	project Project
 	command Command
 	network bool
+	limits  limits // if set, in place of the machine's
 
 	entries []entry
 	// covers lie on top of entries, to take something out of them. The target
@@ -61,7 +62,7 @@ func newView(ctx context.Context, s *Sandbox, b boundary, c Command) (*view, err
 		return nil, errors.New("without user namespaces, commands cannot be confined in your own tree; they need a git worktree")
 	}
 	c.Cache = cmp.Or(c.Cache, ThreadCache)
-	v := &view{box: s, host: s.host(), project: s.project, boundary: b, command: c, scratch: c.Scratch, network: c.Grants.Has(policy.Network)}
+	v := &view{box: s, host: s.host(), project: s.project, boundary: b, command: c, limits: s.limits, scratch: c.Scratch, network: c.Grants.Has(policy.Network)}
 	var err error
 	if v.command.Dir, err = realPath(c.Dir); err != nil {
 		return nil, fmt.Errorf("the folder to run in: %w", err)

@@ -21,9 +21,8 @@ func init() {
 		syscall.Exit(0)
 	}
 	syscall.CloseOnExec(socket)
-	var report Report
-	code, err := supervise()
-	if report.Code = code; err != nil {
+	report, err := supervise()
+	if err != nil {
 		report.Failure = err.Error()
 	}
 	_, _ = syscall.Write(socket, encode(report.fields)) // swarm may be gone
@@ -31,29 +30,45 @@ func init() {
 }
 
 // supervise runs the command and returns once all its processes have ended.
-func supervise() (uint64, error) {
+func supervise() (Report, error) {
 	spec, err := readSpec()
 	if err != nil {
-		return 0, err
+		return Report{}, err
 	}
 	if err := prepare(spec); err != nil {
-		return 0, err
+		return Report{}, err
 	}
 	lower(syscall.RLIMIT_FSIZE, spec.FileSize, true)
 	restore := lower(rlimitTasks, spec.Tasks, false)
 	pid, err := start(spec)
 	restore() // the helper must be able to start threads whatever the command does
 	if err != nil || pid == 0 {
-		return 0, err
+		return Report{}, err
 	}
 	for fd := range 3 {
 		_ = syscall.Close(fd) // only the command's processes keep its pipes open
 	}
+	filled := make(chan string, 1)
 	go func() {
-		_, _ = read(make([]byte, 1))
+		filled <- awaitStop(spec.Mounts)
 		_ = syscall.Kill(-pid, syscall.SIGKILL)
 	}()
 	defer endDescendants(pid)
+	var report Report
+	report.Code, err = wait(pid)
+	select {
+	case report.Filled = <-filled:
+	default:
+		report.Filled, _ = fullFolder(spec.Mounts)
+	}
+	if report.Filled != "" {
+		report.Code = 128 + uint64(syscall.SIGKILL)
+	}
+	return report, err
+}
+
+// wait returns the command's exit status.
+func wait(pid int) (uint64, error) {
 	for {
 		var status syscall.WaitStatus
 		switch ended, err := syscall.Wait4(-1, &status, 0, nil); {

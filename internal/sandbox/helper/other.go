@@ -17,3 +17,10 @@ func hold() {}
 func confine(*Spec) error { return nil }
 
 func endDescendants(group int) { _ = syscall.Kill(-group, syscall.SIGKILL) }
+
+func fullFolder([]Mount) (full string, room int64) { return "", 0 }
+
+func awaitStop([]Mount) string {
+	_, _ = read(make([]byte, 1))
+	return ""
+}

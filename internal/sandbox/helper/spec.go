@@ -113,6 +113,7 @@ type Rule struct {
 type Report struct {
 	Code    uint64 // its exit status, or 128 plus the signal that ended it
 	Failure string // why it could not be started
+	Filled  string // a Memory folder that it filled, for which it was ended
 }
 
 // Encode returns the bytes that the helper expects on its socket.
@@ -156,4 +157,5 @@ func (s *Spec) fields(c *codec) {
 func (r *Report) fields(c *codec) {
 	c.number(&r.Code)
 	c.text(&r.Failure)
+	c.text(&r.Filled)
 }
