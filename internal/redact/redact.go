@@ -28,7 +28,7 @@ type Redactor struct {
 	home    string
 }
 
-// A shape is the pattern of one kind of secret. Its first group is kept.
+// A shape is the pattern of one kind of secret. Its first group comes before the secret, and its second, if any, after it.
 type shape struct {
 	hints   []string // text without any of these cannot match, which is far quicker to see
 	pattern func() *regexp.Regexp
@@ -46,23 +46,29 @@ func (sh shape) keeping(keep func(before, value string) bool) shape {
 
 // mask replaces the shape's matches in s.
 func (sh shape) mask(s string) string {
-	pattern := sh.pattern()
-	if sh.keep == nil {
-		return pattern.ReplaceAllString(s, "${1}"+Mask+"${2}")
-	}
-	return pattern.ReplaceAllStringFunc(s, func(match string) string {
-		before := pattern.FindStringSubmatch(match)[1]
-		value := strings.Trim(match[len(before):], `\"'`)
-		if sh.keep(before, value) {
-			return match
+	var out strings.Builder
+	for {
+		at := sh.pattern().FindStringSubmatchIndex(s)
+		if at == nil {
+			return out.String() + s
 		}
-		return before + strings.Replace(match[len(before):], value, Mask, 1)
-	})
+		before, value, end := s[at[0]:at[3]], s[at[3]:at[1]], at[1]
+		if len(at) > 4 { // what ends one secret may start the next
+			value, end = s[at[3]:at[4]], at[4]
+		}
+		if bare := strings.Trim(value, `\"'`); sh.keep == nil {
+			value = Mask
+		} else if bare != "" && !sh.keep(before, bare) {
+			value = strings.Replace(value, bare, Mask, 1)
+		}
+		out.WriteString(s[:at[3]] + value)
+		s = s[end:]
+	}
 }
 
 func knownShapes() []shape {
 	const start = `(\b|\\[nrt])` // a word's start, also after an escape in JSON that is itself a string
-	return append(passwordShapes(), []shape{
+	return slices.Concat(passwordShapes(), lineShapes(), []shape{
 		newShape(`()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$)`, "PRIVATE KEY"),
 		newShape(start+`sk-[\w-]{16,}`, "sk-"),
 		newShape(start+`(?:[sr]k_(?:live|test)_|gsk_)\w{16,}`, "k_live_", "k_test_", "gsk_"),
@@ -73,6 +79,9 @@ func knownShapes() []shape {
 		newShape(start+`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`, "eyJ"),
 		newShape(`([Bb]earer +|uthorization: *(?:[Bb]asic|[Tt]oken) +)[\w.~+/=-]{16,}`, "earer ", "uthorization:"),
 		newShape(`(://[^\s/:@"'\\]*:)[^\s/"'\\]+(@)`, "://"),
+		newShape(`(://[\w.%+-]+:)[^\s@"'\\]+(@[\w.-]+)`, "://").keeping(isPort), // a password that holds a slash
+		newShape(`(\w:)[^\s:@"'\\$%{]+(@(?:tcp|unix)\()`, "@tcp(", "@unix("),    // as Go's MySQL driver takes it
+		newShape(`(\b(?:oracle:thin:|sqlplus +)\w+/)[^\s@"'\\$]+`, "oracle:thin:", "sqlplus "),
 		newShape(`(://)[\w.~+=-]{16,}(@)`, "://"),
 		newShape(`((?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)=(?:\\?["'])?)[\w.~+/=@!#%^*-]{8,}`, "KEY=", "TOKEN=", "SECRET=", "PASSWORD="),
 		newShape(`([?&](?:\w+_)?(?:key|apikey|token|secret|password)=)[\w.~+/=%-]{12,}`, "key=", "token=", "secret=", "password="),
@@ -86,7 +95,7 @@ func knownShapes() []shape {
 		// A quoted value, as in JSON, YAML or source code.
 		newShape(`((?i:api[_-]?key|token|secret|password)\\?["']? *:?[:=] *\\?["'])[\w.~+/=@!#%^*-]{16,}(\\?["'])`,
 			"api_key", "api-key", "apikey", "apiKey", "APIKey", "API_KEY", "oken", "TOKEN", "ecret", "SECRET", "assword", "PASSWORD"),
-	}...)
+	})
 }
 
 // New returns a redactor for an environment in the form of os.Environ.

@@ -14,15 +14,21 @@ func TestString(t *testing.T) {
 	})
 	tail := strings.Repeat("aB3", 12)
 	for in, want := range map[string]string{
-		"password: hunter2!\nnext: line":                                                "password: [redacted]\nnext: line",
-		"host=db password=correcthorse user=me":                                         "host=db password=[redacted] user=me",
-		`Server=db;Pwd=hunter22;\ndb_pass = hunter22\n`:                                 `Server=db;Pwd=[redacted];\ndb_pass = [redacted]\n`,
-		`{"passphrase":"hunter2"} --password=hunter2`:                                   `{"passphrase":"[redacted]"} --password=[redacted]`,
-		`pass: hunter22, "password" : "hunter2", :password => 'hunter2' dbPass=hunter2`: `pass: [redacted], "password" : "[redacted]", :password => '[redacted]' dbPass=[redacted]`,
-		"x --password hunter2; curl -s -u me:hunter2 h":                                 "x --password [redacted] curl -s -u me:[redacted] h",
-		"db:\n  password: correct horse; battery\nuser: me":                             "db:\n  password: [redacted]\nuser: me",
-		`PGPASSWORD=abc\nDB_PASS=P(a&s)s\npassword: mypassword`:                         `PGPASSWORD=[redacted]\nDB_PASS=[redacted]\npassword: [redacted]`,
-		"mysql -u me -phunter2 db | sshpass -p hunter2 ssh h":                           "mysql -u me -p[redacted] db | sshpass -p [redacted] ssh h",
+		"password: hunter2!\nnext: line":                                                   "password: [redacted]\nnext: line",
+		"host=db password=correcthorse user=me":                                            "host=db password=[redacted] user=me",
+		`Server=db;Pwd=hunter22;\ndb_pass = hunter22\n`:                                    `Server=db;Pwd=[redacted];\ndb_pass = [redacted]\n`,
+		`{"passphrase":"hunter2"} --password=hunter2`:                                      `{"passphrase":"[redacted]"} --password=[redacted]`,
+		`pass: hunter22, "password" : "hunter2", :password => 'hunter2' dbPass=hunter2`:    `pass: [redacted], "password" : "[redacted]", :password => '[redacted]' dbPass=[redacted]`,
+		"x --password hunter2; curl -s -u me:hunter2 h":                                    "x --password [redacted] curl -s -u me:[redacted] h",
+		"db:\n  password: correct horse; battery\nuser: me":                                "db:\n  password: [redacted]\nuser: me",
+		`PGPASSWORD=abc\nDB_PASS=P(a&s)s\npassword: mypassword`:                            `PGPASSWORD=[redacted]\nDB_PASS=[redacted]\npassword: [redacted]`,
+		"mysql -u me -phunter2 db | sshpass -p hunter2 ssh h":                              "mysql -u me -p[redacted] db | sshpass -p [redacted] ssh h",
+		"db:\n  password: correct.horse\n  smtp_pw: my_pass # ours\nadminPassword: Ab{5}x": "db:\n  password: [redacted]\n  smtp_pw: [redacted] # ours\nadminPassword: [redacted]",
+		`{"text":"password = my_pass\npassword_prod=*x\r\nbindpw = a.b"}`:                  `{"text":"password = [redacted]\npassword_prod=[redacted]\r\nbindpw = [redacted]"}`,
+		"conf.yml:3:  db_pw: abc\n+PASSWORD_2=abc":                                         "conf.yml:3:  db_pw: [redacted]\n+PASSWORD_2=[redacted]",
+		`{"passwordProd": "a b"} <add key="Db.Password" value="ab"/>`:                      `{"passwordProd": "[redacted]"} <add key="Db.Password" value="[redacted]"/>`,
+		`{"name": "DB_PASSWORD", "value": "ab"}`:                                           `{"name": "DB_PASSWORD", "value": "[redacted]"}`,
+		"pg://me:a/b@h/db me:ab@tcp(h)/db jdbc:oracle:thin:me/ab@h":                        "pg://me:[redacted]@h/db me:[redacted]@tcp(h)/db jdbc:oracle:thin:me/[redacted]@h",
 		"mysql -p123456 db":                  "mysql -p[redacted] db",
 		"requirepass foobared":               "requirepass [redacted]",
 		"CREATE USER me WITH PASSWORD 'a b'": "CREATE USER me WITH PASSWORD '[redacted]'",
@@ -57,8 +63,8 @@ func TestString(t *testing.T) {
 	for _, harmless := range []string{
 		"yes user.email international /etc/token.txt", "task-list-of-things-to-do-today", "http://localhost:8080/a@b",
 		`token := lexer.NextSignificantToken()`, `"token": "an identifier or a number"`, "/list?key=name",
-		"--- PASS: TestSha256 (0.00s)", "pass = inliner", "--password $P", "password: str", "PASSWORD=$(cat f)", "password = new_password", "mysql -u me -p db", "password: |", "password: \u00a0",
-		"self.password = value", "password = await ask()", "password: bytes", "n_pass = 0", "docker run --name mysql -p3306:3306", "sshpass -e ssh -p 2222",
+		"--- PASS: TestSha256 (0.00s)", "pass = inliner", "--password $P", "password: str", "PASSWORD=$(cat f)", "\tpassword = new_password", "mysql -u me -p db", "password: |", "password: \u00a0",
+		"    self.password = value", "password_file: db.txt", "  password: body.password,", "passed: everything", "https://h:${PORT}/@team", "password = await ask()", "password: bytes", "n_pass = 0", "docker run --name mysql -p3306:3306", "sshpass -e ssh -p 2222",
 		`print("password: " + name + "!", input('Password:'), 'x')`, `password: "${DB}", PASSWORD="$DB"`, "'Invalid password ' + name + ' given'",
 		"https://pkgs.example/team/8f14e45f-ceea-467f-a0e6-5b3c9d21ab70/feed", "https://wheels.example/72d9c316d3f6ede485146fe5aabd4e61dbc59069", "https://h/myOrgPyPiProxyV2/simple",
 
@@ -72,7 +78,7 @@ func TestString(t *testing.T) {
 }
 
 func TestJSONStaysValid(t *testing.T) {
-	pieces := []string{"password", "DB_PASSWORD", "PASSWORD ", "mysql -p", "requirepass ", "https://h/", "auth/", "aB1cD2eF3gH4iJ5kL6", ":", ": ", "=", " ", "\u00a0", `"`, "'", `\`, "\n", "$", "x"}
+	pieces := []string{"db_pw", `name="password" value=`, "://u:", "@h", "password", "DB_PASSWORD", "PASSWORD ", "mysql -p", "requirepass ", "https://h/", "auth/", "aB1cD2eF3gH4iJ5kL6", ":", ": ", "=", " ", "\u00a0", `"`, "'", `\`, "\n", "$", "x"}
 	r, random := New(nil), rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		var texts [2]string

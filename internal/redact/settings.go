@@ -76,3 +76,9 @@ func isPlainName(before, part string) bool {
 	digits := strings.FieldsFunc(part, func(r rune) bool { return !unicode.IsDigit(r) })
 	return !mixed || len(digits) < 3 && !strings.Contains(before, ".fury.io") && !strings.Contains(before, ".cloudsmith.io")
 }
+
+// isPort reports whether what follows the first colon of a URL's host is a port and a path, and so no password.
+func isPort(_, value string) bool {
+	port, _, hasPath := strings.Cut(value, "/")
+	return !hasPath || strings.Trim(port, "0123456789") == "" || strings.ContainsAny(port[:1], "${%<")
+}
