@@ -11,19 +11,14 @@ import (
 // This file finds a password by the form of its line. Where a name and a value are all that a line
 // holds, as in YAML, INI and .env files, the value is a password whatever it looks like.
 
-const (
-	// passwordKey is a name that may speak of a password. namesPassword decides.
-	passwordKey = `[\w.-]*(?i:pass|pw)[\w.-]*`
-	// keyStart also matches after the file name and line number that grep prints.
-	keyStart = `(?:(?m:^)|\\n|":"|:\d+[:-])(?:[ \t+#-]|\\t)*(?:export |set )?`
-	lineEnd  = `((?m:[ \t]*\r?$)| *\\[nr]|[ \t]+[#;] |"[,}])`
-)
+// passwordKey is a name that may speak of a password. namesPassword decides.
+const passwordKey = `[\w.-]*(?i:pass|pw)[\w.-]*`
 
 func lineShapes() []shape {
 	hints := []string{"assw", "assphrase", "asscode", "_pass", ".pass", "-pass", "bpass", "epass", "ypass", "Pass", "PASS", "pw", "Pw", "PW"}
 	const named = `\b(?:name|key|Name|Key)\\?"?(?:=|: *)\\?["']` + passwordKey + `\\?["'],?(?:\s|\\n)*\\?"?[vV]alue\\?"?(?:=|: *)`
 	return []shape{
-		newShape(`(`+keyStart+passwordKey+`(?::[ \t]+|[ \t]*=[ \t]*))[^\s"'\\=][^\s"\\]*`+lineEnd, hints...).keeping(isCodeLine),
+		newShape(`(`+lineStart+`(?:export |set )?`+passwordKey+`(?::[ \t]+|[ \t]*=[ \t]*))[^\s"'\\=][^\s"\\]*`+lineEnd, hints...).keeping(isCodeLine),
 		newShape(`(`+passwordKey+`\\?["']?[ \t]*(?:=>|[:=])[ \t]*)`+quoted, hints...).keeping(isNoPassword),
 		newShape(`(`+named+`)`+quoted, hints...).keeping(isNoPassword), // as in web.config, Spring and lists of variables
 	}
@@ -65,7 +60,13 @@ func saysWhich(word string) bool {
 }
 
 func isNoPassword(before, value string) bool {
-	return !namesPassword(before) || placeholder().MatchString(value) || strings.Contains(value, Mask)
+	return !namesPassword(before) || placeholder().MatchString(value) || strings.Contains(value, Mask) || isLabel(value)
+}
+
+// isLabel reports whether a string is a message or an address about a password, or a rule for one.
+func isLabel(value string) bool {
+	lower := strings.ToLower(value)
+	return strings.Contains(lower, "password") && (lower[0] == '/' || strings.Count(lower, " ") >= 2) || strings.HasPrefix(lower, "required|")
 }
 
 // isCodeLine reports whether a line of one name and one value is a statement, or sets no password.
@@ -80,9 +81,10 @@ func isCodeLine(before, value string) bool {
 		return false
 	}
 	// Only code calls a function, and code that assigns one variable to another is inside a block.
-	root, _, _ := strings.Cut(lower, ".")
+	root, field, hasField := strings.Cut(lower, ".")
 	indented := strings.Contains(before, "\t") || strings.Contains(before, `\t`) || strings.Contains(before, "  ")
-	return strings.ContainsAny(value, "([{<") || indented && strings.Contains(before, "=") || slices.Contains(objects(), root) && root != lower
+	return strings.ContainsAny(value, "([{<") || (indented || strings.Contains(before, "self.")) && strings.Contains(before, "=") ||
+		hasField && (slices.Contains(objects(), root) || strings.HasSuffix(field, "password"))
 }
 
 // notPasswords are types and other words that stand where a password could.

@@ -78,7 +78,7 @@ func knownShapes() []shape {
 		newShape(start+`A[KS]IA[A-Z0-9]{16}\b`, "AKIA", "ASIA"),
 		newShape(start+`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`, "eyJ"),
 		newShape(`([Bb]earer +|uthorization: *(?:[Bb]asic|[Tt]oken) +)[\w.~+/=-]{16,}`, "earer ", "uthorization:"),
-		newShape(`(://[^\s/:@"'\\]*:)[^\s/"'\\]+(@)`, "://"),
+		newShape(`(://[^\s/:@"'\\]*:)[^\s/"'\\]+(@)`, "://").keeping(isPlaceholder),
 		newShape(`(://[\w.%+-]+:)[^\s@"'\\]+(@[\w.-]+)`, "://").keeping(isPort), // a password that holds a slash
 		newShape(`(\w:)[^\s:@"'\\$%{]+(@(?:tcp|unix)\()`, "@tcp(", "@unix("),    // as Go's MySQL driver takes it
 		newShape(`(\b(?:oracle:thin:|sqlplus +)\w+/)[^\s@"'\\$]+`, "oracle:thin:", "sqlplus "),

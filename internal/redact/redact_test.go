@@ -29,6 +29,9 @@ func TestString(t *testing.T) {
 		`{"passwordProd": "a b"} <add key="Db.Password" value="ab"/>`:                      `{"passwordProd": "[redacted]"} <add key="Db.Password" value="[redacted]"/>`,
 		`{"name": "DB_PASSWORD", "value": "ab"}`:                                           `{"name": "DB_PASSWORD", "value": "[redacted]"}`,
 		"pg://me:a/b@h/db me:ab@tcp(h)/db jdbc:oracle:thin:me/ab@h":                        "pg://me:[redacted]@h/db me:[redacted]@tcp(h)/db jdbc:oracle:thin:me/[redacted]@h",
+		`get('DB_PASSWORD', 'ab') ${DB_PASSWORD:-ab} storePassword "ab"`:                   `get('DB_PASSWORD', '[redacted]') ${DB_PASSWORD:-[redacted]} storePassword "[redacted]"`,
+		`redis-server --requirepass ab ["mysql", "-pab"] pg://me:%40b@h`:                   `redis-server --requirepass [redacted] ["mysql", "-p[redacted]"] pg://me:[redacted]@h`,
+		"- name: DB_PASSWORD\n+  value: \"ab\"\npassword Charlie01":                        "- name: DB_PASSWORD\n+  value: \"[redacted]\"\npassword [redacted]",
 		"mysql -p123456 db":                  "mysql -p[redacted] db",
 		"requirepass foobared":               "requirepass [redacted]",
 		"CREATE USER me WITH PASSWORD 'a b'": "CREATE USER me WITH PASSWORD '[redacted]'",
@@ -64,7 +67,7 @@ func TestString(t *testing.T) {
 		"yes user.email international /etc/token.txt", "task-list-of-things-to-do-today", "http://localhost:8080/a@b",
 		`token := lexer.NextSignificantToken()`, `"token": "an identifier or a number"`, "/list?key=name",
 		"--- PASS: TestSha256 (0.00s)", "pass = inliner", "--password $P", "password: str", "PASSWORD=$(cat f)", "\tpassword = new_password", "mysql -u me -p db", "password: |", "password: \u00a0",
-		"    self.password = value", "password_file: db.txt", "  password: body.password,", "passed: everything", "https://h:${PORT}/@team", "password = await ask()", "password: bytes", "n_pass = 0", "docker run --name mysql -p3306:3306", "sshpass -e ssh -p 2222",
+		"    self.password = value", "password_file: db.txt", "pg://{user}:{password}@h", "pub password: Option<String>,", "password: 'A password is required',", "  password: body.password,", "passed: everything", "https://h:${PORT}/@team", "password = await ask()", "password: bytes", "n_pass = 0", "docker run --name mysql -p3306:3306", "sshpass -e ssh -p 2222",
 		`print("password: " + name + "!", input('Password:'), 'x')`, `password: "${DB}", PASSWORD="$DB"`, "'Invalid password ' + name + ' given'",
 		"https://pkgs.example/team/8f14e45f-ceea-467f-a0e6-5b3c9d21ab70/feed", "https://wheels.example/72d9c316d3f6ede485146fe5aabd4e61dbc59069", "https://h/myOrgPyPiProxyV2/simple",
 

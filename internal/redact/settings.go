@@ -27,18 +27,19 @@ func isCode(before, value string) bool {
 		return len(value) < 16 || !strings.ContainsAny(value, "0123456789") || strings.Contains(value, ".")
 	}
 	if quoted := strings.ContainsAny(before[len(before)-1:], `"'`); quoted {
-		return false
+		return isLabel(value)
 	}
 	word := strings.ToLower(strings.TrimRight(value, ")]}:.?|"))
 	isName := strings.HasPrefix(word, "pass") || strings.Contains(word, "_") || strings.Contains(value, "Pass") // and not "mypassword"
 	return isName && strings.Contains(word, "pass") && !strings.ContainsAny(word, "0123456789") ||
-		strings.Contains(word, ".") && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz_.") == "" ||
-		slices.Contains([]string{"string", "secretstr", "optional", "required", "undefined", "boolean", "unknown", "invalid", "missing", "false"}, word)
+		strings.Contains(word, ".") && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz_.?") == "" ||
+		slices.Contains([]string{"string", "secretstr", "option", "optional", "required", "undefined", "boolean", "unknown", "invalid", "missing", "false"}, word)
 }
 
 const (
-	passwordName = `(?i:passw(?:or)?d|passphrase|_pass|_pwd)`
-	lineStart    = `(?:(?m:^)|\\n)[ \t+-]*` // also in JSON, and in a diff
+	// lineStart also matches in JSON, in a diff, in a comment, and after the line number that grep prints.
+	lineStart = `(?:(?m:^)|\\n|":"|:\d+[:-])(?:[ \t+#-]|\\t)*`
+	lineEnd   = `((?m:[ \t]*\r?$)| *\\[nr]|[ \t]+[#;] |"[,}])`
 	// quoted is a string that starts as no code between two strings does.
 	quoted = `(?:\\?"[^\s"\\)\]},;:+][^\n"\\]*\\?"|'[^\s"'\\)\]},;:+][^\n"'\\]*')`
 )
@@ -49,13 +50,18 @@ func passwordShapes() []shape {
 	const option = `(?:\b(?:mysql|mysqldump|mysqladmin|mariadb) (?:[^\n|;]*? )?-p|\bsshpass -p *|\b(?:docker login|mongosh) (?:[^\n|;]*? )?-p +|\bredis-cli (?:[^\n|;]*? )?-a +)`
 	programs := []string{"mysql", "mariadb", "sshpass", "docker login", "mongosh", "redis-cli"}
 	return []shape{
-		newQuotedShape(passwordName+`\\?["']?[ \t]*(?:=>|:=|[:=])[ \t]*`, names...),
-		newQuotedShape(`\b(?:IDENTIFIED BY|PASSWORD) +|\bdefine\(['"]\w*PASSWORD['"], *`, "PASSWORD", "IDENTIFIED BY"), // SQL and PHP
+		newQuotedShape(`\b(?:IDENTIFIED BY|PASSWORD|[a-z]+Password) +`, "PASSWORD", "IDENTIFIED BY", "Password"),                                                  // SQL and Gradle
+		newQuotedShape(`\( *\\?['"]\w*(?:PASSWORD|_PASS)\\?['"](?:, *|\) *\{ *|\) *(?:or|\|\|) *)|\.\w*(?:PASSWORD|_PASS) *(?:\|\||\?\?) *`, "PASSWORD", "_PASS"), // a constant, or a variable's default
+		newShape(`(\$\{\w*(?:PASSWORD|_PASS):[-=]?)[^\s"'\\$?+}-][^\s"'\\}]*(\})`, "PASSWORD:", "_PASS:"),
+		newShape(`("(?:mysql|mysqldump|mysqladmin|mariadb)\\?",[^\n\]]*?"-p)[^\s"\\$]+`, "mysql", "mariadb"), // a command as a list
 		newQuotedShape(option, programs...),
 		newShape(`(`+option+`)[^\s"'\\$<-][^\s"'\\]+`, programs...).keeping(func(_, value string) bool {
 			return strings.Contains(value, ":") && strings.Trim(value, "0123456789:") == ""
 		}), // Docker's ports
-		newShape(`(`+lineStart+`(?:requirepass|masterauth) +|\bENV \w*PASSWORD +|\bname: \w*PASSWORD(?:\s|\\n)+value: +)[^\s"'\\$][^\s"\\]*`, "requirepass", "masterauth", "PASSWORD"),
+		newShape(`((?:`+lineStart+`|--)(?:requirepass|masterauth) +|\bENV \w*PASSWORD +|\bname: \w*PASSWORD(?:\r|\\r)?(?:\n|\\n)[^\n"\\]*? value: +\\?["']?|_AUTH(?:: +|=)\w+/)[^\s"'\\${][^\s"'\\]*`, "requirepass", "masterauth", "PASSWORD", "_AUTH"),
+		newShape(`(`+lineStart+`password[ \t]+)[^\s"'\\$=:(][^\s"\\]*`+lineEnd, "password").keeping(func(before, value string) bool { // as in .msmtprc
+			return isCodeLine(before, value) || !strings.ContainsAny(value, "0123456789")
+		}),
 		// A line of a .env or .properties file.
 		newShape(`(`+lineStart+`(?:(?:export )?[A-Z0-9_]*(?:PASSWORD|PASSWD|PASSPHRASE|_PASS)|[\w.-]+\.password)=)[^\s"'\\$`+"`"+`][^\s"\\]*`, names...),
 		// Several words in YAML.
@@ -65,10 +71,14 @@ func passwordShapes() []shape {
 
 // newQuotedShape masks the string that follows a pattern, unless it stands for a variable.
 func newQuotedShape(before string, hints ...string) shape {
-	return newShape(`(`+before+`)`+quoted, hints...).keeping(func(_, value string) bool { return placeholder().MatchString(value) })
+	return newShape(`(`+before+`)`+quoted, hints...).keeping(isPlaceholder)
 }
 
-var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\$[{(]|\$[A-Za-z_]+$|\{|%[\w(]|<)`) })
+func isPlaceholder(_, value string) bool { return placeholder().MatchString(value) }
+
+var placeholder = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\$[{(]|\$[A-Za-z_]+$|#?\{.*\}|%[a-z]$|%\(|%\w+%$|<.*>)`)
+})
 
 // isPlainName reports whether the first part of a URL's path is no token. Registries that put one there make it of capitals and small letters.
 func isPlainName(before, part string) bool {
