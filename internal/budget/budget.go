@@ -30,7 +30,7 @@ import (
 // relayed between machines.
 type Meter interface {
 	// Reserve blocks until the call may start. It fails with an *ExceededError,
-	// the log's error or the context's.
+	// ErrUnknownPrice, the log's error or the context's.
 	Reserve(ctx context.Context, worst Estimate) (Hold, error)
 	// Stop refuses every later call, as when a provider's quota has run out.
 	Stop(reason string)
@@ -52,6 +52,8 @@ type Estimate struct {
 	Guessed bool `json:"guessed,omitempty"`
 	// Unpriced says that the model is on this machine, and costs nothing unless its replies say so.
 	Unpriced bool `json:"unpriced,omitempty"`
+	// Probe says that the call is of a few tokens, to learn whether the server charges.
+	Probe bool `json:"probe,omitempty"`
 	// Underway says that the spending cannot be paused, so it does not wait for older threads.
 	Underway bool `json:"underway,omitempty"`
 	// Recorded says that the caller logs the reservation itself.
@@ -225,6 +227,10 @@ func (b *Budget) admit() {
 		worst, bills := h.worst, b.bills[h.worst.Model]
 		if b.allPaid && !bills.silent { // the server may be the gateway that billed them
 			worst.Unpriced = false
+		}
+		if b.refusal == nil && bills.needsProbe(worst, b.caps.USD-b.spent.usd) {
+			h.verdict <- ErrUnknownPrice
+			continue
 		}
 		worst = bills.correct(worst, b.caps.USD-b.spent.usd)
 		need := b.amountOf(worst.USD, worst.Tokens, worst.Unpriced)

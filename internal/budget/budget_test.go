@@ -183,13 +183,28 @@ func TestACheapReplyDoesNotOpenTheBudget(t *testing.T) {
 	}
 }
 
-func TestLargeFirstCallToALocalModelGoesAlone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b := New(Caps{USD: 1}, event.Usage{})
-		if n := admitted(t, b, 3, Estimate{USD: 30, Guessed: true, Unpriced: true})(); n != 1 || b.Err() != nil {
-			t.Errorf("%d calls, %v", n, b.Err())
-		}
-	})
+func TestAFirstCallThatMightNotFitWaitsForAProbe(t *testing.T) {
+	large := Estimate{Model: "m", USD: 30, Guessed: true, Unpriced: true}
+	for name, c := range map[string]struct {
+		bill event.Usage // of the probe: $0.0015 at the dear price
+		want int
+	}{
+		"a free server":          {event.Usage{InputTokens: 100, Unpriced: true}, 3},
+		"a server with no usage": {event.Usage{InputTokens: 100, Unpriced: true, Estimated: true}, 1},
+		"a dear gateway":         {event.Usage{InputTokens: 100, CostUSD: 0.001}, 0},
+		"a cheap gateway":        {event.Usage{InputTokens: 100, CostUSD: 0.00001}, 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b := New(Caps{USD: 1}, event.Usage{})
+			if _, err := b.Reserve(t.Context(), large); !errors.Is(err, ErrUnknownPrice) || b.Err() != nil {
+				t.Fatalf("%v, %v", err, b.Err())
+			}
+			reserve(t, b, Estimate{Model: "m", USD: 0.02, Guessed: true, Unpriced: true, Probe: true}).Settle(c.bill)
+			if n := admitted(t, b, 3, large)(); n != c.want {
+				t.Errorf("%s: %d calls at once", name, n)
+			}
+		})
+	}
 }
 
 // A log keeps events, and knows how many are on disk.
@@ -308,10 +323,10 @@ func TestReportedCostsPriceLaterCalls(t *testing.T) {
 func TestAResumeDoesNotTakeAGatewayThatHasBilledForFree(t *testing.T) {
 	call := Estimate{Model: "m", USD: 2, Tokens: 100, Guessed: true, Unpriced: true}
 	for _, c := range []struct {
-		spent    event.Usage
-		admitted bool
+		spent     event.Usage
+		mayBeFree bool
 	}{{event.Usage{CostUSD: 9}, false}, {event.Usage{CostUSD: 9, Unpriced: true}, true}} {
-		if _, err := New(Caps{USD: 10}, c.spent).Reserve(t.Context(), call); (err == nil) != c.admitted {
+		if _, err := New(Caps{USD: 10}, c.spent).Reserve(t.Context(), call); err == nil || errors.Is(err, ErrUnknownPrice) != c.mayBeFree {
 			t.Errorf("after %+v: %v", c.spent, err)
 		}
 	}

@@ -1,10 +1,23 @@
 package budget
 
-import "swarm/protocol/event"
+import (
+	"errors"
+
+	"swarm/protocol/event"
+)
 
 // The first calls to a server on this machine may be free, or a gateway may bill them. If they
 // never end, they are in doubt: the log has no cost for them, but what was reserved for them
 // counts against the cap as soon as any reply shows that the server charges.
+
+// ErrUnknownPrice turns back a call to such a server that would pass the cap if the server
+// charged. The caller finds out with a call of a few tokens, an Estimate.Probe, and asks again.
+var ErrUnknownPrice = errors.New("the model's server has not shown whether it charges")
+
+// needsProbe reports whether a call must wait for a probe when left dollars remain.
+func (b bills) needsProbe(worst Estimate, left float64) bool {
+	return worst.Unpriced && !worst.Probe && !b.used && worst.USD > 0 && b.doubt+worst.USD > left+slack
+}
 
 // Recall takes over the calls that a run's earlier attempts have left in doubt.
 func (b *Budget) Recall(earlier []event.Event) {

@@ -75,9 +75,9 @@ func (b bills) correct(worst Estimate, left float64) Estimate {
 		worst.USD, worst.Unpriced = max(worst.USD*share, min(careful, left)), false
 	case b.silent:
 		worst.USD = 0
-	case worst.Unpriced && b.doubt > 0 && !b.used: // the money may be gone, so one call goes alone to find out
+	case worst.Unpriced && b.doubt > 0 && !b.used: // much of the money may be gone, so one call goes alone to find out
 		worst.USD = max(left, 0)
-	case worst.Unpriced: // it is most likely free, so a large first call goes alone and is not refused
+	case worst.Unpriced: // a probe is never refused, nor a call to a server whose replies show no usage
 		worst.USD = min(worst.USD, max(left, 0))
 	}
 	worst.USD = max(worst.USD, b.dearest)

@@ -94,7 +94,7 @@ func (j *job) decide(ctx context.Context, c call) (answer reply, hold budget.Hol
 	} else if err != nil {
 		answer.Error = err.Error()
 	}
-	answer.Verdict = accepted
+	answer.Verdict, answer.UnknownPrice = accepted, errors.Is(err, budget.ErrUnknownPrice)
 	return answer, hold
 }
 

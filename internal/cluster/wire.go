@@ -122,10 +122,14 @@ type reply struct {
 	Answer   policy.Answer `json:"answer,omitzero"`
 	Exceeded string        `json:"exceeded,omitzero"`
 	Error    string        `json:"error,omitzero"`
+	// UnknownPrice stands for budget.ErrUnknownPrice.
+	UnknownPrice bool `json:"unknown_price,omitzero"`
 }
 
 func (r reply) refusal() error {
 	switch {
+	case r.UnknownPrice:
+		return budget.ErrUnknownPrice
 	case r.Exceeded != "":
 		return &budget.ExceededError{Reason: r.Exceeded}
 	case r.Error != "":

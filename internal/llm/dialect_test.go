@@ -46,7 +46,7 @@ func TestAnotherDialectSharesAllButItsWireFormat(t *testing.T) {
 		t.Fatal(err)
 	}
 	e.provider.dialect = ownKeyHeader{}
-	spend := budget.New(budget.Caps{USD: 1, Tokens: 1_000_000}, event.Usage{})
+	spend := budget.New(budget.Caps{USD: 10, Tokens: 1_000_000}, event.Usage{})
 	req := ask("m")
 	req.Meter = spend
 

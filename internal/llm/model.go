@@ -89,6 +89,7 @@ type endpoint struct {
 	throttle    *throttle
 	idleTimeout time.Duration
 	warmer      *warmer
+	probing     chan struct{} // full during a probe
 
 	learned        atomic.Uint32 // quirks
 	refusedEfforts atomic.Uint32 // a bit for each of Efforts
@@ -136,7 +137,7 @@ func (c *Client) endpoint(name string) (*endpoint, error) {
 	}
 	e := &endpoint{
 		Model: c.describe(name, onThisMachine(base.Hostname())), provider: p, id: id, credentials: creds,
-		api: c.newAPI(*base), throttle: c.throttles[server], idleTimeout: idle, warmer: &c.warmer,
+		api: c.newAPI(*base), throttle: c.throttles[server], idleTimeout: idle, warmer: &c.warmer, probing: make(chan struct{}, 1),
 	}
 	e.outputCap.Store(e.MaxOutput)
 	c.endpoints[name] = e

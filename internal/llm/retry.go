@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"swarm/internal/budget"
 	"swarm/protocol/event"
 )
 
@@ -51,6 +52,9 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 			input := max(got.usage.Prompt, got.usage.Input)
 			return Reply{Message: got.message, InputTokens: input, Truncated: got.truncated, maxOutput: call.sent.maxOutput}, nil
 		}
+		if errors.Is(err, budget.ErrUnknownPrice) {
+			err = call.learnPrice(ctx, quirks)
+		}
 		if failure, ok := errors.AsType[*Error](err); ok {
 			err = call.prepareRetry(ctx, failure)
 		}
@@ -72,6 +76,8 @@ type call struct {
 	reminded   bool     // req has messages that the caller's history lacks
 	failures   map[Kind]int
 	served     int64 // the throttle's count at the last rate limit
+	probe      bool  // it only asks whether the server charges
+	billed     bool  // an attempt has used tokens
 }
 
 // attempt sends the request once. It waits for the budget first, since that
@@ -86,7 +92,9 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 	}
 	var used event.Usage
 	if c.req.Meter != nil {
-		hold, err := c.req.Meter.Reserve(ctx, c.worstCase(c.sent, body))
+		worst := c.worstCase(c.sent, body)
+		worst.Probe = c.probe
+		hold, err := c.req.Meter.Reserve(ctx, worst)
 		if err != nil {
 			return got, err
 		}
@@ -107,7 +115,7 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 		billable = false // a refusal, though it came inside a 200
 	}
 	if billable {
-		used = c.bill(c.req, got)
+		used, c.billed = c.bill(c.req, got), true
 	}
 	if err == nil {
 		failure = c.accept(ctx, &got, used)
