@@ -98,7 +98,7 @@ func (v *view) withheldPaths(text string, denied bool) (advice []string) {
 		if isSettings && denied && v.level != Namespaces && policy.Within(v.command.Dir, v.host.home) {
 			advice = append(advice, fmt.Sprintf("the sandbox hides %s, which holds a credential, and a tool came upon it above the worktree. Set SWARM_HOME to a folder outside your home", path))
 		}
-		if err != nil || !filepath.IsAbs(path) || isSettings || strings.Count(path, "/") < 2 || policy.Within(v.host.home, path) {
+		if err != nil || !filepath.IsAbs(path) || path == "/var/tmp" && v.level == Namespaces || isSettings || strings.Count(path, "/") < 2 || policy.Within(v.host.home, path) {
 			continue
 		}
 		related := func(dir string) bool { return dir != "" && (policy.Within(path, dir) || policy.Within(dir, path)) }
