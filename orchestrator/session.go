@@ -294,6 +294,8 @@ func (s *Session) whyHold(sample bool) string {
 		return "the result was built again, for you to look at"
 	case s.meta.Pulls == nil && recorder.Read(s.recorder, func(run *state.Run) bool { return run.Pulls.Latest != nil && len(run.Landed) == 0 }):
 		return "the run has gone out as pull requests"
+	case s.meta.Pulls == nil && s.meta.Mode == event.ModeDo && recorder.Read(s.recorder, func(run *state.Run) bool { return run.Undone != nil }):
+		return "the result holds the work that you undid. To leave threads out, use swarm reject"
 	case s.settings.NoLand:
 		return "--no-land was given"
 	}

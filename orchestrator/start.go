@@ -243,9 +243,6 @@ func (e *Engine) reopen(ctx context.Context, id string, o Overrides) (*Session, 
 	for _, grant := range run.Granted {
 		meta.Flags = append(meta.Flags, "--allow="+grant)
 	}
-	if run.Undone != nil && meta.Mode == event.ModeDo { // a further request must not land the work that the user took back
-		meta.Flags = append(meta.Flags, "--no-land=true")
-	}
 	meta.Flags = append(meta.Flags, o.Flags...)
 	if o.Rebase = o.Rebase || run.BaseUndone; o.Rebase {
 		if err := deliver.CheckRebase(ctx, t.engine.Repo, t.log.ID, run); err != nil {

@@ -87,14 +87,14 @@ func (p Publisher) Deliver(ctx context.Context, result state.Merged) (_ deliver.
 		}
 		j.check(&requests[i])
 	}
-	if p.Options.DryRun {
-		return deliver.Receipt{Held: "this was a dry run", Pulls: pullsOf(requests)}, nil
+	held := "this was a dry run"
+	if !p.Options.DryRun {
+		held, err = "", j.send(ctx, requests)
 	}
-	err = j.send(ctx, requests)
 	if len(parts) == 0 {
 		return deliver.Receipt{Held: fmt.Sprintf("the result has no change left for %s/%s", j.Remote, j.Base)}, err
 	}
-	return deliver.Receipt{Pulls: pullsOf(requests)}, err
+	return deliver.Receipt{Held: held, Pulls: pullsOf(requests)}, err
 }
 
 // Prefix begins the name of each of a run's branches on the forge.
