@@ -66,7 +66,7 @@ func isNoPassword(before, value string) bool {
 // isLabel reports whether a string is a message or an address about a password, or a rule for one.
 func isLabel(value string) bool {
 	lower := strings.ToLower(value)
-	return strings.Contains(lower, "password") && (lower[0] == '/' || strings.Count(lower, " ") >= 2) || strings.HasPrefix(lower, "required|")
+	return strings.Contains(lower, "password") && (lower[0] == '/' || lower[0] != value[0] && strings.Count(lower, " ") >= 2) || strings.HasPrefix(lower, "required|")
 }
 
 // isCodeLine reports whether a line of one name and one value is a statement, or sets no password.

@@ -32,6 +32,7 @@ func TestString(t *testing.T) {
 		`get('DB_PASSWORD', 'ab') ${DB_PASSWORD:-ab} storePassword "ab"`:                   `get('DB_PASSWORD', '[redacted]') ${DB_PASSWORD:-[redacted]} storePassword "[redacted]"`,
 		`redis-server --requirepass ab ["mysql", "-pab"] pg://me:%40b@h`:                   `redis-server --requirepass [redacted] ["mysql", "-p[redacted]"] pg://me:[redacted]@h`,
 		"- name: DB_PASSWORD\n+  value: \"ab\"\npassword Charlie01":                        "- name: DB_PASSWORD\n+  value: \"[redacted]\"\npassword [redacted]",
+		`pg://me:$ecret@h password="this is my password"`:                                  `pg://me:[redacted]@h password="[redacted]"`,
 		"mysql -p123456 db":                  "mysql -p[redacted] db",
 		"requirepass foobared":               "requirepass [redacted]",
 		"CREATE USER me WITH PASSWORD 'a b'": "CREATE USER me WITH PASSWORD '[redacted]'",

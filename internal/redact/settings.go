@@ -77,7 +77,7 @@ func newQuotedShape(before string, hints ...string) shape {
 func isPlaceholder(_, value string) bool { return placeholder().MatchString(value) }
 
 var placeholder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(\$[{(]|\$[A-Za-z_]+$|#?\{.*\}|%[a-z]$|%\(|%\w+%$|<.*>)`)
+	return regexp.MustCompile(`^(\$[{(]|\$(?:[A-Z_]+|\w*(?i:pass|pw)\w*)$|#?\{.*\}|%[a-z]$|%\(|%\w+%$|<.*>)`)
 })
 
 // isPlainName reports whether the first part of a URL's path is no token. Registries that put one there make it of capitals and small letters.
