@@ -141,7 +141,7 @@ func (s *Sandbox) canOverlay(dir string) bool {
 	if b, _ := s.boundary(); b.level != Namespaces || os.MkdirAll(dir, 0o700) != nil || unix.Stat(dir, &stat) != nil {
 		return false
 	}
-	return s.once(fmt.Sprint("overlay on ", stat.Dev), func() error {
+	return s.machine().once(fmt.Sprint("overlay on ", stat.Dev), func() error {
 		trial, err := os.MkdirTemp(dir, "trial")
 		if err != nil {
 			return err

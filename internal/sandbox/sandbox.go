@@ -36,7 +36,7 @@ type Options struct {
 	CacheDir string
 	// Off runs commands with no boundary. Their processes are still ended.
 	Off bool
-	// Parent, if set, lends its boundary and its overlays, which spares trying those again. Close it last.
+	// Parent, if set, lends its boundary, its overlays and what it has found out about the machine. Close it last.
 	Parent *Sandbox
 }
 
@@ -168,6 +168,7 @@ type Sandbox struct {
 	limits    limits // if set, in place of the machine's
 	temps     tempFolders
 	done      sync.Map // for once
+	searched  sync.Map // for secretsIn
 	histories sync.Map // by their repositories' git folders
 	overlays  atomic.Pointer[overlay.Holder]
 }
@@ -192,9 +193,13 @@ func (s *Sandbox) For(project Project) *Sandbox {
 	if policy.Within(userHome(), project.Checkout) || project.Checkout == "/tmp" {
 		project.Checkout = "" // a worktree there would hide the toolchains, or take in every temporary file
 	}
-	survey := sync.OnceValue(func() *host { return surveyHost(project, s.options.Off) })
-	return &Sandbox{options: s.options, boundary: s.boundary, project: project, host: survey, cacheHold: cacheLock(s.options.CacheDir)}
+	box := &Sandbox{options: s.options, boundary: s.boundary, project: project, cacheHold: cacheLock(s.options.CacheDir)}
+	box.host = sync.OnceValue(func() *host { return surveyHost(project, s.options.Off, &box.machine().searched) })
+	return box
 }
+
+// machine returns the Sandbox that keeps what is known of the machine.
+func (s *Sandbox) machine() *Sandbox { return cmp.Or(s.options.Parent, s) }
 
 // history returns what commands see of a repository.
 func (s *Sandbox) history(common string) *history {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -29,7 +30,19 @@ func isSystem(path string) bool {
 }
 
 // secretsIn returns the secret-like files in folders that commands are shown, each with what they see in its place.
-func (h *host) secretsIn(shares []Share) map[string]string {
+// searched keeps each folder's for other projects.
+func (h *host) secretsIn(shares []Share, searched *sync.Map) map[string]string {
+	found := map[string]string{}
+	for _, share := range shares {
+		if share.link == "" && !isSystem(share.Path) {
+			search, _ := searched.LoadOrStore(share.Path, sync.OnceValue(func() map[string]string { return h.secretsUnder(share.Path) }))
+			maps.Copy(found, search.(func() map[string]string)())
+		}
+	}
+	return found
+}
+
+func (h *host) secretsUnder(root string) map[string]string {
 	found := map[string]string{}
 	look := func(path, name string, d fs.DirEntry) {
 		switch {
@@ -44,29 +57,24 @@ func (h *host) secretsIn(shares []Share) map[string]string {
 			}
 		}
 	}
-	for _, share := range shares {
-		if share.link != "" || isSystem(share.Path) {
-			continue
-		}
-		above := filepath.Dir(share.Path)
-		isGo := exists(filepath.Join(share.Path, "pkg/tool"))
-		_ = filepath.WalkDir(share.Path, func(path string, d fs.DirEntry, err error) error {
-			switch name := strings.TrimPrefix(path, above); {
-			case err != nil:
-			case !d.IsDir():
-				look(path, name, d)
-			case isGo && path != share.Path:
-				return fs.SkipDir
-			case doublestar.MatchUnvalidated(packaged, name[1:]):
-				entries, _ := os.ReadDir(path) // the top of one may hold files of the user's
-				for _, e := range entries {
-					look(path+"/"+e.Name(), name+"/"+e.Name(), e)
-				}
-				return fs.SkipDir
+	above := filepath.Dir(root)
+	isGo := exists(filepath.Join(root, "pkg/tool"))
+	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
+		switch name := strings.TrimPrefix(path, above); {
+		case err != nil:
+		case !d.IsDir():
+			look(path, name, d)
+		case isGo && path != root:
+			return fs.SkipDir
+		case doublestar.MatchUnvalidated(packaged, name[1:]):
+			entries, _ := os.ReadDir(path) // the top of one may hold files of the user's
+			for _, e := range entries {
+				look(path+"/"+e.Name(), name+"/"+e.Name(), e)
 			}
-			return nil
-		})
-	}
+			return fs.SkipDir
+		}
+		return nil
+	})
 	return found
 }
 

@@ -63,7 +63,7 @@ type host struct {
 }
 
 // surveyHost looks at the machine. With no boundary, all that matters is the environment.
-func surveyHost(project Project, off bool) *host {
+func surveyHost(project Project, off bool, searched *sync.Map) *host {
 	h := &host{
 		home: userHome(), shell: "/bin/sh", env: readEnv(), tools: tools(), moved: map[string]string{},
 		credential: regexp.MustCompile(credentialPattern), redactor: sync.OnceValue(func() *redact.Redactor { return redact.New(nil) }),
@@ -83,6 +83,7 @@ func surveyHost(project Project, off bool) *host {
 	if !off {
 		h.settings, h.toolVariables = h.readSettings(), h.findToolVariables()
 		h.findShares(project)
+		h.secrets = h.secretsIn(h.shares, searched)
 	}
 	return h
 }
@@ -139,7 +140,6 @@ func (h *host) findShares(project Project) {
 	}
 	// What lies in the checkout is the worktree's to supply.
 	h.shares = slices.DeleteFunc(outermost(shares), func(s Share) bool { return project.Checkout != "" && policy.Within(s.Path, project.Checkout) })
-	h.secrets = h.secretsIn(h.shares)
 }
 
 // locate returns where the user has a path of the table, which a variable may have moved.
