@@ -8,9 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
+	"swarm/internal/budget"
+	"swarm/internal/config"
 	"swarm/internal/edits"
 	"swarm/internal/patch"
 	"swarm/internal/runlog"
@@ -32,6 +35,7 @@ type memberRun struct {
 	event.Member
 	Stored runlog.Run
 	State  *state.Run
+	events []event.Event
 }
 
 // runOf reads a member's run. Its State is nil if none has begun, or if clean has removed it.
@@ -43,9 +47,11 @@ func (e *Engine) runOf(m event.Member) (r memberRun, err error) {
 		r.Run = ""
 		return r, nil //nolint:nilerr // being gone is an answer
 	}
-	events, err := r.Stored.Events()
-	if len(events) > 0 {
-		r.State = state.New(events...)
+	if r.events, err = r.Stored.Events(); !r.Stored.Active() {
+		r.events = append(r.events, event.WriteOff(r.events)...) // as its own resume will
+	}
+	if len(r.events) > 0 {
+		r.State = state.New(r.events...)
 	} else {
 		r.Run = ""
 	}
@@ -68,6 +74,40 @@ func (e *Engine) Reports(members []event.Member) (reports []event.RepoReport, er
 		reports = append(reports, report)
 	}
 	return reports, nil
+}
+
+// sharedBudget returns the budget of a set's members, less what they have all spent.
+func (e *Engine) sharedBudget(members []event.Member, settings config.Settings) (*budget.Budget, error) {
+	var spent event.Usage
+	var calls [][]event.Event
+	for _, m := range members {
+		r, err := e.runOf(m)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", m.Repo, err)
+		}
+		if r.State != nil {
+			spent.Add(r.State.Usage)
+			calls = append(calls, slices.Clone(slices.DeleteFunc(r.events, func(e event.Event) bool { return !budget.Recalls(e) })))
+		}
+	}
+	shared := budget.New(budget.CapsFrom(settings), spent)
+	for _, earlier := range calls {
+		shared.Recall(earlier)
+	}
+	return shared, nil
+}
+
+// budgetOfSet is sharedBudget for a member that goes on by itself. It returns nil if clean has removed the set.
+func (e *Engine) budgetOfSet(id string, settings config.Settings) (*budget.Budget, error) {
+	stored, err := e.store.Find(id)
+	if err != nil {
+		return nil, nil //nolint:nilerr,nilnil // being gone is an answer
+	}
+	events, err := stored.Events()
+	if err != nil {
+		return nil, err
+	}
+	return e.sharedBudget(state.New(events...).Set.Members, settings)
 }
 
 func usageOf(reports []event.RepoReport) (sum event.Usage) {

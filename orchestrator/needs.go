@@ -36,8 +36,8 @@ func sampling(run *state.Run) *event.Sampling {
 }
 
 // needs estimates what the agents and queries that a cap or a sample has stopped, or kept from starting, will still cost. It is nil if that is nothing.
-// met is the budget's refusal, if there was one.
-func needs(run *state.Run, queries int, met budget.ExceededError) *event.Needs {
+// used is what has been spent of its budget, and met that budget's refusal, if there was one.
+func needs(run *state.Run, used float64, queries int, met budget.ExceededError) *event.Needs {
 	var forecast budget.Forecast
 	var spent []float64
 	for _, t := range run.Current {
@@ -53,7 +53,7 @@ func needs(run *state.Run, queries int, met budget.ExceededError) *event.Needs {
 	if n.USD = cmp.Or(n.USD, met.CallUSD); n.USD == 0 {
 		return nil
 	}
-	if enough := run.Usage.CostUSD + met.UnbilledUSD + n.USD + max(run.LargestReservation, met.CallUSD); enough > run.Meta.BudgetUSD {
+	if enough := used + met.UnbilledUSD + n.USD + max(run.LargestReservation, met.CallUSD); enough > run.Meta.BudgetUSD {
 		n.BudgetUSD = math.Ceil(enough)
 	}
 	return n

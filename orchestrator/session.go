@@ -228,7 +228,7 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 		verdict := run.Verdict(end)
 		result.Status, result.Error, result.BlockedOn, result.Threads = verdict.Status, verdict.Error, verdict.BlockedOn, run.Reports()
 		if result.Sample = sampling(run); verdict.Status == event.OverBudget || result.Sample != nil {
-			result.Needs = needs(run, s.host.CappedQueries(), *cmp.Or(met, &budget.ExceededError{}))
+			result.Needs = needs(run, s.host.Budget.Spent().CostUSD, s.host.CappedQueries(), *cmp.Or(met, &budget.ExceededError{}))
 		}
 		if verdict.Status == event.OverBudget {
 			result.Raise = raise(met, run, s.settings)

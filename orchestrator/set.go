@@ -150,13 +150,15 @@ func (s *Set) Meta() event.Meta { return s.meta }
 // Drive works on each repository, and closes the set. watch is told, from many goroutines, whenever one's state changes.
 func (s *Set) Drive(ctx context.Context, watch func(event.RepoReport)) *event.Result {
 	set := recorder.Read(s.recorder, func(run *state.Run) event.RepoSet { return run.Set.RepoSet })
+	o := s.overrides
 	reports, err := s.engine.Reports(set.Members)
+	if err == nil {
+		o.Budget, err = s.engine.sharedBudget(set.Members, s.settings)
+	}
 	if err != nil { // what a run has spent would go uncounted
 		return s.finish(&event.Result{Status: event.Errored, Error: err.Error()})
 	}
-	o := s.overrides
-	o.Budget, o.limits = budget.New(budget.CapsFrom(s.settings), usageOf(reports)), schedule.NewLimits(s.settings)
-	o.planChecked, o.sandbox = true, sandbox.New(sandbox.Options{})
+	o.planChecked, o.limits, o.sandbox = true, schedule.NewLimits(s.settings), sandbox.New(sandbox.Options{})
 	if o.Sample, o.Context, o.inSample = 0, nil, s.overrides.Sample > 0; disk.Exists(input.Path(s.log.Dir)) {
 		o.Context = &input.Source{Path: input.Path(s.log.Dir)}
 	}
@@ -193,11 +195,11 @@ func (s *Set) Drive(ctx context.Context, watch func(event.RepoReport)) *event.Re
 		whole.CostUSD, whole.Estimated = times*whole.CostUSD, true
 		result.Status, result.Sample = state.Worst(result.Status, event.Sampled), &event.Sampling{Held: len(waiting), Whole: event.Total(whole)}
 	}
-	result.Next = s.next(result).Command(s.log.ID)
+	result.Next = s.next(result, o.Budget.Err()).Command(s.log.ID)
 	return s.finish(result)
 }
 
-func (s *Set) next(result *event.Result) state.Next {
+func (s *Set) next(result *event.Result, capped error) state.Next {
 	next, done, undelivered := state.Next{Action: state.Resume}, 0, false
 	for _, r := range result.Repos {
 		if r.Diverged {
@@ -207,9 +209,10 @@ func (s *Set) next(result *event.Result) state.Next {
 		}
 		next.Grant, undelivered = cmp.Or(next.Grant, r.Grant), undelivered || r.Cloned && r.Undelivered
 	}
-	switch {
-	case result.Error != "" && result.Status == event.OverBudget: // the rest will cost what those that are done did, and a call is reserved on top
-		next.Budget = math.Ceil(max(2*s.settings.Budget, 1.25*result.Usage.CostUSD*float64(len(result.Repos))/float64(max(done, 1))))
+	switch met, isMet := errors.AsType[*budget.ExceededError](capped); {
+	case isMet && result.Status == event.OverBudget: // the rest will cost what those that are done did, and a call is reserved on top
+		whole := 1.25 * result.Usage.CostUSD * float64(len(result.Repos)) / float64(max(done, 1))
+		next.Budget = math.Ceil(max(2*s.settings.Budget, whole+met.UnbilledUSD+2*met.CallUSD))
 	case result.Status == event.Done && undelivered:
 		return state.Next{Action: state.Publish}
 	case result.Status == event.Done || s.delivers:
@@ -333,5 +336,5 @@ func (s *Set) open(ctx context.Context, mode event.Mode, m event.RepoReport, o O
 		return e.Resume(ctx, m.Run, o)
 	}
 	o.Flags, o.Rebase = s.meta.Flags, false
-	return e.Start(ctx, Request{Overrides: o, Plan: s.plan, Meta: event.Meta{Mode: mode, Task: s.meta.Task, Plan: s.meta.Plan, Args: s.meta.Args, DryRun: s.meta.DryRun}})
+	return e.Start(ctx, Request{Overrides: o, Plan: s.plan, Meta: event.Meta{Mode: mode, Set: s.log.ID, Task: s.meta.Task, Plan: s.meta.Plan, Args: s.meta.Args, DryRun: s.meta.DryRun}})
 }

@@ -258,6 +258,11 @@ func (e *Engine) reopen(ctx context.Context, id string, o Overrides) (*Session, 
 		return nil, nil, errors.Join(err, t.log.Close())
 	}
 	s.taken, s.meta.Flags = t, slices.Concat(before.Flags, o.Flags)
+	if meta.Set != "" && o.Budget == nil {
+		if s.overrides.Budget, err = t.engine.budgetOfSet(meta.Set, s.settings); err != nil {
+			return nil, nil, errors.Join(err, t.log.Close())
+		}
+	}
 
 	// The gate stays unless a flag lifts it, and the model unless another is set.
 	set := &s.settings

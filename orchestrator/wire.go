@@ -182,8 +182,8 @@ func (s *Session) wire(ctx context.Context, abort func(error)) {
 	spend := s.overrides.Budget
 	if spend == nil {
 		spend = budget.New(budget.CapsFrom(s.settings), recorder.Read(s.recorder, func(run *state.Run) event.Usage { return run.Usage }))
+		spend.Recall(s.earlier)
 	}
-	spend.Recall(s.earlier)
 	s.origin = deliver.NewOrigin(ctx, deliver.Options{
 		Run: s.ID(), Recorder: s.recorder, Settings: s.settings, Repo: s.engine.Repo, NoRepo: s.engine.NoRepo, Rebase: s.overrides.Rebase, Abort: abort,
 	})

@@ -137,6 +137,14 @@ type hold struct {
 	reserved amount
 }
 
+// charge returns what a call counts as. One that was abandoned counts as if swarm had been killed in it.
+func (h *hold) charge(used event.Usage) event.Usage {
+	if worst := h.admitted.Usage(); used.Abandoned {
+		used.CostUSD, used.Unpriced = max(used.CostUSD, worst.CostUSD), worst.Unpriced
+	}
+	return used
+}
+
 // New returns a budget of which spent has been used already.
 func New(caps Caps, spent event.Usage) *Budget {
 	b := &Budget{caps: caps, usage: spent, allPaid: spent.CostUSD > 0 && !spent.Unpriced, bills: map[string]bills{}}
@@ -150,7 +158,7 @@ func (b *Budget) Reserve(ctx context.Context, worst Estimate) (Hold, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(used event.Usage) { b.settle(h, used) }, nil
+	return func(used event.Usage) { b.settle(h, h.charge(used)) }, nil
 }
 
 func (b *Budget) reserve(ctx context.Context, worst Estimate, thread *Thread) (*hold, error) {
@@ -185,7 +193,11 @@ func (b *Budget) settle(h *hold, used event.Usage) {
 	b.held = b.held.minus(h.reserved)
 	b.spent = b.spent.plus(b.amountOf(used.CostUSD, used.InputTokens+used.OutputTokens, used.Unpriced))
 	b.usage.Add(used)
-	b.bills[h.worst.Model] = b.resolveDoubt(b.bills[h.worst.Model].with(h.worst, used))
+	bills := b.bills[h.worst.Model].with(h.worst, used)
+	if used.Abandoned && used.Unpriced {
+		bills.doubt += h.ifPaid()
+	}
+	b.bills[h.worst.Model] = b.resolveDoubt(bills)
 	if t := h.thread; t != nil {
 		t.spent, t.reserved = t.spent+used.CostUSD, t.reserved-h.reserved.usd
 	}

@@ -19,6 +19,18 @@ func (b bills) needsProbe(worst Estimate, left float64) bool {
 	return worst.Unpriced && !worst.Probe && !b.used && worst.USD > 0 && b.doubt+worst.USD > left+slack
 }
 
+// ifPaid is what the call would add to the doubt.
+func (h *hold) ifPaid() float64 { return min(h.worst.USD, h.admitted.USD) }
+
+// Recalls reports whether Recall reads an event.
+func Recalls(e event.Event) bool {
+	switch e.Body.(type) {
+	case *event.Reserved, *event.Usage:
+		return true
+	}
+	return false
+}
+
 // Recall takes over the calls that a run's earlier attempts have left in doubt.
 func (b *Budget) Recall(earlier []event.Event) {
 	reserved, past := map[int64]float64{}, map[string]bills{}

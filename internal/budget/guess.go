@@ -38,7 +38,7 @@ func dearCost(u event.Usage) float64 {
 func (b bills) safeShare() float64 { return min(2*b.share, 1) }
 
 func (b bills) with(worst Estimate, used event.Usage) bills {
-	b.used = b.used || used != event.Usage{}
+	b.used = b.used || used != event.Usage{} && !used.Abandoned
 	if used.CostUSD > worst.USD {
 		b.dearest = max(b.dearest, used.CostUSD)
 	}

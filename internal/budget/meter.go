@@ -31,13 +31,14 @@ func (m loggedMeter) Reserve(ctx context.Context, worst Estimate) (Hold, error) 
 	}
 	if worst.Recorded {
 		return func(used event.Usage) {
+			used = h.charge(used)
 			LogOnly(m.sink).Settle(used)
 			m.settle(h, used)
 		}, nil
 	}
 	call := m.logged.Add(1)
 	hold := Hold(func(used event.Usage) {
-		if used == (event.Usage{}) {
+		if used = h.charge(used); used == (event.Usage{}) {
 			m.sink.Emit(&event.Released{Call: call})
 		} else {
 			used.Call = call
@@ -47,7 +48,7 @@ func (m loggedMeter) Reserve(ctx context.Context, worst Estimate) (Hold, error) 
 	})
 	reserved := &event.Reserved{Call: call, Worst: h.admitted.Usage()}
 	if h.admitted.Unpriced {
-		reserved.IfPaidUSD = min(worst.USD, h.admitted.USD)
+		reserved.IfPaidUSD = h.ifPaid()
 	}
 	m.sink.Emit(reserved)
 	if err := m.sink.Sync(); err != nil {

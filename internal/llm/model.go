@@ -57,16 +57,18 @@ type provider struct {
 	headersVar        string            // holds "Name: value" lines
 	headerVars        map[string]string // the variables that hold further headers, by header
 	listedAs          catwalk.InferenceProvider
+	// stopsAtURL says that its own server stops, and bills no more, when a stream is closed. Many others finish the reply.
+	stopsAtURL bool
 }
 
 // providers is the table of the names that may come before a model's slash.
 // A provider that speaks a known API needs only a row. A new API is a file that implements Dialect.
 func providers() []provider {
 	return []provider{
-		{name: "openai", dialect: responses{}, fallback: chatCompletions{}, listedAs: catwalk.InferenceProviderOpenAI,
+		{name: "openai", dialect: responses{}, fallback: chatCompletions{}, listedAs: catwalk.InferenceProviderOpenAI, stopsAtURL: true,
 			keyVars: []string{"OPENAI_API_KEY"}, urlVars: []string{"OPENAI_BASE_URL"}, url: "https://api.openai.com/v1",
 			headersVar: "OPENAI_CUSTOM_HEADERS", headerVars: map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}},
-		{name: "anthropic", dialect: messages{}, fallback: chatCompletions{}, listedAs: catwalk.InferenceProviderAnthropic,
+		{name: "anthropic", dialect: messages{}, fallback: chatCompletions{}, listedAs: catwalk.InferenceProviderAnthropic, stopsAtURL: true,
 			keyVars: []string{"ANTHROPIC_API_KEY", anthropicTokenVar}, headersVar: "ANTHROPIC_CUSTOM_HEADERS",
 			urlVars: []string{"ANTHROPIC_BASE_URL"}, url: "https://api.anthropic.com", basePath: "/v1", alwaysBasePath: true},
 		{name: "google", dialect: chatCompletions{}, listedAs: catwalk.InferenceProviderGemini,
@@ -85,11 +87,12 @@ type endpoint struct {
 	provider provider
 	id       string // the name that the server knows
 	credentials
-	api         *openai.Client
-	throttle    *throttle
-	idleTimeout time.Duration
-	warmer      *warmer
-	probing     chan struct{} // full during a probe
+	api           *openai.Client
+	throttle      *throttle
+	idleTimeout   time.Duration
+	warmer        *warmer
+	probing       chan struct{} // full during a probe
+	stopsOnHangUp bool
 
 	learned        atomic.Uint32 // quirks
 	refusedEfforts atomic.Uint32 // a bit for each of Efforts
@@ -138,6 +141,7 @@ func (c *Client) endpoint(name string) (*endpoint, error) {
 	e := &endpoint{
 		Model: c.describe(name, onThisMachine(base.Hostname())), provider: p, id: id, credentials: creds,
 		api: c.newAPI(*base), throttle: c.throttles[server], idleTimeout: idle, warmer: &c.warmer, probing: make(chan struct{}, 1),
+		stopsOnHangUp: p.stopsAtURL && strings.HasPrefix(server, p.url),
 	}
 	e.outputCap.Store(e.MaxOutput)
 	c.endpoints[name] = e

@@ -116,6 +116,8 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 	}
 	if billable {
 		used, c.billed = c.bill(c.req, got), true
+		hungUp := err != nil && ctx.Err() != nil || failed && failure.Kind == KindSilent
+		used.Abandoned, used.Probe = hungUp && used.Estimated && !got.finished && (!c.stopsOnHangUp || quirks.has(noStreaming)), c.probe
 	}
 	if err == nil {
 		failure = c.accept(ctx, &got, used)

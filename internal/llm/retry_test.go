@@ -94,7 +94,6 @@ func TestBrokenCallsAreCharged(t *testing.T) {
 		case 2:
 			return llmtest.Reply{Text: strings.Repeat("text", 500), Cut: true}
 		}
-		time.Sleep(50 * time.Millisecond) // the client notes that it has sent the request just after it does
 		cancel()
 		return llmtest.Reply{Delay: time.Hour}
 	})

@@ -51,6 +51,7 @@ func (e *endpoint) post(parent context.Context, d Dialect, path string, body []b
 	})
 	var sent atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		WroteHeaders: func() { sent.Store(true) }, // the next may come after the server has it all
 		WroteRequest: func(info httptrace.WroteRequestInfo) { sent.Store(info.Err == nil) },
 	})
 

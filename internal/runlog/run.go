@@ -25,6 +25,7 @@ type Run struct {
 	// Started and Folder say when and where its first attempt began. A new run has neither.
 	Started time.Time
 	Folder  string
+	set     string // that it is a part of
 }
 
 const logName = "log.jsonl"

@@ -77,7 +77,7 @@ func peek(dir string) (Run, bool) {
 	for e, err := range run.All() {
 		meta, ok := e.Body.(*event.Meta)
 		if ok {
-			run.Started, run.Folder = e.Time, meta.Folder
+			run.Started, run.Folder, run.set = e.Time, meta.Folder, meta.Set
 		}
 		return run, ok || err != nil
 	}
@@ -111,10 +111,14 @@ func (s Store) Elsewhere(id string) (Run, bool) {
 }
 
 // Find returns the run with this ID, wherever it ran, or for "" this place's latest.
+// A set that was started here is later than its own runs.
 func (s Store) Find(id string) (Run, error) {
 	runs, err := s.List()
 	if err != nil {
 		return Run{}, err
+	}
+	if id == "" && slices.ContainsFunc(runs, func(r Run) bool { return r.ID == runs[0].set }) {
+		id = runs[0].set
 	}
 	var ids []string
 	for _, run := range runs {

@@ -145,7 +145,7 @@ func (r *Run) Apply(e event.Event) {
 		}
 	case *event.Usage:
 		inDoubt := b.Unpriced && b.Estimated // it says nothing of the price
-		if r.Usage.Add(*b); e.Thread == "" && !inDoubt {
+		if r.Usage.Add(*b); e.Thread == "" && !inDoubt && !b.Probe {
 			r.ownCalls, r.ownUSD = r.ownCalls+1, r.ownUSD+b.CostUSD
 		}
 	case *event.Reserved:

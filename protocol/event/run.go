@@ -44,6 +44,8 @@ type Meta struct {
 	Version string `json:"version,omitzero"`
 	Resumed bool   `json:"resumed,omitzero"`
 
+	// Set is the run over many repositories that this one is a part of, if any.
+	Set string `json:"set,omitzero"`
 	// Folder is the repository's root or, outside one, the working directory.
 	Folder string `json:"folder"`
 	Git    bool   `json:"git"`
@@ -114,6 +116,10 @@ type Usage struct {
 	Unpriced bool    `json:"unpriced,omitzero"`
 	// Estimated is set if a figure is swarm's own and not the provider's.
 	Estimated bool `json:"estimated,omitzero"`
+	// Abandoned is set if swarm hung up on a server that may finish the reply and bill it. The call then costs what was reserved.
+	Abandoned bool `json:"abandoned,omitzero"`
+	// Probe is set if the call only asked whether a local server charges.
+	Probe bool `json:"probe,omitzero"`
 }
 
 // Add counts v into u.

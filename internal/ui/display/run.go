@@ -256,6 +256,13 @@ func (r *Run) Title() string { return Title(r.Run, func(s string) string { retur
 
 // Title is the task, or the name of the plan: its path if it is in the repository, where many are called plan.go.
 func Title(r *state.Run, hide func(string) string) string {
+	if r.Meta.Mode == event.ModeRepos {
+		return "in many repositories: " + titleOf(r, hide)
+	}
+	return titleOf(r, hide)
+}
+
+func titleOf(r *state.Run, hide func(string) string) string {
 	switch {
 	case r.Meta.Task != "":
 		return text.Line(hide(r.Meta.Task), 200)
