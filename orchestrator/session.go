@@ -227,8 +227,11 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 	s.recorder.View(func(run *state.Run) {
 		verdict := run.Verdict(end)
 		result.Status, result.Error, result.BlockedOn, result.Threads = verdict.Status, verdict.Error, verdict.BlockedOn, run.Reports()
+		used := s.host.Budget.Spent().CostUSD
 		if result.Sample = sampling(run); verdict.Status == event.OverBudget || result.Sample != nil {
-			result.Needs = needs(run, s.host.Budget.Spent().CostUSD, s.host.CappedQueries(), *cmp.Or(met, &budget.ExceededError{}))
+			result.Needs = needs(run, used, s.host.CappedQueries(), *cmp.Or(met, &budget.ExceededError{}))
+		} else if verdict.Status == event.Interrupted && used+run.LargestReservation > run.Meta.BudgetUSD { // a plain resume would stop at once
+			result.Needs = needs(run, used, 0, budget.ExceededError{CallUSD: run.LargestReservation})
 		}
 		if verdict.Status == event.OverBudget {
 			result.Raise = raise(met, run, s.settings)
