@@ -26,7 +26,7 @@ func terminalCommand(ts *testscript.TestScript, _ bool, args []string) {
 	case "run":
 		awaitScreen(ts, `ready>\n*\z`)
 		tmux(ts, "send-keys", "clear", "Enter")
-		awaitScreen(ts, `\Aready>\n*\z`)
+		awaitScreen(ts, `\A(ready>)\n*\z`)
 		terminalCommand(ts, false, []string{"send-keys", args[1], "Enter"})
 	case "shows":
 		if before := ts.Getenv("BEFORE_KEYS"); before != "" && regexp.MustCompile("(?m)"+args[1]).MatchString(before) {
