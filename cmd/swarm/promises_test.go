@@ -72,8 +72,9 @@ func TestPromisesHold(t *testing.T) {
 
 			u.sh(scripts[0])
 			mine := make(chan string, 2) // the user's HEAD, index and edits after each of their turns
+			meddler := *u                // for the server's goroutines, since u changes below
 			server := llmtest.Start(func(r llmtest.Request) llmtest.Reply {
-				out, err := u.command("sh", "-c", scripts[r.N]+" && git rev-parse HEAD && git diff --cached && git diff").CombinedOutput()
+				out, err := meddler.command("sh", "-c", scripts[r.N]+" && git rev-parse HEAD && git diff --cached && git diff").CombinedOutput()
 				if err != nil {
 					t.Errorf("the user's turn: %v\n%s", err, out)
 				}

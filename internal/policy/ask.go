@@ -2,12 +2,12 @@ package policy
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 )
 
@@ -38,23 +38,13 @@ type Asker interface {
 // LineAsker asks on a plain terminal.
 type LineAsker struct {
 	out   io.Writer
-	lines func() <-chan string
+	lines *bufio.Scanner
 }
 
 // NewLineAsker returns an Asker that prompts on out and reads lines from in.
-// It reads nothing before its first question.
+// It reads only during a question, so the caller ends one by making that read fail.
 func NewLineAsker(in io.Reader, out io.Writer) *LineAsker {
-	return &LineAsker{out: out, lines: sync.OnceValue(func() <-chan string {
-		lines := make(chan string)
-		// A read from a terminal cannot be cancelled, so this lasts as long as in does.
-		go func() {
-			defer close(lines)
-			for scanner := bufio.NewScanner(in); scanner.Scan(); {
-				lines <- scanner.Text()
-			}
-		}()
-		return lines
-	})}
+	return &LineAsker{out: out, lines: bufio.NewScanner(in)}
 }
 
 // Ask implements [Asker].
@@ -66,22 +56,17 @@ func (a *LineAsker) Ask(ctx context.Context, ask Ask) (Answer, error) {
 	fmt.Fprintf(a.out, "\n%s needs the grant %q: %s\n    %s\n", who, ask.Grant, visible(ask.Reason), strings.ReplaceAll(visible(ask.Command), "\n", "\n    "))
 	for {
 		fmt.Fprint(a.out, "Allow [o]nce, for this [r]un, or [d]eny? ")
-		select {
-		case <-ctx.Done():
+		if !a.lines.Scan() {
 			fmt.Fprintln(a.out)
-			return Deny, ctx.Err()
-		case line, open := <-a.lines():
-			if !open {
-				return Deny, io.EOF
-			}
-			switch strings.ToLower(strings.TrimSpace(line)) {
-			case "o", "once", "y", "yes":
-				return Once, nil
-			case "r", "run":
-				return ForRun, nil
-			case "d", "deny", "n", "no":
-				return Deny, nil
-			}
+			return Deny, cmp.Or(ctx.Err(), io.EOF)
+		}
+		switch strings.ToLower(strings.TrimSpace(a.lines.Text())) {
+		case "o", "once", "y", "yes":
+			return Once, nil
+		case "r", "run":
+			return ForRun, nil
+		case "d", "deny", "n", "no":
+			return Deny, nil
 		}
 	}
 }
