@@ -224,10 +224,10 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 	var merged state.Merged
 	var settles bool
 	met, _ := errors.AsType[*budget.ExceededError](s.host.Stopped())
+	used := s.host.Budget.Spent().CostUSD
 	s.recorder.View(func(run *state.Run) {
 		verdict := run.Verdict(end)
 		result.Status, result.Error, result.BlockedOn, result.Threads = verdict.Status, verdict.Error, verdict.BlockedOn, run.Reports()
-		used := s.host.Budget.Spent().CostUSD
 		if result.Sample = sampling(run); verdict.Status == event.OverBudget || result.Sample != nil {
 			result.Needs = needs(run, used, s.host.CappedQueries(), *cmp.Or(met, &budget.ExceededError{}))
 		} else if verdict.Status == event.Interrupted && used+run.LargestReservation > run.Meta.BudgetUSD { // a plain resume would stop at once

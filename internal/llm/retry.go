@@ -77,7 +77,7 @@ type call struct {
 	failures   map[Kind]int
 	served     int64 // the throttle's count at the last rate limit
 	probe      bool  // it only asks whether the server charges
-	billed     bool  // an attempt has used tokens
+	billed     bool  // the last attempt has used tokens, and swarm did not hang up on it
 }
 
 // attempt sends the request once. It waits for the budget first, since that
@@ -115,9 +115,10 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 		billable = false // a refusal, though it came inside a 200
 	}
 	if billable {
-		used, c.billed = c.bill(c.req, got), true
+		used = c.bill(c.req, got)
 		hungUp := err != nil && ctx.Err() != nil || failed && failure.Kind == KindSilent
 		used.Abandoned, used.Probe = hungUp && used.Estimated && !got.finished && (!c.stopsOnHangUp || quirks.has(noStreaming)), c.probe
+		c.billed = !used.Abandoned
 	}
 	if err == nil {
 		failure = c.accept(ctx, &got, used)

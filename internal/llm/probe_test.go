@@ -1,0 +1,40 @@
+package llm
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"swarm/internal/budget"
+	"swarm/internal/llm/llmtest"
+	"swarm/protocol/event"
+)
+
+func TestAProbeThatGetsNoReplyFailsItsCall(t *testing.T) {
+	for kind, reply := range map[Kind]llmtest.Reply{KindSilent: {Delay: time.Hour}, KindUnavailable: {Status: http.StatusBadGateway}} {
+		var settings []string
+		if kind == KindSilent {
+			settings = append(settings, "SWARM_IDLE_TIMEOUT=50ms")
+		}
+		c, s := serve(t, "m", replies(reply), settings...)
+		req := ask("m")
+		req.Meter = budget.New(budget.Caps{USD: 0.1}, event.Usage{})
+		_, err := c.Complete(t.Context(), req)
+		wantFailure(t, err, kind, "")
+		for _, r := range s.Requests() {
+			if r.Last == req.Messages[0].Content {
+				t.Errorf("%v: the call went out with its price unknown", kind)
+			}
+		}
+	}
+}
+
+func TestOnlyTheMakersOwnServersAreTakenToStopOnAHangUp(t *testing.T) {
+	c := New(Options{Getenv: getenv("ANTHROPIC_API_KEY=k", "OPENAI_API_KEY=k", "OPENROUTER_API_KEY=k", "OPENAI_BASE_URL=http://127.0.0.1:1")})
+	defer c.Close()
+	for model, want := range map[string]bool{"anthropic/m": true, "openai/m": false, "openrouter/anthropic/m": false} {
+		if e, err := c.endpoint(model); err != nil || e.stopsOnHangUp != want {
+			t.Errorf("%s: want %v (%v)", model, want, err)
+		}
+	}
+}
