@@ -332,6 +332,18 @@ func TestAResumeDoesNotTakeAGatewayThatHasBilledForFree(t *testing.T) {
 	}
 }
 
+func TestAResumeKnowsThePriceThatRepliesHaveShown(t *testing.T) {
+	cheap := event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 0.015}
+	for _, worst := range []Estimate{{Guessed: true}, {Guessed: true, Unpriced: true}, {}} {
+		b := New(Caps{USD: 1}, cheap)
+		b.Recall([]event.Event{{Body: &cheap}})
+		worst.Model, worst.USD = "m", 2
+		if _, err := b.Reserve(t.Context(), worst); (err == nil) != worst.Guessed {
+			t.Errorf("%+v: %v", worst, err)
+		}
+	}
+}
+
 func TestFirstCallsThatWereCutOffCountIfTheServerCharges(t *testing.T) {
 	worst := Estimate{Model: "m", USD: 2, Guessed: true, Unpriced: true}
 	paid, free := event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 1.5}, event.Usage{Model: "m", InputTokens: 100_000, Unpriced: true}

@@ -16,7 +16,7 @@ var ErrUnknownPrice = errors.New("the model's server has not shown whether it ch
 
 // needsProbe reports whether a call must wait for a probe when left dollars remain.
 func (b bills) needsProbe(worst Estimate, left float64) bool {
-	return worst.Unpriced && !worst.Probe && !b.used && worst.USD > 0 && b.doubt+worst.USD > left+slack
+	return worst.Unpriced && !worst.Probe && !b.used && !b.reported && worst.USD > 0 && b.doubt+worst.USD > left+slack
 }
 
 // ifPaid is what the call would add to the doubt.
@@ -31,7 +31,7 @@ func Recalls(e event.Event) bool {
 	return false
 }
 
-// Recall takes over the calls that a run's earlier attempts have left in doubt.
+// Recall takes over the prices that a run's earlier attempts were shown, and the calls that they left in doubt.
 func (b *Budget) Recall(earlier []event.Event) {
 	reserved, past := map[int64]float64{}, map[string]bills{}
 	for _, e := range earlier {
@@ -52,7 +52,8 @@ func (b *Budget) Recall(earlier []event.Event) {
 		if then = b.resolveDoubt(then); !then.silent {
 			now := b.bills[model]
 			now.doubt += then.doubt
-			b.bills[model] = now
+			now.reported, now.share = now.reported || then.reported, max(now.share, then.share)
+			b.bills[model] = b.resolveDoubt(now)
 		}
 	}
 }

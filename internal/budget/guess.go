@@ -68,7 +68,7 @@ func (b bills) covered(worst Estimate) float64 {
 // correct returns what to reserve for a call when left dollars remain.
 func (b bills) correct(worst Estimate, left float64) Estimate {
 	switch {
-	case b.reported:
+	case b.reported && worst.Guessed:
 		share := b.safeShare()
 		careful := worst.USD - b.covered(worst)*(1-share)
 		// A call that fits by the bills, but might not, goes alone and is not refused.
