@@ -19,7 +19,7 @@ func lineShapes() []shape {
 	const named = `\b(?:name|key|Name|Key)\\?"?(?:=|: *)\\?["']` + passwordKey + `\\?["'],?(?:\s|\\n)*\\?"?[vV]alue\\?"?(?:=|: *)`
 	return []shape{
 		newShape(`(`+lineStart+`(?:export |set )?`+passwordKey+`(?::[ \t]+|[ \t]*=[ \t]*))[^\s"'\\=][^\s"\\]*`+lineEnd, hints...).keeping(isCodeLine),
-		newShape(`(`+passwordKey+`\\?["']?[ \t]*(?:=>|[:=])[ \t]*)`+quoted, hints...).keeping(isNoPassword),
+		newShape(`(`+passwordKey+`\\?["']?[ \t]*(?:=>|:=|[:=])[ \t]*)`+quoted, hints...).keeping(isNoPassword),
 		newShape(`(`+named+`)`+quoted, hints...).keeping(isNoPassword), // as in web.config, Spring and lists of variables
 	}
 }
@@ -40,10 +40,11 @@ func namesPassword(before string) bool {
 	if len(name) == 0 {
 		return false
 	}
-	parts := strings.Fields(strings.ToLower(strings.Join(words().FindAllString(name[len(name)-1], -1), " ")))
+	last := name[len(name)-1]
+	parts := strings.Fields(strings.ToLower(strings.Join(words().FindAllString(last, -1), " ")))
 	for i, word := range parts {
 		long := strings.HasSuffix(word, "password") || strings.HasSuffix(word, "passwd") || word == "passphrase" || word == "passcode"
-		short := slices.Contains([]string{"pass", "pwd", "pw"}, word) && i > 0 && !slices.Contains([]string{"n", "num", "first", "last", "second"}, parts[i-1]) ||
+		short := slices.Contains([]string{"pass", "pwd", "pw"}, word) && (i == 0 && last[0] == '_' || i > 0 && !slices.Contains([]string{"n", "num", "first", "last", "second"}, parts[i-1])) ||
 			word == "pw" || slices.Contains([]string{"dbpass", "dbpw", "rootpw", "bindpw", "storepass", "keypass"}, word)
 		if (long || short) && !slices.ContainsFunc(parts[i+1:], func(after string) bool { return !saysWhich(after) }) {
 			return true
@@ -63,10 +64,10 @@ func isNoPassword(before, value string) bool {
 	return !namesPassword(before) || placeholder().MatchString(value) || strings.Contains(value, Mask) || isLabel(value)
 }
 
-// isLabel reports whether a string is a message or an address about a password, or a rule for one.
+// isLabel reports whether a string is a form's message or rule for a password.
 func isLabel(value string) bool {
 	lower := strings.ToLower(value)
-	return strings.Contains(lower, "password") && (lower[0] == '/' || lower[0] != value[0] && strings.Count(lower, " ") >= 2) || strings.HasPrefix(lower, "required|")
+	return strings.HasSuffix(lower, "password is required") || strings.HasPrefix(lower, "required|")
 }
 
 // isCodeLine reports whether a line of one name and one value is a statement, or sets no password.

@@ -58,7 +58,7 @@ func passwordShapes() []shape {
 		newShape(`(`+option+`)[^\s"'\\$<-][^\s"'\\]+`, programs...).keeping(func(_, value string) bool {
 			return strings.Contains(value, ":") && strings.Trim(value, "0123456789:") == ""
 		}), // Docker's ports
-		newShape(`((?:`+lineStart+`|--)(?:requirepass|masterauth) +|\bENV \w*PASSWORD +|\bname: \w*PASSWORD(?:\r|\\r)?(?:\n|\\n)[^\n"\\]*? value: +\\?["']?|_AUTH(?:: +|=)\w+/)[^\s"'\\${][^\s"'\\]*`, "requirepass", "masterauth", "PASSWORD", "_AUTH"),
+		newShape(`((?:`+lineStart+`|--)(?:requirepass|masterauth) +|\bENV \w*PASSWORD +|\bname: \w*PASSWORD(?:[ \t\r]|\\r)*(?:\n|\\n)[^\n"\\]*? value: +\\?["']?|_AUTH(?:: +|=)\w+/)[^\s"'\\${][^\s"'\\]*`, "requirepass", "masterauth", "PASSWORD", "_AUTH"),
 		newShape(`(`+lineStart+`password[ \t]+)[^\s"'\\$=:(][^\s"\\]*`+lineEnd, "password").keeping(func(before, value string) bool { // as in .msmtprc
 			return isCodeLine(before, value) || !strings.ContainsAny(value, "0123456789")
 		}),
@@ -77,7 +77,7 @@ func newQuotedShape(before string, hints ...string) shape {
 func isPlaceholder(_, value string) bool { return placeholder().MatchString(value) }
 
 var placeholder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(\$[{(]|\$(?:[A-Z_]+|\w*(?i:pass|pw)\w*)$|#?\{.*\}|%[a-z]$|%\(|%\w+%$|<.*>)`)
+	return regexp.MustCompile(`^(\$[{(]|\$(?:[A-Z_]+|\w*(?i:pass|pw)\w*)$|#?\{.*\}$|%[a-z]$|%\(|%\w+%$|<.*>$)`)
 })
 
 // isPlainName reports whether the first part of a URL's path is no token. Registries that put one there make it of capitals and small letters.
