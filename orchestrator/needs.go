@@ -53,7 +53,7 @@ func needs(run *state.Run, used float64, queries int, met budget.ExceededError) 
 	if n.USD = cmp.Or(n.USD, met.CallUSD); n.USD == 0 {
 		return nil
 	}
-	if enough := used + met.UnbilledUSD + n.USD + max(run.LargestReservation, met.CallUSD); enough > run.Meta.BudgetUSD {
+	if enough := used + n.USD + max(run.LargestReservation, met.CallUSD); enough > run.Meta.BudgetUSD {
 		n.BudgetUSD = math.Ceil(enough)
 	}
 	return n

@@ -224,7 +224,7 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 	var merged state.Merged
 	var settles bool
 	met, _ := errors.AsType[*budget.ExceededError](s.host.Stopped())
-	used := s.host.Budget.Spent().CostUSD
+	used, _ := s.host.Budget.Used()
 	s.recorder.View(func(run *state.Run) {
 		verdict := run.Verdict(end)
 		result.Status, result.Error, result.BlockedOn, result.Threads = verdict.Status, verdict.Error, verdict.BlockedOn, run.Reports()

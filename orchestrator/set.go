@@ -195,11 +195,11 @@ func (s *Set) Drive(ctx context.Context, watch func(event.RepoReport)) *event.Re
 		whole.CostUSD, whole.Estimated = times*whole.CostUSD, true
 		result.Status, result.Sample = state.Worst(result.Status, event.Sampled), &event.Sampling{Held: len(waiting), Whole: event.Total(whole)}
 	}
-	result.Next = s.next(result, o.Budget.Err()).Command(s.log.ID)
+	result.Next = s.next(result, o.Budget).Command(s.log.ID)
 	return s.finish(result)
 }
 
-func (s *Set) next(result *event.Result, capped error) state.Next {
+func (s *Set) next(result *event.Result, spend *budget.Budget) state.Next {
 	next, done, undelivered := state.Next{Action: state.Resume}, 0, false
 	for _, r := range result.Repos {
 		if r.Diverged {
@@ -209,10 +209,16 @@ func (s *Set) next(result *event.Result, capped error) state.Next {
 		}
 		next.Grant, undelivered = cmp.Or(next.Grant, r.Grant), undelivered || r.Cloned && r.Undelivered
 	}
-	switch met, isMet := errors.AsType[*budget.ExceededError](capped); {
-	case isMet && result.Status == event.OverBudget: // the rest will cost what those that are done did, and a call is reserved on top
+	used, call := spend.Used()
+	met, isMet := errors.AsType[*budget.ExceededError](spend.Err())
+	if isMet {
+		call = met.CallUSD
+	}
+	switch {
+	case isMet && result.Status == event.OverBudget, result.Status == event.Interrupted && used+call > s.settings.Budget:
+		// The rest will cost what those that are done did, and a call is reserved on top.
 		whole := 1.25 * result.Usage.CostUSD * float64(len(result.Repos)) / float64(max(done, 1))
-		next.Budget = math.Ceil(max(2*s.settings.Budget, whole+met.UnbilledUSD+2*met.CallUSD))
+		next.Budget = math.Ceil(max(2*s.settings.Budget, whole+used-result.Usage.CostUSD+2*call))
 	case result.Status == event.Done && undelivered:
 		return state.Next{Action: state.Publish}
 	case result.Status == event.Done || s.delivers:

@@ -12,7 +12,7 @@
 //
 // A reservation is in the log before its call is made (meter.go). When money is
 // short the oldest threads get it (thread.go). A model with no known price is
-// reserved at a dear one, until its replies show better (guess.go).
+// reserved at a dear one, unless it is local and names no cost (guess.go).
 package budget
 
 import (
@@ -90,8 +90,6 @@ type ExceededError struct {
 	Raise string
 	// CallUSD is what the call could have cost, if the cap is on money.
 	CallUSD float64
-	// UnbilledUSD is what counts against that cap beyond the run's usage.
-	UnbilledUSD float64
 }
 
 func (e *ExceededError) Error() string { return e.Reason }
@@ -105,17 +103,21 @@ type Budget struct {
 	logged atomic.Int64 // numbers the reservations in the log
 	// allPaid is set if earlier attempts made calls, and none was free.
 	allPaid bool
+	// advised has the models whose missing price the user has been told of.
+	advised sync.Map
 
 	mu       sync.Mutex
 	usage    event.Usage
 	spent    amount
-	unbilled float64 // the part of spent.usd that is in no Usage. See doubt.go
+	cutOff   float64 // the part of spent.usd that no bill stands behind
 	held     amount
 	queue    []*hold // by age
 	refusal  *ExceededError
 	bills    map[string]bills // by model
 	threads  []*Thread        // those under way
 	finished Forecast
+
+	largestCall float64
 }
 
 // An amount is money and the tokens that count against the token cap.
@@ -135,21 +137,28 @@ type hold struct {
 	// admitted is worst in the light of earlier bills, and reserved what that takes from the caps.
 	admitted Estimate
 	reserved amount
+	waited   bool // for others to settle
 }
 
-// charge returns what a call counts as. One that was abandoned counts as if swarm had been killed in it.
+// charge returns what a call counts as. One that was abandoned may have used its whole reservation.
 func (h *hold) charge(used event.Usage) event.Usage {
 	if worst := h.admitted.Usage(); used.Abandoned {
-		used.CostUSD, used.Unpriced = max(used.CostUSD, worst.CostUSD), worst.Unpriced
+		used.UncertainUSD, used.Unpriced = max(worst.CostUSD-used.CostUSD, 0), worst.Unpriced
 	}
 	return used
 }
 
 // New returns a budget of which spent has been used already.
 func New(caps Caps, spent event.Usage) *Budget {
-	b := &Budget{caps: caps, usage: spent, allPaid: spent.CostUSD > 0 && !spent.Unpriced, bills: map[string]bills{}}
-	b.spent = b.amountOf(spent.CostUSD, spent.InputTokens+spent.OutputTokens, spent.Unpriced)
+	b := &Budget{caps: caps, allPaid: spent.CostUSD > 0 && !spent.Unpriced, bills: map[string]bills{}}
+	b.count(spent)
 	return b
+}
+
+func (b *Budget) count(used event.Usage) {
+	b.usage.Add(used)
+	b.spent = b.spent.plus(b.amountOf(used.CostUSD+used.UncertainUSD, used.InputTokens+used.OutputTokens, used.Unpriced))
+	b.cutOff += used.UncertainUSD
 }
 
 // Reserve implements Meter.
@@ -191,8 +200,7 @@ func (b *Budget) settle(h *hold, used event.Usage) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.held = b.held.minus(h.reserved)
-	b.spent = b.spent.plus(b.amountOf(used.CostUSD, used.InputTokens+used.OutputTokens, used.Unpriced))
-	b.usage.Add(used)
+	b.count(used)
 	bills := b.bills[h.worst.Model].with(h.worst, used)
 	if used.Abandoned && used.Unpriced {
 		bills.doubt += h.ifPaid()
@@ -232,20 +240,31 @@ func (b *Budget) Spent() event.Usage {
 	return b.usage
 }
 
+// Used returns the dollars that count against the cap, which include what calls that were cut off may have cost,
+// and the most that one call was admitted for.
+func (b *Budget) Used() (usd, largestCall float64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.spent.usd, b.largestCall
+}
+
 // admit answers waiting calls in order, up to the first that must go on waiting.
 func (b *Budget) admit() {
 	for ; len(b.queue) > 0; b.queue = b.queue[1:] {
 		h := b.queue[0]
-		worst, bills := h.worst, b.bills[h.worst.Model]
+		worst, bills, left := h.worst, b.bills[h.worst.Model], b.caps.USD-b.spent.usd
 		if b.allPaid && !bills.silent { // the server may be the gateway that billed them
 			worst.Unpriced = false
 		}
-		if b.refusal == nil && bills.needsProbe(worst, b.caps.USD-b.spent.usd) {
+		if b.refusal == nil && bills.needsProbe(worst, left) {
 			h.verdict <- ErrUnknownPrice
 			continue
 		}
-		worst = bills.correct(worst, b.caps.USD-b.spent.usd)
+		worst = bills.correct(worst, left)
 		need := b.amountOf(worst.USD, worst.Tokens, worst.Unpriced)
+		if bills.reported && worst.Guessed { // a gateway may send any call to a dearer model
+			need.usd = max(need.usd, min(h.worst.USD, left))
+		}
 		claimed, olderAtWork := b.claimedBefore(h.place())
 		if b.refusal == nil && !olderAtWork && !b.fits(b.spent.plus(need)) {
 			b.refusal = b.explain(worst)
@@ -260,10 +279,11 @@ func (b *Budget) admit() {
 					waiting.thread.heldBack = true
 				}
 			}
+			h.waited = true
 			return
 		}
 		h.admitted, h.reserved = worst, need
-		b.held = b.held.plus(need)
+		b.held, b.largestCall = b.held.plus(need), max(b.largestCall, worst.Usage().CostUSD)
 		if h.thread != nil {
 			h.thread.reserved += need.usd
 		}
@@ -291,8 +311,8 @@ func (b *Budget) explain(worst Estimate) *ExceededError {
 	}
 	reason := fmt.Sprintf("budget reached: $%.4f of $%g is spent, and the next call could cost $%.4f; raise --budget to go on",
 		b.spent.usd, b.caps.USD, worst.USD)
-	if b.unbilled > 0 {
-		reason += fmt.Sprintf(". That counts $%.2f for calls that were cut off", b.unbilled)
+	if b.cutOff > 0 {
+		reason += fmt.Sprintf(". That counts $%.2f for calls that were cut off, which the server may have billed", b.cutOff)
 	}
 	var spent []float64
 	for _, t := range b.threads {
@@ -304,8 +324,7 @@ func (b *Budget) explain(worst Estimate) *ExceededError {
 		reason += fmt.Sprintf(". The threads under way need about $%.2f more", b.finished.Total(spent))
 	}
 	if worst.Guessed {
-		reason += fmt.Sprintf(". %s has no known price, so swarm assumes $%d in and $%d out a million tokens: set input and output under [prices.%q] in your config file",
-			worst.Model, DearInput, DearOutput, worst.Model)
+		reason += ". " + noPrice(worst.Model)
 	}
-	return &ExceededError{Reason: reason, CallUSD: worst.USD, UnbilledUSD: b.unbilled}
+	return &ExceededError{Reason: reason, CallUSD: worst.USD}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -136,7 +137,7 @@ func TestFirstCallsAreDearUntilAReplyShowsThePrice(t *testing.T) {
 		"a local server names no cost": {local: true, unpriced: true, want: 50},
 		"a local reply breaks off":     {local: true, unpriced: true, estimated: true, want: 5},
 		"a local gateway names a cost": {local: true, cost: 1.5, want: 4},
-		"a hosted model is cheap":      {cost: 0.075, want: 4 + 9},
+		"a hosted model is cheap":      {cost: 0.075, want: 4},
 		"a hosted model names no cost": {cost: 1.5, estimated: true, want: 4},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -163,21 +164,82 @@ func TestACheapReplyDoesNotOpenTheBudget(t *testing.T) {
 		model        string
 		cheap, later float64 // the first bill, and the estimate of the calls that follow
 		bills, want  int
+		cutOff       float64 // what one of those counts as if its bill never comes
 	}{
-		"like calls":               {"m", 0.0001, 1, 1, 50},
-		"far larger calls":         {"m", 0.0001, 5, 1, 2},
-		"calls that might not fit": {"m", 0.0001, 20, 1, 1},
-		"a router":                 {"openrouter/openrouter/auto", 0.0001, 1, 1, 9},
-		"a reply from a cache":     {"m", 0, 1, 1, 10},
-		"a model that is free":     {"m", 0, 1, 3, 50},
+		"like calls":               {"m", 0.0015, 1, 1, 9, 0.2},
+		"far larger calls":         {"m", 0.0015, 5, 1, 1, 4},
+		"calls that might not fit": {"m", 0.0015, 20, 1, 1, 9.9985},
+		"a router":                 {"openrouter/openrouter/auto", 0.0015, 1, 1, 9, 1},
+		"a reply from a cache":     {"m", 0, 1, 1, 10, 1},
+		"a model that is free":     {"m", 0, 1, 3, 10, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			b := New(Caps{USD: 10}, event.Usage{})
-			for range c.bills {
-				reserve(t, b, Estimate{Model: c.model, USD: 1, Guessed: true}).Settle(event.Usage{InputTokens: 1000, CostUSD: c.cheap})
+			billed := func() *Budget {
+				b := New(Caps{USD: 10}, event.Usage{})
+				for range c.bills {
+					reserve(t, b, Estimate{Model: c.model, USD: 1, Guessed: true}).Settle(event.Usage{InputTokens: 1000, CostUSD: c.cheap})
+				}
+				return b
 			}
-			if n := admitted(t, b, 50, Estimate{Model: c.model, USD: c.later, Guessed: true})(); n != c.want {
+			later := Estimate{Model: c.model, USD: c.later, Guessed: true}
+			if n := admitted(t, billed(), 50, later)(); n != c.want {
 				t.Errorf("%s: %d calls at once", name, n)
+			}
+			b := billed()
+			reserve(t, b, later).Settle(event.Usage{Abandoned: true, Estimated: true})
+			if usd := b.Spent().UncertainUSD; math.Abs(usd-c.cutOff) > slack {
+				t.Errorf("%s: a call that was cut off counts as $%v", name, usd)
+			}
+		})
+	}
+}
+
+func TestAGatewayThatTurnsDearOrDropsRepliesStaysUnderTheCap(t *testing.T) {
+	for seed := range uint64(60) {
+		synctest.Test(t, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			b, cheapCalls, drops := New(Caps{USD: 10}, event.Usage{}), int64(random.IntN(100)), seed%2 == 1
+			var served, bill atomic.Int64 // the bill is in millionths of a dollar
+			var calls sync.WaitGroup
+			for range 256 {
+				used := event.Usage{InputTokens: 1000, OutputTokens: 1 + random.Int64N(16_000)}
+				lasts, dropped := time.Duration(random.IntN(1000)), drops && random.IntN(3) == 0
+				calls.Go(func() {
+					h, err := b.Reserve(t.Context(), Estimate{Model: "m", USD: 1.215, Guessed: true, Unpriced: seed%3 == 0})
+					if err != nil {
+						return
+					}
+					if used.CostUSD = dearCost(used); served.Add(1) <= cheapCalls && !drops {
+						used.CostUSD /= 100
+					}
+					bill.Add(int64(used.CostUSD * 1e6))
+					if time.Sleep(lasts); dropped {
+						used = event.Usage{InputTokens: 1000, Estimated: true, Abandoned: true}
+					}
+					h.Settle(used)
+				})
+			}
+			calls.Wait()
+			if usd := float64(bill.Load()) / 1e6; usd > 10 || usd < 2 {
+				t.Errorf("seed %d: billed $%v of $10", seed, usd)
+			}
+		})
+	}
+}
+
+func TestTheUserIsToldOnceThatAPriceWouldLetMoreCallsRun(t *testing.T) {
+	for _, guessed := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			l, worst := &log{}, Estimate{Model: "m", USD: 6, Guessed: guessed}
+			m := Logged(New(Caps{USD: 10}, event.Usage{}), l)
+			for range 3 {
+				h := reserve(t, m, worst)
+				time.AfterFunc(time.Second, func() { h.Settle(event.Usage{CostUSD: 0.1}) })
+			}
+			time.Sleep(2 * time.Second)
+			notices := slices.DeleteFunc(l.events, func(e event.Event) bool { return e.Body.Type() != "notice" })
+			if len(notices) > 1 || (len(notices) == 1) != guessed {
+				t.Errorf("with a guessed price %v: %d notices", guessed, len(notices))
 			}
 		})
 	}
@@ -352,7 +414,7 @@ func TestFirstCallsThatWereCutOffCountIfTheServerCharges(t *testing.T) {
 		want          int         // calls at once from then on
 	}{
 		"a gateway":                   {after: paid, want: 1},
-		"a cheap gateway":             {after: event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 0.15}, want: 21},
+		"a cheap gateway":             {after: event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 0.15}, want: 4},
 		"a free server":               {after: free, want: 50},
 		"a gateway that had answered": {before: paid, want: 1},
 		"a server that had answered":  {before: free, want: 5},

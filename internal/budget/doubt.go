@@ -61,7 +61,7 @@ func (b *Budget) Recall(earlier []event.Event) {
 // resolveDoubt counts a model's calls in doubt as spent, at the price that it has been seen to charge.
 func (b *Budget) resolveDoubt(of bills) bills {
 	if usd := of.doubt * of.safeShare(); of.reported {
-		b.spent.usd, b.unbilled, of.doubt = b.spent.usd+usd, b.unbilled+usd, 0
+		b.spent.usd, b.cutOff, of.doubt = b.spent.usd+usd, b.cutOff+usd, 0
 	}
 	return of
 }

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"fmt"
 	"path"
 	"strings"
 
@@ -13,6 +14,11 @@ const (
 	DearOutput    = 75
 	DearCacheRead = DearInput / 10.0
 )
+
+func noPrice(model string) string {
+	return fmt.Sprintf("%s has no known price, so swarm assumes $%d in and $%d out a million tokens: set input and output under [prices.%q] in your config file",
+		model, DearInput, DearOutput, model)
+}
 
 // bills is what one model's settled calls have shown of its price.
 type bills struct {
@@ -65,7 +71,7 @@ func (b bills) covered(worst Estimate) float64 {
 	return min(worst.USD, 1.25*b.largest)
 }
 
-// correct returns what to reserve for a call when left dollars remain.
+// correct returns the most that a call should cost by the bills so far, when left dollars remain. It counts as that if it is cut off.
 func (b bills) correct(worst Estimate, left float64) Estimate {
 	switch {
 	case b.reported && worst.Guessed:
@@ -75,9 +81,10 @@ func (b bills) correct(worst Estimate, left float64) Estimate {
 		worst.USD, worst.Unpriced = max(worst.USD*share, min(careful, left)), false
 	case b.silent:
 		worst.USD = 0
+	case worst.Probe:
 	case worst.Unpriced && b.doubt > 0 && !b.used: // much of the money may be gone, so one call goes alone to find out
 		worst.USD = max(left, 0)
-	case worst.Unpriced: // a probe is never refused, nor a call to a server whose replies show no usage
+	case worst.Unpriced: // a call to a server whose replies show no usage is never refused
 		worst.USD = min(worst.USD, max(left, 0))
 	}
 	worst.USD = max(worst.USD, b.dearest)

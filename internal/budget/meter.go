@@ -29,6 +29,11 @@ func (m loggedMeter) Reserve(ctx context.Context, worst Estimate) (Hold, error) 
 	if err != nil {
 		return nil, err
 	}
+	if h.waited && worst.Guessed && !h.admitted.Unpriced {
+		if _, told := m.advised.LoadOrStore(worst.Model, true); !told {
+			m.sink.Emit(&event.Notice{Text: "calls are waiting for room in the budget. " + noPrice(worst.Model)})
+		}
+	}
 	if worst.Recorded {
 		return func(used event.Usage) {
 			used = h.charge(used)

@@ -102,7 +102,7 @@ func (j *job) decide(ctx context.Context, c call) (answer reply, hold budget.Hol
 // or large enough to overflow, it returns the most that the call could have used.
 func plausible(used, worst event.Usage) event.Usage {
 	const tooMany = 1 << 40
-	figures := []float64{used.CostUSD, float64(used.InputTokens), float64(used.OutputTokens), float64(used.CachedTokens), float64(used.CacheWriteTokens), float64(used.ReasoningTokens)}
+	figures := []float64{used.CostUSD, used.UncertainUSD, float64(used.InputTokens), float64(used.OutputTokens), float64(used.CachedTokens), float64(used.CacheWriteTokens), float64(used.ReasoningTokens)}
 	if slices.Min(figures) < 0 || slices.Max(figures) > tooMany {
 		return worst
 	}

@@ -59,6 +59,8 @@ type provider struct {
 	listedAs          catwalk.InferenceProvider
 	// stopsAtURL says that its own server stops, and bills no more, when a stream is closed. Many others finish the reply.
 	stopsAtURL bool
+	// free says that its server never bills a call, so that it is tried even with no money left.
+	free bool
 }
 
 // providers is the table of the names that may come before a model's slash.
@@ -76,7 +78,7 @@ func providers() []provider {
 			url: "https://generativelanguage.googleapis.com", basePath: "/v1beta/openai"},
 		{name: "openrouter", dialect: chatCompletions{}, listedAs: catwalk.InferenceProviderOpenRouter,
 			keyVars: []string{"OPENROUTER_API_KEY"}, urlVars: []string{"OPENROUTER_BASE_URL"}, url: "https://openrouter.ai/api/v1"},
-		{name: "ollama", dialect: chatCompletions{}, keyless: true,
+		{name: "ollama", dialect: chatCompletions{}, keyless: true, free: true,
 			keyVars: []string{"OLLAMA_API_KEY"}, urlVars: []string{"OLLAMA_HOST", "OLLAMA_BASE_URL"}, url: "http://127.0.0.1:11434", basePath: "/v1"},
 	}
 }

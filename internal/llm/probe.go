@@ -3,10 +3,14 @@ package llm
 import (
 	"context"
 	"crypto/rand"
+
+	"swarm/internal/budget"
 )
 
-// probeOutput is the lowest output cap that every API takes.
-const probeOutput = 16
+const (
+	probeInput  = 200 // tokens, with the longest of the usual chat templates
+	probeOutput = 16  // the lowest output cap that every API takes
+)
 
 // learnPrice makes a call of a few tokens, whose bill shows the Meter whether the server charges.
 // If another caller is making one, it waits for that. It fails if the server gave no reply.
@@ -28,4 +32,13 @@ func (c *call) learnPrice(ctx context.Context, quirks quirk) error {
 		return err
 	}
 	return nil
+}
+
+// asProbe returns the estimate for a probe, which must fit in the budget like any call.
+func (e *endpoint) asProbe(worst budget.Estimate) budget.Estimate {
+	worst.Probe, worst.USD = true, (probeInput*budget.DearInput+probeOutput*budget.DearOutput)/1e6
+	if e.provider.free {
+		worst.USD = 0
+	}
+	return worst
 }

@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"errors"
 	"net/http"
 	"testing"
 	"time"
@@ -35,6 +36,22 @@ func TestOnlyTheMakersOwnServersAreTakenToStopOnAHangUp(t *testing.T) {
 	for model, want := range map[string]bool{"anthropic/m": true, "openai/m": false, "openrouter/anthropic/m": false} {
 		if e, err := c.endpoint(model); err != nil || e.stopsOnHangUp != want {
 			t.Errorf("%s: want %v (%v)", model, want, err)
+		}
+	}
+}
+
+func TestAProbeMustFitUnlessItsServerNeverBills(t *testing.T) {
+	for _, c := range []struct {
+		model    string
+		usd      float64
+		requests int
+	}{{"m", 0.001, 0}, {"m", 0.01, 2}, {"ollama/m", 0, 2}} {
+		client, s := serve(t, c.model, replies(llmtest.Reply{Text: "ok"}))
+		req := ask(c.model)
+		req.Meter = budget.New(budget.Caps{USD: c.usd}, event.Usage{})
+		_, err := client.Complete(t.Context(), req)
+		if n := len(s.Requests()); n != c.requests || errors.As(err, new(*budget.ExceededError)) != (n == 0) {
+			t.Errorf("%s under $%v: %d requests, %v", c.model, c.usd, n, err)
 		}
 	}
 }

@@ -77,7 +77,7 @@ type call struct {
 	failures   map[Kind]int
 	served     int64 // the throttle's count at the last rate limit
 	probe      bool  // it only asks whether the server charges
-	billed     bool  // the last attempt has used tokens, and swarm did not hang up on it
+	billed     bool  // the last attempt has used tokens, and was not cut off
 }
 
 // attempt sends the request once. It waits for the budget first, since that
@@ -93,7 +93,9 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 	var used event.Usage
 	if c.req.Meter != nil {
 		worst := c.worstCase(c.sent, body)
-		worst.Probe = c.probe
+		if c.probe {
+			worst = c.asProbe(worst)
+		}
 		hold, err := c.req.Meter.Reserve(ctx, worst)
 		if err != nil {
 			return got, err
@@ -107,7 +109,7 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 	}
 	defer func() { c.throttle.leave(err == nil) }()
 
-	dec := dialect.NewDecoder()
+	dec, began := dialect.NewDecoder(), time.Now()
 	billable, err := c.post(ctx, dialect, path, body, !quirks.has(noStreaming), dec, func() { warmed(true) })
 	got = dec.answer()
 	failure, failed := errors.AsType[*Error](err)
@@ -115,10 +117,8 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 		billable = false // a refusal, though it came inside a 200
 	}
 	if billable {
-		used = c.bill(c.req, got)
-		hungUp := err != nil && ctx.Err() != nil || failed && failure.Kind == KindSilent
-		used.Abandoned, used.Probe = hungUp && used.Estimated && !got.finished && (!c.stopsOnHangUp || quirks.has(noStreaming)), c.probe
-		c.billed = !used.Abandoned
+		used = c.charge(got, err, time.Since(began))
+		c.billed = used != event.Usage{} && !used.Abandoned
 	}
 	if err == nil {
 		failure = c.accept(ctx, &got, used)

@@ -61,7 +61,7 @@ func (e *endpoint) post(parent context.Context, d Dialect, path string, body []b
 		defer func() { _ = res.Body.Close() }() // it was only read
 		if res.StatusCode >= http.StatusMultipleChoices {
 			text, _ := io.ReadAll(io.LimitReader(res.Body, 1<<20)) // the status is reason enough without it
-			return false, providerError(res.StatusCode, res.Header, text)
+			return gaveUpWaiting(res.StatusCode), providerError(res.StatusCode, res.Header, text)
 		}
 	}
 	if err == nil {
@@ -85,7 +85,7 @@ func (e *endpoint) post(parent context.Context, d Dialect, path string, body []b
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			err = withURL.Err // a URL can hold a key
 		}
-		err = &Error{Kind: KindUnavailable, Message: "the connection failed: " + err.Error()}
+		err = &Error{Kind: KindUnavailable, Message: "the connection failed: " + err.Error(), lost: true}
 	}
 	return sent.Load() || res != nil, err
 }

@@ -116,7 +116,9 @@ type Usage struct {
 	Unpriced bool    `json:"unpriced,omitzero"`
 	// Estimated is set if a figure is swarm's own and not the provider's.
 	Estimated bool `json:"estimated,omitzero"`
-	// Abandoned is set if swarm hung up on a server that may finish the reply and bill it. The call then costs what was reserved.
+	// UncertainUSD is how much more than CostUSD the calls that were cut off may have been billed. It counts against the budget.
+	UncertainUSD float64 `json:"uncertain_usd,omitzero"`
+	// Abandoned is set if the call was cut off from a server that may finish the reply and bill it. The rest of its reservation is then uncertain.
 	Abandoned bool `json:"abandoned,omitzero"`
 	// Probe is set if the call only asked whether a local server charges.
 	Probe bool `json:"probe,omitzero"`
@@ -130,6 +132,7 @@ func (u *Usage) Add(v Usage) {
 	u.CacheWriteTokens += v.CacheWriteTokens
 	u.ReasoningTokens += v.ReasoningTokens
 	u.CostUSD += v.CostUSD
+	u.UncertainUSD += v.UncertainUSD
 	u.Unpriced = u.Unpriced || v.Unpriced
 	u.Estimated = u.Estimated || v.Estimated
 }

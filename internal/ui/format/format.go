@@ -59,6 +59,9 @@ func Spend(u event.Usage) string {
 	if u.Unpriced && u.CostUSD > 0 {
 		s += ", at least " + Dollars(u.CostUSD)
 	}
+	if u.UncertainUSD > 0 {
+		s += ", and up to " + Dollars(u.UncertainUSD) + " for calls that were cut off"
+	}
 	s += " (" + text.Number(int(u.InputTokens)) + " tokens in, "
 	if cached := Cached(u); cached != "" {
 		s += cached + ", "

@@ -51,7 +51,7 @@ func (m *model) spend() string {
 		return fmt.Sprintf("cost unknown, %s tokens", used)
 	}
 	style := format.Plain
-	if usage.CostUSD >= 0.8*budget {
+	if usage.CostUSD+usage.UncertainUSD >= 0.8*budget {
 		style = format.Warn
 	}
 	spent := m.Paint.Paint(style, format.Cost(usage)) + " of " + format.Dollars(budget)
