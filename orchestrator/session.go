@@ -224,14 +224,14 @@ func (s *Session) attempt(ctx, user context.Context) *event.Result {
 	var merged state.Merged
 	var settles bool
 	met, _ := errors.AsType[*budget.ExceededError](s.host.Stopped())
-	used, _ := s.host.Budget.Used()
+	used, largestCall := s.host.Budget.Used()
 	s.recorder.View(func(run *state.Run) {
 		verdict := run.Verdict(end)
 		result.Status, result.Error, result.BlockedOn, result.Threads = verdict.Status, verdict.Error, verdict.BlockedOn, run.Reports()
 		if result.Sample = sampling(run); verdict.Status == event.OverBudget || result.Sample != nil {
 			result.Needs = needs(run, used, s.host.CappedQueries(), *cmp.Or(met, &budget.ExceededError{}))
-		} else if verdict.Status == event.Interrupted && used+run.LargestReservation > run.Meta.BudgetUSD { // a plain resume would stop at once
-			result.Needs = needs(run, used, 0, budget.ExceededError{CallUSD: run.LargestReservation})
+		} else if verdict.Status == event.Interrupted && used+largestCall > run.Meta.BudgetUSD { // a plain resume would stop at once
+			result.Needs = needs(run, used, 0, budget.ExceededError{CallUSD: largestCall})
 		}
 		if verdict.Status == event.OverBudget {
 			result.Raise = raise(met, run, s.settings)

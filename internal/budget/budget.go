@@ -16,6 +16,7 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -118,6 +119,7 @@ type Budget struct {
 	finished Forecast
 
 	largestCall float64
+	cutOffBy    string // the last failure that cut a call off
 }
 
 // An amount is money and the tokens that count against the token cap.
@@ -140,10 +142,15 @@ type hold struct {
 	waited   bool // for others to settle
 }
 
-// charge returns what a call counts as. One that was abandoned may have used its whole reservation.
-func (h *hold) charge(used event.Usage) event.Usage {
+// charge returns what a call counts as. One that was abandoned may have used its whole reservation,
+// and a local server that has charged before is not free because a reply names no cost.
+func (b *Budget) charge(h *hold, used event.Usage) event.Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if worst := h.admitted.Usage(); used.Abandoned {
 		used.UncertainUSD, used.Unpriced = max(worst.CostUSD-used.CostUSD, 0), worst.Unpriced
+	} else if share := b.bills[h.worst.Model].safeShare(); used.Unpriced && share > 0 {
+		used.CostUSD, used.Unpriced, used.Estimated = share*dearCost(used), false, true
 	}
 	return used
 }
@@ -158,7 +165,7 @@ func New(caps Caps, spent event.Usage) *Budget {
 func (b *Budget) count(used event.Usage) {
 	b.usage.Add(used)
 	b.spent = b.spent.plus(b.amountOf(used.CostUSD+used.UncertainUSD, used.InputTokens+used.OutputTokens, used.Unpriced))
-	b.cutOff += used.UncertainUSD
+	b.cutOff, b.cutOffBy = b.cutOff+used.UncertainUSD, cmp.Or(used.CutOffBy, b.cutOffBy)
 }
 
 // Reserve implements Meter.
@@ -167,7 +174,7 @@ func (b *Budget) Reserve(ctx context.Context, worst Estimate) (Hold, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(used event.Usage) { b.settle(h, h.charge(used)) }, nil
+	return func(used event.Usage) { b.settle(h, b.charge(h, used)) }, nil
 }
 
 func (b *Budget) reserve(ctx context.Context, worst Estimate, thread *Thread) (*hold, error) {
@@ -263,10 +270,11 @@ func (b *Budget) admit() {
 		worst = bills.correct(worst, left)
 		need := b.amountOf(worst.USD, worst.Tokens, worst.Unpriced)
 		if bills.reported && worst.Guessed { // a gateway may send any call to a dearer model
-			need.usd = max(need.usd, min(h.worst.USD, left))
+			need.usd = max(need.usd, h.worst.USD)
 		}
 		claimed, olderAtWork := b.claimedBefore(h.place())
 		if b.refusal == nil && !olderAtWork && !b.fits(b.spent.plus(need)) {
+			worst.USD = need.usd
 			b.refusal = b.explain(worst)
 		}
 		if b.refusal != nil {
@@ -283,7 +291,9 @@ func (b *Budget) admit() {
 			return
 		}
 		h.admitted, h.reserved = worst, need
-		b.held, b.largestCall = b.held.plus(need), max(b.largestCall, worst.Usage().CostUSD)
+		if b.held = b.held.plus(need); !worst.Unpriced {
+			b.largestCall = max(b.largestCall, need.usd)
+		}
 		if h.thread != nil {
 			h.thread.reserved += need.usd
 		}
@@ -311,8 +321,11 @@ func (b *Budget) explain(worst Estimate) *ExceededError {
 	}
 	reason := fmt.Sprintf("budget reached: $%.4f of $%g is spent, and the next call could cost $%.4f; raise --budget to go on",
 		b.spent.usd, b.caps.USD, worst.USD)
-	if b.cutOff > 0 {
-		reason += fmt.Sprintf(". That counts $%.2f for calls that were cut off, which the server may have billed", b.cutOff)
+	if b.cutOff >= 0.005 {
+		reason += fmt.Sprintf(". That counts $%.2f for calls whose bill never came", b.cutOff)
+	}
+	if b.cutOffBy != "" {
+		reason += " (the last failure: " + b.cutOffBy + ")"
 	}
 	var spent []float64
 	for _, t := range b.threads {

@@ -166,12 +166,11 @@ func TestACheapReplyDoesNotOpenTheBudget(t *testing.T) {
 		bills, want  int
 		cutOff       float64 // what one of those counts as if its bill never comes
 	}{
-		"like calls":               {"m", 0.0015, 1, 1, 9, 0.2},
-		"far larger calls":         {"m", 0.0015, 5, 1, 1, 4},
-		"calls that might not fit": {"m", 0.0015, 20, 1, 1, 9.9985},
-		"a router":                 {"openrouter/openrouter/auto", 0.0015, 1, 1, 9, 1},
-		"a reply from a cache":     {"m", 0, 1, 1, 10, 1},
-		"a model that is free":     {"m", 0, 1, 3, 10, 0},
+		"like calls":           {"m", 0.0015, 1, 1, 9, 0.2},
+		"far larger calls":     {"m", 0.0015, 5, 1, 1, 4},
+		"a router":             {"openrouter/openrouter/auto", 0.0015, 1, 1, 9, 1},
+		"a reply from a cache": {"m", 0, 1, 1, 10, 1},
+		"a model that is free": {"m", 0, 1, 3, 10, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			billed := func() *Budget {
@@ -227,6 +226,14 @@ func TestAGatewayThatTurnsDearOrDropsRepliesStaysUnderTheCap(t *testing.T) {
 	}
 }
 
+func TestCheapRepliesDoNotLetInACallThatMightNotFit(t *testing.T) {
+	b, worst := New(Caps{USD: 1.5}, event.Usage{}), Estimate{Model: "m", USD: 1.2, Guessed: true}
+	for range 2 {
+		reserve(t, b, worst).Settle(event.Usage{InputTokens: 1_000_000, CostUSD: 0.2})
+	}
+	wantExceeded(t, b, worst)
+}
+
 func TestTheUserIsToldOnceThatAPriceWouldLetMoreCallsRun(t *testing.T) {
 	for _, guessed := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
@@ -254,7 +261,7 @@ func TestAFirstCallThatMightNotFitWaitsForAProbe(t *testing.T) {
 		"a free server":          {event.Usage{InputTokens: 100, Unpriced: true}, 3},
 		"a server with no usage": {event.Usage{InputTokens: 100, Unpriced: true, Estimated: true}, 1},
 		"a dear gateway":         {event.Usage{InputTokens: 100, CostUSD: 0.001}, 0},
-		"a cheap gateway":        {event.Usage{InputTokens: 100, CostUSD: 0.00001}, 1},
+		"a cheap gateway":        {event.Usage{InputTokens: 100, CostUSD: 0.00001}, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			b := New(Caps{USD: 1}, event.Usage{})
@@ -394,14 +401,14 @@ func TestAResumeDoesNotTakeAGatewayThatHasBilledForFree(t *testing.T) {
 	}
 }
 
-func TestAResumeKnowsThePriceThatRepliesHaveShown(t *testing.T) {
-	cheap := event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 0.015}
-	for _, worst := range []Estimate{{Guessed: true}, {Guessed: true, Unpriced: true}, {}} {
-		b := New(Caps{USD: 1}, cheap)
-		b.Recall([]event.Event{{Body: &cheap}})
-		worst.Model, worst.USD = "m", 2
-		if _, err := b.Reserve(t.Context(), worst); (err == nil) != worst.Guessed {
-			t.Errorf("%+v: %v", worst, err)
+func TestAReplyWithNoCostIsChargedAsThoseBeforeItAlsoOnAResume(t *testing.T) {
+	paid := event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 0.15}
+	for earlier, want := range map[event.Usage]float64{paid: 0.3, {Model: "other", InputTokens: 100_000, CostUSD: 0.15}: 0} {
+		b := New(Caps{USD: 10}, earlier)
+		b.Recall([]event.Event{{Body: &earlier}})
+		reserve(t, b, Estimate{Model: "m", USD: 2, Guessed: true, Unpriced: true}).Settle(event.Usage{InputTokens: 100_000, Unpriced: true})
+		if usd := b.Spent().CostUSD - earlier.CostUSD; math.Abs(usd-want) > slack {
+			t.Errorf("after a bill for %s: $%v", earlier.Model, usd)
 		}
 	}
 }

@@ -75,10 +75,7 @@ func (b bills) covered(worst Estimate) float64 {
 func (b bills) correct(worst Estimate, left float64) Estimate {
 	switch {
 	case b.reported && worst.Guessed:
-		share := b.safeShare()
-		careful := worst.USD - b.covered(worst)*(1-share)
-		// A call that fits by the bills, but might not, goes alone and is not refused.
-		worst.USD, worst.Unpriced = max(worst.USD*share, min(careful, left)), false
+		worst.USD, worst.Unpriced = worst.USD-b.covered(worst)*(1-b.safeShare()), false
 	case b.silent:
 		worst.USD = 0
 	case worst.Probe:

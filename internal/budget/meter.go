@@ -36,14 +36,14 @@ func (m loggedMeter) Reserve(ctx context.Context, worst Estimate) (Hold, error) 
 	}
 	if worst.Recorded {
 		return func(used event.Usage) {
-			used = h.charge(used)
+			used = m.charge(h, used)
 			LogOnly(m.sink).Settle(used)
 			m.settle(h, used)
 		}, nil
 	}
 	call := m.logged.Add(1)
 	hold := Hold(func(used event.Usage) {
-		if used = h.charge(used); used == (event.Usage{}) {
+		if used = m.charge(h, used); used == (event.Usage{}) {
 			m.sink.Emit(&event.Released{Call: call})
 		} else {
 			used.Call = call

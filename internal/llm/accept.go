@@ -18,6 +18,8 @@ const (
 	goOnNote = "Go on. If you have finished, give your final answer."
 )
 
+const brokeOff = "the reply broke off before its end"
+
 // mostInSilence is more output tokens than a reply that says nothing takes.
 const mostInSilence = 16
 
@@ -56,7 +58,7 @@ func (c *call) judge(got answer, used event.Usage) *Error {
 	case got.refusal != "":
 		return &Error{Kind: KindRefused, Message: "the model declined to answer: " + got.refusal}
 	case !got.finished && !got.blank():
-		return &Error{Kind: KindUnfinished, Message: "the reply broke off before its end"}
+		return &Error{Kind: KindUnfinished, Message: brokeOff}
 	case got.badCall != "":
 		return &Error{Kind: KindBadCall, Message: got.badCall}
 	case len(m.ToolCalls) > 0 || got.truncated:

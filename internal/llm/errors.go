@@ -39,7 +39,7 @@ type Error struct {
 	Message string // in the provider's words, where it gave any
 
 	retryAfter time.Duration
-	lost       bool // the server may be writing the reply still
+	lost       bool // the connection failed, so the server may be writing the reply still
 }
 
 func (e *Error) Error() string {
@@ -73,7 +73,7 @@ func providerError(status int, header http.Header, body []byte) *Error {
 		status = code
 	}
 	e := &Error{
-		Status: status, Message: cmp.Or(message, http.StatusText(status), "the provider gave no reason"), lost: gaveUpWaiting(status),
+		Status: status, Message: cmp.Or(message, http.StatusText(status), "the provider gave no reason"),
 		retryAfter: cmp.Or(retryAfter(header), retryDelay(body)),
 	}
 	has := containsAny(string(body))

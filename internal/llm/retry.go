@@ -112,14 +112,9 @@ func (c *call) attempt(ctx context.Context, quirks quirk) (got answer, err error
 	dec, began := dialect.NewDecoder(), time.Now()
 	billable, err := c.post(ctx, dialect, path, body, !quirks.has(noStreaming), dec, func() { warmed(true) })
 	got = dec.answer()
-	failure, failed := errors.AsType[*Error](err)
-	if failed && (failure.Kind == KindRateLimit || failure.Kind == KindQuota || failure.Kind == KindOverloaded) && got.blank() && got.message.Thinking == "" {
-		billable = false // a refusal, though it came inside a 200
-	}
-	if billable {
-		used = c.charge(got, err, time.Since(began))
-		c.billed = used != event.Usage{} && !used.Abandoned
-	}
+	used = c.charge(got, billable, err, time.Since(began))
+	c.billed = used != event.Usage{} && !used.Abandoned
+	failure, _ := errors.AsType[*Error](err)
 	if err == nil {
 		failure = c.accept(ctx, &got, used)
 	}

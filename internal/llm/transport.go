@@ -61,7 +61,7 @@ func (e *endpoint) post(parent context.Context, d Dialect, path string, body []b
 		defer func() { _ = res.Body.Close() }() // it was only read
 		if res.StatusCode >= http.StatusMultipleChoices {
 			text, _ := io.ReadAll(io.LimitReader(res.Body, 1<<20)) // the status is reason enough without it
-			return gaveUpWaiting(res.StatusCode), providerError(res.StatusCode, res.Header, text)
+			return false, providerError(res.StatusCode, res.Header, text)
 		}
 	}
 	if err == nil {

@@ -144,7 +144,7 @@ func (r *Run) Apply(e event.Event) {
 			r.Mistakes = append(r.Mistakes, b.Text)
 		}
 	case *event.Usage:
-		inDoubt := b.Unpriced && b.Estimated // it says nothing of the price
+		inDoubt := b.Unpriced && b.Estimated || b.Abandoned // it says nothing of the price
 		if r.Usage.Add(*b); e.Thread == "" && !inDoubt && !b.Probe {
 			r.ownCalls, r.ownUSD = r.ownCalls+1, r.ownUSD+b.CostUSD
 		}

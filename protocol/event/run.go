@@ -116,10 +116,12 @@ type Usage struct {
 	Unpriced bool    `json:"unpriced,omitzero"`
 	// Estimated is set if a figure is swarm's own and not the provider's.
 	Estimated bool `json:"estimated,omitzero"`
-	// UncertainUSD is how much more than CostUSD the calls that were cut off may have been billed. It counts against the budget.
+	// UncertainUSD is how much more than CostUSD the calls whose bill never came may have cost. It counts against the budget.
 	UncertainUSD float64 `json:"uncertain_usd,omitzero"`
 	// Abandoned is set if the call was cut off from a server that may finish the reply and bill it. The rest of its reservation is then uncertain.
 	Abandoned bool `json:"abandoned,omitzero"`
+	// CutOffBy is the failure that cut it off, if swarm did not do so at the user's wish.
+	CutOffBy string `json:"cut_off_by,omitzero"`
 	// Probe is set if the call only asked whether a local server charges.
 	Probe bool `json:"probe,omitzero"`
 }

@@ -59,8 +59,8 @@ func Spend(u event.Usage) string {
 	if u.Unpriced && u.CostUSD > 0 {
 		s += ", at least " + Dollars(u.CostUSD)
 	}
-	if u.UncertainUSD > 0 {
-		s += ", and up to " + Dollars(u.UncertainUSD) + " for calls that were cut off"
+	if u.UncertainUSD >= 0.005 && !u.Unpriced {
+		s += ", and up to " + Dollars(u.UncertainUSD) + " for calls whose bill never came"
 	}
 	s += " (" + text.Number(int(u.InputTokens)) + " tokens in, "
 	if cached := Cached(u); cached != "" {
