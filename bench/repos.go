@@ -16,8 +16,6 @@ import (
 // roundTrip is added to each request, as for a forge that is across a network.
 const roundTrip = 100 * time.Millisecond
 
-const repoEdit = "echo '// edited' >> ast.go"
-
 // manyRepos makes one edit in each of many repositories, against a loop that clones, edits, commits and pushes.
 func manyRepos(l *lab) (figures []figure, err error) {
 	one, err := l.goRepo("src/go/ast")
@@ -30,7 +28,7 @@ func manyRepos(l *lab) (figures []figure, err error) {
 		n     int
 		delay time.Duration
 	}{{10, 0}, {10, roundTrip / 10}, {10, roundTrip}, {100, roundTrip}} {
-		swarm, loop, peak, err := editRepos(l, one, c.n, c.delay)
+		swarm, loop, peak, err := editRepos(l, one, "ast.go", c.n, c.delay)
 		if err != nil {
 			return nil, err
 		}
@@ -41,11 +39,16 @@ func manyRepos(l *lab) (figures []figure, err error) {
 	if memory > 0 {
 		figures = append(figures, figure{"The same, peak memory of all processes", size(memory), "", "", "under 300 MB", memory < 300*megabyte})
 	}
-	return figures, nil
+	large, err := l.goRepo("src/cmd")
+	if err != nil {
+		return nil, err
+	}
+	swarm, loop, _, err := editRepos(l, large, "go.mod", 10, 0)
+	return append(figures, within("10 repositories of 4,000 files, 0 ms from their forge", swarm, loop, span, 1)), err
 }
 
-func editRepos(l *lab, from repo, n int, delay time.Duration) (swarm, loop time.Duration, memory int64, err error) {
-	dir := l.freshHome()
+func editRepos(l *lab, from repo, file string, n int, delay time.Duration) (swarm, loop time.Duration, memory int64, err error) {
+	dir, repoEdit := l.freshHome(), "echo '// edited' >> "+file
 	server := serveForge(l, dir, delay)
 	defer server.Close()
 	var urls []string

@@ -165,7 +165,10 @@ func (s *Set) Drive(ctx context.Context, watch func(event.RepoReport)) *event.Re
 	for _, r := range reports {
 		watch(r)
 	}
-	var work errgroup.Group
+	var work, warming errgroup.Group
+	if !s.delivers && !s.settings.NoSandbox { // while the first repositories are cloned
+		warming.Go(func() error { o.sandbox.Survey(s.engine.dirs.Worktrees()); return nil })
+	}
 	work.SetLimit(s.settings.Jobs)
 	for _, i := range s.chosen(reports) {
 		work.Go(func() error {
@@ -176,7 +179,7 @@ func (s *Set) Drive(ctx context.Context, watch func(event.RepoReport)) *event.Re
 			return nil
 		})
 	}
-	_ = work.Wait() // each returns nil
+	_, _ = work.Wait(), warming.Wait() // each returns nil
 	if err := o.sandbox.Close(); err != nil {
 		s.engine.sayf("tidying up: %v", err)
 	}
@@ -310,14 +313,22 @@ func (s *Set) close(ctx context.Context, session *Session, m event.Member) {
 	}
 }
 
-// open returns the session for one member, which it clones first if need be.
-func (s *Set) open(ctx context.Context, mode event.Mode, m event.RepoReport, o Overrides) (*Session, error) {
+// engineOf opens a member's repository, which it clones first if need be.
+func (s *Set) engineOf(ctx context.Context, m event.Member) (e *Engine, cloned *worktree.Cloned, err error) {
 	if m.Cloned && m.Run == "" && !disk.Exists(m.Folder) {
-		if err := worktree.Clone(ctx, cmp.Or(s.urls[m.Repo], m.Repo), cmp.Or(s.meta.Pulls, &event.PullOptions{}).Base, m.Folder); err != nil {
-			return nil, err
+		if cloned, err = worktree.Clone(ctx, cmp.Or(s.urls[m.Repo], m.Repo), cmp.Or(s.meta.Pulls, &event.PullOptions{}).Base, m.Folder); err != nil {
+			return nil, nil, err
 		}
 	}
-	e, err := Open(ctx, m.Folder, s.engine.Config)
+	if e, err = Open(ctx, m.Folder, s.engine.Config); err == nil && e.Repo != nil && cloned != nil {
+		e.Repo.MarkCloned(cloned)
+	}
+	return e, cloned, err
+}
+
+// open returns the session for one member.
+func (s *Set) open(ctx context.Context, mode event.Mode, m event.RepoReport, o Overrides) (*Session, error) {
+	e, cloned, err := s.engineOf(ctx, m.Member)
 	switch {
 	case err != nil:
 		return nil, err
@@ -342,5 +353,9 @@ func (s *Set) open(ctx context.Context, mode event.Mode, m event.RepoReport, o O
 		return e.Resume(ctx, m.Run, o)
 	}
 	o.Flags, o.Rebase = s.meta.Flags, false
-	return e.Start(ctx, Request{Overrides: o, Plan: s.plan, Meta: event.Meta{Mode: mode, Set: s.log.ID, Task: s.meta.Task, Plan: s.meta.Plan, Args: s.meta.Args, DryRun: s.meta.DryRun}})
+	session, err := e.Start(ctx, Request{Overrides: o, Plan: s.plan, Meta: event.Meta{Mode: mode, Set: s.log.ID, Task: s.meta.Task, Plan: s.meta.Plan, Args: s.meta.Args, DryRun: s.meta.DryRun}})
+	if err == nil && cloned != nil {
+		_ = sandbox.KeepCloned(e.buildCache(), e.Repo.CommonDir, cloned) // or else the first command makes a copy
+	}
+	return session, err
 }

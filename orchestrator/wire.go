@@ -58,13 +58,15 @@ func (e *Engine) newSession(meta event.Meta, o Overrides, settingsFiles map[stri
 		meta.Sandbox = string(sandbox.Off)
 	}
 	if e.Repo != nil {
-		box.CacheDir = filepath.Join(e.dirs.Builds(), e.Repo.Key)
+		box.CacheDir = e.buildCache()
 	}
 	return &Session{
 		taken: taken{engine: e}, overrides: o, meta: &meta, settings: settings,
 		grants: policy.NewRunGrants(grants), models: llm.New(llm.OptionsFrom(settings)), sandbox: sandbox.New(box),
 	}, nil
 }
+
+func (e *Engine) buildCache() string { return filepath.Join(e.dirs.Builds(), e.Repo.Key) }
 
 func (s *Session) checkModel(name string) error {
 	_, err := s.models.Resolve(name)

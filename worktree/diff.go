@@ -83,6 +83,11 @@ func (d *Diffs) Changes(ctx context.Context, from, to string) (Changes, error) {
 	if err != nil {
 		return Changes{}, err
 	}
+	return counted(changes, lines), nil
+}
+
+// counted joins changes with the records of --numstat.
+func counted(changes []object.Change, lines []string) Changes {
 	counts := map[string]FileChange{}
 	for _, line := range lines {
 		fields := strings.SplitN(line, "\t", 3)
@@ -103,7 +108,40 @@ func (d *Diffs) Changes(ctx context.Context, from, to string) (Changes, error) {
 		result.Added += file.Added
 		result.Deleted += file.Deleted
 	}
-	return result, nil
+	return result
+}
+
+// Describe returns what Changes and Diff with a limit do. Unless a file may have moved, that takes one run of git.
+func (d *Diffs) Describe(ctx context.Context, from, to string, limit int) (_ Changes, patch string, truncated bool, err error) {
+	changes, err := d.objects.Diff(ctx, from, to)
+	if err != nil || len(changes) == 0 {
+		return Changes{}, "", false, err
+	}
+	if mayMove(changes) {
+		stat, err := d.Changes(ctx, from, to)
+		if err == nil {
+			patch, truncated, err = d.Diff(ctx, from, to, limit)
+		}
+		return stat, patch, truncated, err
+	}
+	room := limit + 1
+	for _, c := range changes {
+		room += len(c.Path) + 32 // for its two counts
+	}
+	out, truncated, err := firstOutput(ctx, d.diffTree(from, to, "--numstat", "--patch", "--no-renames", "-z"), room)
+	records, patch, _ := strings.Cut(out, "\x00\x00")
+	if err != nil {
+		return Changes{}, "", false, err
+	}
+	if truncated = truncated || len(patch) > limit; truncated {
+		patch = wholeLines(patch[:min(len(patch), limit)])
+	}
+	return counted(changes, strings.Split(records, "\x00")), patch, truncated, nil
+}
+
+// mayMove reports whether git could take any of the changes for a rename.
+func mayMove(changes []object.Change) bool {
+	return slices.ContainsFunc(changes, func(c object.Change) bool { return c.To.Absent() })
 }
 
 // Diff returns the patch between two commits.
@@ -118,15 +156,24 @@ func (d *Diffs) Diff(ctx context.Context, from, to string, limit int) (patch str
 		out, err := d.diffTree(from, to, "--binary", "--find-renames").Run(ctx)
 		return string(out), false, err
 	}
-	cmd := d.diffTree(from, to, "--patch", "--find-renames")
+	if patch, truncated, err = firstOutput(ctx, d.diffTree(from, to, "--patch", "--find-renames"), limit); truncated {
+		patch = wholeLines(patch)
+	}
+	return patch, truncated, err
+}
+
+// firstOutput runs a command until it has printed limit bytes, and reports whether there was more.
+func firstOutput(ctx context.Context, cmd gitcmd.Command, limit int) (output string, truncated bool, err error) {
 	ctx, enough := context.WithCancel(ctx)
 	defer enough()
 	out := &text.Buffer{Head: limit, Full: enough}
 	cmd.Stdout = out
 	err = cmd.Do(ctx)
-	patch, dropped, _ := out.Parts()
-	if dropped == 0 {
-		return patch, false, err
+	output, dropped, _ := out.Parts()
+	if dropped > 0 {
+		return output, true, nil
 	}
-	return patch[:strings.LastIndexByte(patch, '\n')+1], true, nil
+	return output, false, err
 }
+
+func wholeLines(s string) string { return s[:strings.LastIndexByte(s, '\n')+1] }

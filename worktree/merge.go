@@ -83,15 +83,22 @@ func (m *Merger) MergeAll(ctx context.Context, onto string, requests []MergeRequ
 type history map[string][]string
 
 func (m *Merger) unmerged(ctx context.Context, onto string, requests []MergeRequest) (history, error) {
-	revisions := []string{"^" + onto}
+	revisions, pending := []string{"^" + onto}, history{}
 	for _, request := range requests {
 		if len(request.Commit) != len(onto) {
 			return nil, fmt.Errorf("cannot merge %q into %q: both must be full commit IDs", request.Commit, onto)
 		}
 		revisions = append(revisions, request.Commit)
 	}
+	if len(requests) == 1 {
+		if line, straight := m.objects.Line(ctx, requests[0].Commit, onto); straight {
+			for _, c := range line {
+				pending[c.ID] = []string{c.Parent}
+			}
+			return pending, nil
+		}
+	}
 	out, err := m.git.Command("rev-list", "--parents", "--stdin").Feed(revisions, "\n").Text(ctx)
-	pending := history{}
 	for line := range strings.Lines(out) {
 		ids := strings.Fields(line)
 		pending[ids[0]] = ids[1:]

@@ -47,6 +47,10 @@ func (d *Diffs) Patches(ctx context.Context, spans []Span, limit int) ([]string,
 
 // Renames returns the former path of each file that git takes to have moved.
 func (d *Diffs) Renames(ctx context.Context, from, to string) (map[string]string, error) {
+	changes, err := d.objects.Diff(ctx, from, to)
+	if !mayMove(changes) {
+		return nil, err
+	}
 	fields, err := d.diffTree(from, to, "-z", "--name-status", "--find-renames", "--diff-filter=R").List(ctx)
 	former := map[string]string{}
 	for ; len(fields) >= 3; fields = fields[3:] {

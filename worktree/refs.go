@@ -1,13 +1,17 @@
 package worktree
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
@@ -31,6 +35,9 @@ type Branch struct {
 // Resolve returns the commit that a name such as "HEAD" or a branch stands for,
 // or "" if there is none.
 func (r *Refs) Resolve(ctx context.Context, name string) (string, error) {
+	if commit, known := r.fromFiles(name); known && commit == "" {
+		return "", nil
+	}
 	commit, err := r.git.Command("rev-parse", "--quiet", "--verify", "--end-of-options", name+"^{commit}").Text(ctx)
 	if gitcmd.Exited(err, 1) {
 		return "", nil
@@ -38,8 +45,27 @@ func (r *Refs) Resolve(ctx context.Context, name string) (string, error) {
 	return commit, err
 }
 
+// fromFiles reads a branch, by its full name, without starting git. That works for one that is loose, or that does not exist.
+func (r *Refs) fromFiles(ref string) (commit string, known bool) {
+	if !strings.HasPrefix(ref, gitcmd.Heads) || strings.ContainsAny(ref, "~^:@") || r.git.Config["extensions.refstorage"] == "reftable" {
+		return "", false
+	}
+	loose, err := os.ReadFile(filepath.Join(r.git.CommonDir, ref))
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EISDIR) {
+		commit = strings.TrimSpace(string(loose))
+		return commit, len(commit) == len(r.git.ZeroID()) && strings.Trim(commit, "0123456789abcdef") == ""
+	}
+	packed, err := os.ReadFile(filepath.Join(r.git.CommonDir, "packed-refs"))
+	return "", (err == nil || errors.Is(err, fs.ErrNotExist)) && !bytes.Contains(packed, []byte(" "+ref+"\n"))
+}
+
 // Head returns the user's branch ("" if detached) and commit ("" if unborn).
 func (r *Refs) Head(ctx context.Context) (branch, commit string, err error) {
+	head, _ := os.ReadFile(filepath.Join(r.git.GitDir, "HEAD")) // git says so if it is missing
+	ref := strings.TrimPrefix(strings.TrimSpace(string(head)), "ref: ")
+	if commit, known := r.fromFiles(ref); known {
+		return strings.TrimPrefix(ref, gitcmd.Heads), commit, nil
+	}
 	out, err := r.git.Command("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--").Text(ctx)
 	if lines := strings.Split(out, "\n"); err == nil && len(lines) == 3 {
 		if branch, onBranch := strings.CutPrefix(lines[1], gitcmd.Heads); onBranch {
@@ -51,7 +77,7 @@ func (r *Refs) Head(ctx context.Context) (branch, commit string, err error) {
 	if commit, err = r.Resolve(ctx, "HEAD"); err != nil {
 		return "", "", err
 	}
-	ref, err := r.git.Command("symbolic-ref", "--quiet", "HEAD").Text(ctx)
+	ref, err = r.git.Command("symbolic-ref", "--quiet", "HEAD").Text(ctx)
 	if gitcmd.Exited(err, 1) {
 		err = nil
 	}
@@ -69,6 +95,14 @@ type Logged struct{ Commit, Message string }
 
 // Since returns the commits that lead to tip by first parents, and that none of the others holds, oldest first.
 func (r *Refs) Since(ctx context.Context, tip string, others ...string) (commits []Logged, err error) {
+	if len(others) == 1 {
+		if line, straight := r.objects.Line(ctx, tip, others[0]); straight {
+			for _, c := range slices.Backward(line) {
+				commits = append(commits, Logged{c.ID, strings.TrimSpace(c.Message)})
+			}
+			return commits, nil
+		}
+	}
 	fields, err := r.git.Command(slices.Concat([]string{"log", "-z", "--first-parent", "--reverse", "--ignore-missing", "--no-show-signature", "--format=%H %B", tip, "--not"}, others, []string{"--"})...).List(ctx)
 	for _, field := range fields {
 		commit, message, _ := strings.Cut(field, " ")

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"swarm/worktree/internal/gitcmd"
 )
@@ -16,6 +15,7 @@ import (
 type Remotes struct {
 	git     *gitcmd.Repo
 	objects *Objects
+	cloned  atomic.Pointer[Cloned] // until a push
 }
 
 // For returns the remote that a local branch goes to, and its upstream branch there or "".
@@ -39,12 +39,20 @@ func (r *Remotes) For(branch string) (remote, upstream string, err error) {
 
 // URLs returns a remote's address as git uses it, and then as it is written. Either may hold a password.
 func (r *Remotes) URLs(ctx context.Context, remote string) ([]string, error) {
+	written := r.git.Config["remote."+remote+".url"]
+	if !r.git.Config.RewritesURLs() {
+		return []string{written}, nil
+	}
 	url, err := r.git.Command("remote", "get-url", "--", remote).AsUser().Text(ctx)
-	return []string{url, r.git.Config["remote."+remote+".url"]}, err
+	return []string{url, written}, err
 }
 
 // Branches returns the commits of a remote's branches that match the patterns, and the name of its default branch.
+// A new clone answers by itself, with all the branches and no name.
 func (r *Remotes) Branches(ctx context.Context, remote string, patterns ...string) (tips map[string]string, head string, err error) {
+	if tips = r.cloned.Load().branches(remote); len(tips) > 0 {
+		return tips, "", nil
+	}
 	args := []string{"ls-remote", "--symref", "--", remote, "HEAD"}
 	for _, pattern := range patterns {
 		args = append(args, gitcmd.Heads+pattern)
@@ -79,22 +87,6 @@ func (r *Remotes) Pull(ctx context.Context) error {
 	return r.git.Command("pull", "--quiet", "--ff-only", "--no-rebase").AsUser().Do(ctx)
 }
 
-// Clone makes a checkout of a URL's branch, or for "" its default one, in a new folder, whole or not at all.
-func Clone(ctx context.Context, url, branch, dir string) error {
-	draft := dir + ".part"
-	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(filepath.Dir(dir), 0o700)); err != nil {
-		return err
-	}
-	args := []string{"clone", "--quiet"}
-	if branch != "" {
-		args = append(args, "--branch="+branch)
-	}
-	if err := (gitcmd.Command{Dir: filepath.Dir(dir)}).With(append(args, "--", url, draft)...).AsUser().Do(ctx); err != nil {
-		return err
-	}
-	return os.Rename(draft, dir)
-}
-
 // A Push moves a remote's branch to Commit, if it is still at Expect. An Expect of "" means that there is no such branch.
 type Push struct{ Branch, Commit, Expect string }
 
@@ -103,6 +95,7 @@ func (r *Remotes) Push(ctx context.Context, remote string, pushes []Push) (refus
 	if len(pushes) == 0 {
 		return nil, nil
 	}
+	r.cloned.Store(nil)
 	args, refs := []string{"push", "--porcelain", "--no-follow-tags", "--no-recurse-submodules"}, []string{"--", remote}
 	for _, p := range pushes {
 		args, refs = append(args, "--force-with-lease="+gitcmd.Heads+p.Branch+":"+p.Expect), append(refs, p.Commit+":"+gitcmd.Heads+p.Branch)

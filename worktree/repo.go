@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -104,7 +105,7 @@ func newRepo(ctx context.Context, git *gitcmd.Repo) (*Repo, error) {
 		Diffs:   &Diffs{git, objects},
 		Search:  &Search{objects: objects},
 		Bundles: &Bundles{git, (*Objects)(objects), refs},
-		Remotes: &Remotes{git, (*Objects)(objects)},
+		Remotes: &Remotes{git: git, objects: (*Objects)(objects)},
 	}, nil
 }
 
@@ -171,8 +172,15 @@ func InitBare(ctx context.Context, dir, format string) (*Repo, error) {
 	return newRepo(ctx, &gitcmd.Repo{Format: format, GitDir: dir, CommonDir: dir})
 }
 
+// versions holds that of each git which has been found good, by its path.
+var versions sync.Map
+
 // Version returns git's version, and an error if it is missing or too old.
 func Version(ctx context.Context) (string, error) {
+	program, _ := exec.LookPath("git") // running it says so if there is none
+	if version, known := versions.Load(program); known {
+		return version.(string), nil
+	}
 	out, err := gitcmd.Command{}.With("version").Text(ctx)
 	if err != nil {
 		return "", err
@@ -185,6 +193,7 @@ func Version(ctx context.Context) (string, error) {
 	if major < 2 || major == 2 && minor < 38 { // it lacks `merge-tree --write-tree`
 		return version, fmt.Errorf("git %s is too old: install git 2.38 or later", version)
 	}
+	versions.Store(program, version)
 	return version, nil
 }
 

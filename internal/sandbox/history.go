@@ -53,6 +53,8 @@ type keptPack struct {
 }
 
 const (
+	historyFolder, keptFolder, keptList = "history", "kept", "packs.json"
+
 	maxKeptPacks = 16
 	// stableDepth is how far back the first pack ends, so that amending a commit does not spoil it.
 	stableDepth = 20
@@ -169,7 +171,7 @@ func (h *history) open(ctx context.Context, git Git, refs refList) (err error) {
 		}
 		return os.Mkdir(filepath.Join(h.objects, "pack"), 0o700)
 	}
-	kept := filepath.Join(h.folder, "kept")
+	kept := filepath.Join(h.folder, keptFolder)
 	if err := os.MkdirAll(kept, 0o700); err != nil {
 		return err
 	}
@@ -202,19 +204,37 @@ func (h *history) open(ctx context.Context, git Git, refs refList) (err error) {
 	return err
 }
 
+// KeepCloned starts the history in an [Options.CacheDir] from a new clone's pack, which saves making a copy of it.
+func KeepCloned(cacheDir, gitDir string, c *worktree.Cloned) error {
+	if c.Pack == "" {
+		return nil
+	}
+	kept := filepath.Join(cacheDir, historyFolder, keptFolder)
+	if err := errors.Join(os.MkdirAll(kept, 0o700), linkPack(c.Pack, kept)); err != nil {
+		return err
+	}
+	name := strings.TrimPrefix(filepath.Base(c.Pack), "pack-")
+	return disk.WriteJSON(filepath.Join(kept, keptList), []keptPack{{[]string{name}, slices.Collect(maps.Values(c.Refs)), shallowOf(gitDir)}})
+}
+
+func shallowOf(gitDir string) string {
+	shallow, _ := os.ReadFile(filepath.Join(gitDir, "shallow")) // most are not
+	return string(shallow)
+}
+
 // updateKept drops the packs in dir that hold something which no ref reaches any more, and adds what is new.
 func updateKept(ctx context.Context, git Git, dir string, refs refList) ([]keptPack, error) {
 	var packs []keptPack
-	list := filepath.Join(dir, "packs.json")
+	list := filepath.Join(dir, keptList)
 	if text, err := os.ReadFile(list); err != nil || json.Unmarshal(text, &packs) != nil {
 		packs = nil
 	}
-	shallow, _ := os.ReadFile(filepath.Join(git.Common, "shallow")) // most are not
+	shallow := shallowOf(git.Common)
 	if len(packs) >= maxKeptPacks {
 		packs = packs[:1]
 	}
 	before := len(packs)
-	for len(packs) > 0 && (packs[0].Shallow != string(shallow) || !reaches(ctx, git, refs.all, tipsOf(packs))) {
+	for len(packs) > 0 && (packs[0].Shallow != shallow || !reaches(ctx, git, refs.all, tipsOf(packs))) {
 		packs = packs[:len(packs)-1]
 	}
 	wanted := [][]string{refs.users}
@@ -235,7 +255,7 @@ func updateKept(ctx context.Context, git Git, dir string, refs refList) ([]keptP
 		if err != nil {
 			return nil, err
 		}
-		packs, changed = append(packs, keptPack{names, tips, string(shallow)}), true
+		packs, changed = append(packs, keptPack{names, tips, shallow}), true
 	}
 	if !changed {
 		return packs, nil

@@ -161,6 +161,7 @@ type Share struct {
 // Sandbox runs commands. It is safe for concurrent use.
 type Sandbox struct {
 	options   Options
+	survey    func() *host // for no project
 	host      func() *host
 	boundary  func() (boundary, error)
 	project   Project
@@ -194,18 +195,27 @@ func (s *Sandbox) For(project Project) *Sandbox {
 		project.Checkout = "" // a worktree there would hide the toolchains, or take in every temporary file
 	}
 	box := &Sandbox{options: s.options, boundary: s.boundary, project: project, cacheHold: cacheLock(s.options.CacheDir)}
-	box.host = sync.OnceValue(func() *host { return surveyHost(project, s.options.Off, &box.machine().searched) })
+	if box.survey = sync.OnceValue(func() *host { return surveyHost(s.options.Off) }); !s.options.Off {
+		box.survey = box.machine().survey
+	}
+	box.host = sync.OnceValue(func() *host { return box.survey().with(project, s.options.Off, &box.machine().searched) })
 	return box
 }
 
 // machine returns the Sandbox that keeps what is known of the machine.
 func (s *Sandbox) machine() *Sandbox { return cmp.Or(s.options.Parent, s) }
 
+// Survey finds out now what the first command would have to wait for. dir is as for Overlays.
+func (s *Sandbox) Survey(dir string) {
+	_, _ = s.Overlays(dir) // whoever needs them is told
+	s.host()
+}
+
 // history returns what commands see of a repository.
 func (s *Sandbox) history(common string) *history {
 	h := &history{}
 	if s.options.CacheDir != "" {
-		h.folder = filepath.Join(s.options.CacheDir, "history")
+		h.folder = filepath.Join(s.options.CacheDir, historyFolder)
 	}
 	found, _ := s.histories.LoadOrStore(common, h)
 	return found.(*history)

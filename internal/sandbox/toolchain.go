@@ -63,7 +63,7 @@ type host struct {
 }
 
 // surveyHost looks at the machine. With no boundary, all that matters is the environment.
-func surveyHost(project Project, off bool, searched *sync.Map) *host {
+func surveyHost(off bool) *host {
 	h := &host{
 		home: userHome(), shell: "/bin/sh", env: readEnv(), tools: tools(), moved: map[string]string{},
 		credential: regexp.MustCompile(credentialPattern), redactor: sync.OnceValue(func() *redact.Redactor { return redact.New(nil) }),
@@ -73,6 +73,17 @@ func surveyHost(project Project, off bool, searched *sync.Map) *host {
 	}
 	for _, t := range h.tools {
 		maps.Copy(h.moved, t.moved)
+	}
+	if !off {
+		h.settings, h.toolVariables = h.readSettings(), h.findToolVariables()
+		h.findShares()
+	}
+	return h
+}
+
+// with returns a copy that also has what a project adds.
+func (h host) with(project Project, off bool, searched *sync.Map) *host {
+	for _, t := range h.tools {
 		for dir := project.Checkout; len(dir) > 1; {
 			dir = filepath.Dir(dir)
 			for _, file := range existing(dir, t.versions...) {
@@ -81,11 +92,10 @@ func surveyHost(project Project, off bool, searched *sync.Map) *host {
 		}
 	}
 	if !off {
-		h.settings, h.toolVariables = h.readSettings(), h.findToolVariables()
-		h.findShares(project)
+		h.addSharesOf(project)
 		h.secrets = h.secretsIn(h.shares, searched)
 	}
-	return h
+	return &h
 }
 
 func userHome() string {
@@ -96,7 +106,7 @@ func userHome() string {
 	return home
 }
 
-func (h *host) findShares(project Project) {
+func (h *host) findShares() {
 	shares := existing("/", systemPaths...)
 	for _, t := range h.tools {
 		for _, pattern := range t.installs {
@@ -123,12 +133,17 @@ func (h *host) findShares(project Project) {
 	for _, dir := range filepath.SplitList(h.env["PATH"]) {
 		shares = append(shares, h.pathDir(dir)...)
 	}
+	if conda := h.env["CONDA_EXE"]; conda != "" { // a shell knows conda as a function
+		shares = append(shares, h.toolchain(filepath.Dir(conda))...)
+	}
+	h.shares = outermost(shares)
+}
+
+func (h *host) addSharesOf(project Project) {
+	shares := slices.Clone(h.shares)
 	for _, marker := range existing(cmp.Or(project.Checkout, os.DevNull), "*/pyvenv.cfg") {
 		h.environments = append(h.environments, Share{Path: filepath.Dir(marker.Path)})
 		shares = append(shares, h.program(filepath.Join(marker.Path, "../bin/python"))...)
-	}
-	if conda := h.env["CONDA_EXE"]; conda != "" { // a shell knows conda as a function
-		shares = append(shares, h.toolchain(filepath.Dir(conda))...)
 	}
 	for _, path := range project.Read {
 		if rest, ok := strings.CutPrefix(path, "~/"); ok {
@@ -138,8 +153,11 @@ func (h *host) findShares(project Project) {
 			shares = append(shares, Share{Path: filepath.Clean(path)})
 		}
 	}
+	if len(shares) > len(h.shares) {
+		shares = outermost(shares)
+	}
 	// What lies in the checkout is the worktree's to supply.
-	h.shares = slices.DeleteFunc(outermost(shares), func(s Share) bool { return project.Checkout != "" && policy.Within(s.Path, project.Checkout) })
+	h.shares = slices.DeleteFunc(shares, func(s Share) bool { return project.Checkout != "" && policy.Within(s.Path, project.Checkout) })
 }
 
 // locate returns where the user has a path of the table, which a variable may have moved.

@@ -66,6 +66,9 @@ func (c *Checkout) Start(ctx context.Context, dirty bool, holdBack ...func(path 
 		return err
 	})
 	group.Go(func() error {
+		if c.git.NewClone {
+			return nil
+		}
 		out, err := c.git.Command("status", "--porcelain", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty").Run(ctx)
 		s.HasEdits = len(out) > 0
 		return err

@@ -29,11 +29,7 @@ func (s *Scheduler) describe(ctx context.Context, r *request, f *event.ThreadFin
 	if f.Commit == f.Base {
 		out.WriteString("\nno files changed")
 	} else {
-		changes, err := s.Repo.Diffs.Changes(ctx, f.Base, f.Commit)
-		if err != nil {
-			return err
-		}
-		patch, more, err := s.Repo.Diffs.Diff(ctx, f.Base, f.Commit, summaryDiff)
+		changes, patch, more, err := s.Repo.Diffs.Describe(ctx, f.Base, f.Commit, summaryDiff)
 		if err != nil {
 			return err
 		}

@@ -30,6 +30,7 @@ type Command struct {
 	MayPrompt bool
 
 	asUser bool
+	index  string
 	global []string // options that go before the subcommand
 }
 
@@ -125,9 +126,12 @@ func (c Command) With(args ...string) Command {
 
 // Index returns the command set to use the given index file.
 func (c Command) Index(file string) Command {
-	c.Env = append(slices.Clip(c.Env), "GIT_INDEX_FILE="+file)
+	c.Env, c.index = append(slices.Clip(c.Env), "GIT_INDEX_FILE="+file), file
 	return c
 }
+
+// IndexFile returns what Index was given.
+func (c Command) IndexFile() string { return c.index }
 
 // Feed returns the command with the items on its input, each followed by end.
 func (c Command) Feed(items []string, end string) Command {

@@ -1,10 +1,13 @@
 package gitcmd
 
 import (
+	"cmp"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Config is the user's git settings, by keys as `git config --list` spells them.
@@ -95,4 +98,32 @@ func (c Config) PartialClone() bool {
 		}
 	}
 	return false
+}
+
+// RewritesURLs reports whether the user's git may reach a remote at another address than the one written.
+func (c Config) RewritesURLs() bool {
+	for key := range c {
+		if strings.HasSuffix(key, ".insteadof") {
+			return true
+		}
+	}
+	return os.Getenv("GIT_CONFIG_COUNT") != "" // see Command.AsUser
+}
+
+// Identity returns the name and address that are set for a role, "author" or "committer". It reports false
+// if git would guess either, or might tidy it.
+func (c Config) Identity(role string) (name, email string, plain bool) {
+	var parts [2]string
+	for i, part := range []string{"name", "email"} {
+		value, isSet := os.LookupEnv(strings.ToUpper("GIT_" + role + "_" + part))
+		if !isSet {
+			value = cmp.Or(c[role+"."+part], c["user."+part])
+		}
+		untidy := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+		if value == "" || strings.TrimFunc(value, untidy) != value || strings.ContainsAny(value, "<>\n") {
+			return "", "", false
+		}
+		parts[i] = value
+	}
+	return parts[0], parts[1], true
 }

@@ -23,6 +23,10 @@ const (
 type Repo struct {
 	Root, GitDir, CommonDir, Format string // as in worktree.Repo
 	Config                          Config
+	// MovesHooks says that the user has set core.hooksPath.
+	MovesHooks bool
+	// NewClone says that swarm has just made the checkout, so that it holds no edits.
+	NewClone bool
 }
 
 // ReadConfig fills in Config.
@@ -34,7 +38,12 @@ func (r *Repo) ReadConfig(ctx context.Context) error {
 		if !hasValue {
 			value = "true"
 		}
-		r.Config[key] = value
+		_, again := r.Config[key]
+		r.MovesHooks = r.MovesHooks || again && key == "core.hookspath" // the last is swarm's own
+		// Git fetches from a remote's first URL.
+		if isURL := strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".url"); !isURL || value == "" || r.Config[key] == "" {
+			r.Config[key] = value
+		}
 	}
 	return err
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"swarm/worktree/internal/gitcmd"
 )
 
@@ -22,8 +24,11 @@ type identityCache struct {
 
 // people returns who git says the user is, or swarm itself if git does not know.
 func (s *Store) people(ctx context.Context) (author, committer *person, err error) {
-	ask := func(variable string) (*person, error) {
-		ident, err := s.git.Command("var", variable).Text(ctx)
+	ask := func(role string) (*person, error) {
+		if name, email, plain := s.git.Config.Identity(role); plain {
+			return &person{name, email}, nil
+		}
+		ident, err := s.git.Command("var", "GIT_"+strings.ToUpper(role)+"_IDENT").Text(ctx)
 		if gitcmd.Exited(err, 128) {
 			return &person{"swarm", "swarm@localhost"}, nil
 		} else if err != nil {
@@ -37,8 +42,8 @@ func (s *Store) people(ctx context.Context) (author, committer *person, err erro
 	known.mu.Lock()
 	defer known.mu.Unlock()
 	if known.committer == nil {
-		if known.author, err = ask("GIT_AUTHOR_IDENT"); err == nil {
-			known.committer, err = ask("GIT_COMMITTER_IDENT")
+		if known.author, err = ask("author"); err == nil {
+			known.committer, err = ask("committer")
 		}
 	}
 	return known.author, known.committer, err
@@ -172,4 +177,28 @@ func (s *Store) StoredTree(ctx context.Context, commit string) (string, error) {
 		return s.writeTree(ctx, tree{})
 	}
 	return s.Tree(ctx, commit)
+}
+
+// A Link is a commit that has one parent.
+type Link struct{ ID, Parent, Message string }
+
+// longestLine is about as many commits as can be read in the time that git takes to start.
+const longestLine = 20
+
+// Line returns the commits from tip down to base, which is left out, if they are few and each has one parent. It starts no process.
+func (s *Store) Line(ctx context.Context, tip, base string) (line []Link, straight bool) {
+	for tip != base {
+		if len(line) == longestLine || !s.suitsGoGit() || !plumbing.IsHash(tip) {
+			return nil, false
+		}
+		o, _ := s.Read(ctx, tip) // git says what is wrong with it
+		header, message, _ := strings.Cut(string(o.Data), "\n\n")
+		parents := strings.Split(header, "\nparent ")[1:]
+		if o.Kind != "commit" || len(parents) != 1 || strings.Contains(header, "\nencoding ") {
+			return nil, false
+		}
+		parent, _, _ := strings.Cut(parents[0], "\n")
+		line, tip = append(line, Link{tip, parent, message}), parent
+	}
+	return line, true
 }

@@ -1,10 +1,15 @@
 package object
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/index"
 
 	"swarm/worktree/internal/gitcmd"
 )
@@ -52,8 +57,20 @@ func (s *Store) HashFiles(ctx context.Context, git gitcmd.Command, files []Chang
 	if err := add.Feed(Paths(files), "\x00").Do(ctx); err != nil {
 		return nil, err
 	}
+	return s.staged(ctx, git)
+}
+
+// staged returns the entries in git's index. What go-git cannot read goes to git.
+func (s *Store) staged(ctx context.Context, git gitcmd.Command) (map[string]Entry, error) {
+	entries := map[string]Entry{}
+	var read index.Index
+	if content, err := os.ReadFile(git.IndexFile()); err == nil && s.git.Format == "sha1" && index.NewDecoder(bytes.NewReader(content)).Decode(&read) == nil {
+		for _, e := range read.Entries {
+			entries[e.Name] = Entry{strconv.FormatUint(uint64(e.Mode), 8), e.Hash.String()}
+		}
+		return entries, nil
+	}
 	lines, err := git.With("ls-files", "--stage", "-z").List(ctx)
-	entries := make(map[string]Entry, len(lines))
 	for _, line := range lines {
 		info, name, _ := strings.Cut(line, "\t")
 		fields := strings.Fields(info)
