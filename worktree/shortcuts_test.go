@@ -54,7 +54,8 @@ func TestCommitsNameWhomGitWould(t *testing.T) {
 		d.Git("config", key, value)
 		f, people := OpenDir(d, pool.Options{}), "--format=%an|%ae|%cn|%ce"
 		ours := Must(f.Repo.Objects.Commit(f.Ctx, f.Head(), nil, "m"))
-		Equal(t, settings, d.Git("log", people, ours), d.Git("log", people, d.Git("commit-tree", "-m", "m", "HEAD^{tree}")))
+		d.Sh("git commit -q --allow-empty -m m") // d.Git has an identity of its own
+		Equal(t, settings, d.Git("log", people, ours), d.Git("log", "-1", people))
 	}
 }
 
