@@ -19,7 +19,7 @@ func (s *Session) checkPulls(ctx context.Context) error {
 	} else if repo == nil {
 		return fmt.Errorf("--pr needs a repository: %w", s.engine.NoRepo)
 	}
-	branch, _, err := repo.Refs.Head(ctx)
+	branch, head, err := repo.Refs.Head(ctx)
 	if err != nil {
 		return err
 	}
@@ -27,9 +27,11 @@ func (s *Session) checkPulls(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tips, err := target.FindBase(ctx, repo)
-	if err != nil {
-		return err
+	tips := map[string]string{target.Base: head}
+	if isBase := s.overrides.inClone && head != "" && target.Base == branch; !isBase { // a new clone needs no second look
+		if tips, err = target.FindBase(ctx, repo); err != nil {
+			return err
+		}
 	}
 	if err := target.CheckToken(ctx); err != nil || s.meta.Pulls.Split != "owners" {
 		return err

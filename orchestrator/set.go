@@ -354,7 +354,8 @@ func (s *Set) open(ctx context.Context, mode event.Mode, m event.RepoReport, o O
 	}
 	o.Flags, o.Rebase = s.meta.Flags, false
 	session, err := e.Start(ctx, Request{Overrides: o, Plan: s.plan, Meta: event.Meta{Mode: mode, Set: s.log.ID, Task: s.meta.Task, Plan: s.meta.Plan, Args: s.meta.Args, DryRun: s.meta.DryRun}})
-	if err == nil && cloned != nil {
+	// Over HTTP, only a forge is known to have sent nothing that no ref reaches.
+	if err == nil && cloned != nil && (o.Pulls != nil || !strings.HasPrefix(m.Repo, "http")) {
 		_ = sandbox.KeepCloned(e.buildCache(), e.Repo.CommonDir, cloned) // or else the first command makes a copy
 	}
 	return session, err

@@ -20,6 +20,7 @@ type Cloned struct {
 	// Refs holds each ref's object, by its full name. It is empty if git keeps a reftable.
 	Refs map[string]string
 	// Pack is the path, less its ending, of the one pack in which the remote has sent what Refs reach, or "".
+	// A plain web server, with no git behind it, sends its packs whole.
 	Pack string
 
 	at time.Time
@@ -66,7 +67,9 @@ func onlyPack(objects string) string {
 
 // MarkCloned tells a Repo, before it is used, that it has just been cloned. It then does not ask again what the clone has shown.
 func (r *Repo) MarkCloned(c *Cloned) {
-	r.Remotes.git.NewClone = true
+	if r.Remotes.git.NewClone = true; r.Remotes.git.Config.RewritesURLs() { // the URL may have stood for a folder
+		c.Pack = ""
+	}
 	r.Remotes.cloned.Store(c)
 }
 

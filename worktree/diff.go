@@ -136,7 +136,7 @@ func (d *Diffs) Describe(ctx context.Context, from, to string, limit int) (_ Cha
 	if truncated = truncated || len(patch) > limit; truncated {
 		patch = wholeLines(patch[:min(len(patch), limit)])
 	}
-	return counted(changes, strings.Split(records, "\x00")), patch, truncated, nil
+	return counted(changes, strings.FieldsFunc(records, func(r rune) bool { return r == 0 })), patch, truncated, nil
 }
 
 // mayMove reports whether git could take any of the changes for a rename.

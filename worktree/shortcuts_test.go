@@ -82,6 +82,19 @@ func TestDescribeAgreesWithChangesAndDiff(t *testing.T) {
 	}
 }
 
+func TestDescribeTakesAChangeThatGitDoesNotPrint(t *testing.T) {
+	t.Parallel()
+	f := SetUp(t, Files{".gitmodules": "[submodule \"sub\"]\npath = sub\nurl = ../sub\nignore = all\n"})
+	var commits []string
+	for _, digit := range []string{"1", "2"} {
+		f.Git("update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat(digit, 40)+",sub")
+		commits = append(commits, f.Git("write-tree"))
+	}
+	changes, _, _, err := f.Repo.Diffs.Describe(f.Ctx, commits[0], commits[1], 100)
+	Check(t, err)
+	Equal(t, "files", changes.Paths(), []string{"sub"})
+}
+
 func TestSinceListsAShortLineALongOneAndAMergeAlike(t *testing.T) {
 	t.Parallel()
 	f := SetUp(t, Files{"a": "a"})
