@@ -67,7 +67,8 @@ func onlyPack(objects string) string {
 
 // MarkCloned tells a Repo, before it is used, that it has just been cloned. It then does not ask again what the clone has shown.
 func (r *Repo) MarkCloned(c *Cloned) {
-	if r.Remotes.git.NewClone = true; r.Remotes.git.Config.RewritesURLs() { // the URL may have stood for a folder
+	r.Remotes.git.NewClone = true
+	if r.Remotes.git.Config.RewritesURLs() { // the URL may have stood for a folder
 		c.Pack = ""
 	}
 	r.Remotes.cloned.Store(c)

@@ -291,7 +291,8 @@ func (b *Budget) admit() {
 			return
 		}
 		h.admitted, h.reserved = worst, need
-		if b.held = b.held.plus(need); !worst.Unpriced {
+		b.held = b.held.plus(need)
+		if !worst.Unpriced {
 			b.largestCall = max(b.largestCall, need.usd)
 		}
 		if h.thread != nil {

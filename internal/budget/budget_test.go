@@ -244,6 +244,7 @@ func TestTheUserIsToldOnceThatAPriceWouldLetMoreCallsRun(t *testing.T) {
 				time.AfterFunc(time.Second, func() { h.Settle(event.Usage{CostUSD: 0.1}) })
 			}
 			time.Sleep(2 * time.Second)
+			synctest.Wait()
 			notices := slices.DeleteFunc(l.events, func(e event.Event) bool { return e.Body.Type() != "notice" })
 			if len(notices) > 1 || (len(notices) == 1) != guessed {
 				t.Errorf("with a guessed price %v: %d notices", guessed, len(notices))

@@ -37,7 +37,8 @@ func (c *call) charge(got answer, billable bool, err error, took time.Duration) 
 		return event.Usage{} // it must not pass for a reply that named no cost
 	case got.usage.Cost != nil || got.finished && got.usage != wireUsage{}:
 	case lost || hungUp && (!c.stopsOnHangUp || c.sent.quirks.has(noStreaming)):
-		if used.Abandoned = true; failed {
+		used.Abandoned = true
+		if failed {
 			used.CutOffBy = text.Line(c.redact(failure.Message), 200)
 		} else if err == nil {
 			used.CutOffBy = brokeOff

@@ -195,7 +195,8 @@ func (s *Sandbox) For(project Project) *Sandbox {
 		project.Checkout = "" // a worktree there would hide the toolchains, or take in every temporary file
 	}
 	box := &Sandbox{options: s.options, boundary: s.boundary, project: project, cacheHold: cacheLock(s.options.CacheDir)}
-	if box.survey = sync.OnceValue(func() *host { return surveyHost(s.options.Off) }); !s.options.Off {
+	box.survey = sync.OnceValue(func() *host { return surveyHost(s.options.Off) })
+	if !s.options.Off {
 		box.survey = box.machine().survey
 	}
 	box.host = sync.OnceValue(func() *host { return box.survey().with(project, s.options.Off, &box.machine().searched) })
