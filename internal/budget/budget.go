@@ -149,8 +149,8 @@ func (b *Budget) charge(h *hold, used event.Usage) event.Usage {
 	defer b.mu.Unlock()
 	if worst := h.admitted.Usage(); used.Abandoned {
 		used.UncertainUSD, used.Unpriced = max(worst.CostUSD-used.CostUSD, 0), worst.Unpriced
-	} else if share := b.bills[h.worst.Model].safeShare(); used.Unpriced && share > 0 {
-		used.CostUSD, used.Unpriced, used.Estimated = share*dearCost(used), false, true
+	} else if used.Unpriced && b.bills[h.worst.Model].charges {
+		used.CostUSD, used.Unpriced, used.Estimated = dearCost(used), false, true
 	}
 	return used
 }
@@ -269,12 +269,8 @@ func (b *Budget) admit() {
 		}
 		worst = bills.correct(worst, left)
 		need := b.amountOf(worst.USD, worst.Tokens, worst.Unpriced)
-		if bills.reported && worst.Guessed { // a gateway may send any call to a dearer model
-			need.usd = max(need.usd, h.worst.USD)
-		}
 		claimed, olderAtWork := b.claimedBefore(h.place())
 		if b.refusal == nil && !olderAtWork && !b.fits(b.spent.plus(need)) {
-			worst.USD = need.usd
 			b.refusal = b.explain(worst)
 		}
 		if b.refusal != nil {

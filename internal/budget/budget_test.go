@@ -166,11 +166,11 @@ func TestACheapReplyDoesNotOpenTheBudget(t *testing.T) {
 		bills, want  int
 		cutOff       float64 // what one of those counts as if its bill never comes
 	}{
-		"like calls":           {"m", 0.0015, 1, 1, 9, 0.2},
-		"far larger calls":     {"m", 0.0015, 5, 1, 1, 4},
+		"like calls":           {"m", 0.0015, 1, 1, 9, 1},
+		"far larger calls":     {"m", 0.0015, 5, 1, 1, 5},
 		"a router":             {"openrouter/openrouter/auto", 0.0015, 1, 1, 9, 1},
 		"a reply from a cache": {"m", 0, 1, 1, 10, 1},
-		"a model that is free": {"m", 0, 1, 3, 10, 0},
+		"a model that is free": {"m", 0, 1, 3, 10, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			billed := func() *Budget {
@@ -194,10 +194,11 @@ func TestACheapReplyDoesNotOpenTheBudget(t *testing.T) {
 }
 
 func TestAGatewayThatTurnsDearOrDropsRepliesStaysUnderTheCap(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(120) {
 		synctest.Test(t, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			b, cheapCalls, drops := New(Caps{USD: 10}, event.Usage{}), int64(random.IntN(100)), seed%2 == 1
+			both := drops && seed >= 60   // cheap calls that are dropped then use up the budget
 			var served, bill atomic.Int64 // the bill is in millionths of a dollar
 			var calls sync.WaitGroup
 			for range 256 {
@@ -208,7 +209,7 @@ func TestAGatewayThatTurnsDearOrDropsRepliesStaysUnderTheCap(t *testing.T) {
 					if err != nil {
 						return
 					}
-					if used.CostUSD = dearCost(used); served.Add(1) <= cheapCalls && !drops {
+					if used.CostUSD = dearCost(used); served.Add(1) <= cheapCalls && (!drops || both) {
 						used.CostUSD /= 100
 					}
 					bill.Add(int64(used.CostUSD * 1e6))
@@ -219,7 +220,7 @@ func TestAGatewayThatTurnsDearOrDropsRepliesStaysUnderTheCap(t *testing.T) {
 				})
 			}
 			calls.Wait()
-			if usd := float64(bill.Load()) / 1e6; usd > 10 || usd < 2 {
+			if usd := float64(bill.Load()) / 1e6; usd > 10 || usd < 2 && !both {
 				t.Errorf("seed %d: billed $%v of $10", seed, usd)
 			}
 		})
@@ -402,9 +403,9 @@ func TestAResumeDoesNotTakeAGatewayThatHasBilledForFree(t *testing.T) {
 	}
 }
 
-func TestAReplyWithNoCostIsChargedAsThoseBeforeItAlsoOnAResume(t *testing.T) {
+func TestAReplyWithNoCostIsDearIfItsServerHasChargedAlsoOnAResume(t *testing.T) {
 	paid := event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 0.15}
-	for earlier, want := range map[event.Usage]float64{paid: 0.3, {Model: "other", InputTokens: 100_000, CostUSD: 0.15}: 0} {
+	for earlier, want := range map[event.Usage]float64{paid: 1.5, {Model: "other", InputTokens: 100_000, CostUSD: 0.15}: 0} {
 		b := New(Caps{USD: 10}, earlier)
 		b.Recall([]event.Event{{Body: &earlier}})
 		reserve(t, b, Estimate{Model: "m", USD: 2, Guessed: true, Unpriced: true}).Settle(event.Usage{InputTokens: 100_000, Unpriced: true})
@@ -422,7 +423,7 @@ func TestFirstCallsThatWereCutOffCountIfTheServerCharges(t *testing.T) {
 		want          int         // calls at once from then on
 	}{
 		"a gateway":                   {after: paid, want: 1},
-		"a cheap gateway":             {after: event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 0.15}, want: 4},
+		"a cheap gateway":             {after: event.Usage{Model: "m", InputTokens: 100_000, CostUSD: 0.15}, want: 1},
 		"a free server":               {after: free, want: 50},
 		"a gateway that had answered": {before: paid, want: 1},
 		"a server that had answered":  {before: free, want: 5},

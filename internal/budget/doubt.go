@@ -31,7 +31,7 @@ func Recalls(e event.Event) bool {
 	return false
 }
 
-// Recall takes over the prices that a run's earlier attempts were shown, and the calls that they left in doubt.
+// Recall takes over which servers a run's earlier attempts saw charge, and the calls that they left in doubt.
 func (b *Budget) Recall(earlier []event.Event) {
 	reserved, past := map[int64]float64{}, map[string]bills{}
 	for _, e := range earlier {
@@ -52,16 +52,16 @@ func (b *Budget) Recall(earlier []event.Event) {
 		if then = b.resolveDoubt(then); !then.silent {
 			now := b.bills[model]
 			now.doubt += then.doubt
-			now.reported, now.share = now.reported || then.reported, max(now.share, then.share)
+			now.reported, now.charges = now.reported || then.reported, now.charges || then.charges
 			b.bills[model] = b.resolveDoubt(now)
 		}
 	}
 }
 
-// resolveDoubt counts a model's calls in doubt as spent, at the price that it has been seen to charge.
+// resolveDoubt counts a model's calls in doubt as spent, once it has been seen to charge.
 func (b *Budget) resolveDoubt(of bills) bills {
-	if usd := of.doubt * of.safeShare(); of.reported {
-		b.spent.usd, b.cutOff, of.doubt = b.spent.usd+usd, b.cutOff+usd, 0
+	if of.charges {
+		b.spent.usd, b.cutOff, of.doubt = b.spent.usd+of.doubt, b.cutOff+of.doubt, 0
 	}
 	return of
 }

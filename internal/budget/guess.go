@@ -2,8 +2,6 @@ package budget
 
 import (
 	"fmt"
-	"path"
-	"strings"
 
 	"swarm/protocol/event"
 )
@@ -24,11 +22,8 @@ func noPrice(model string) string {
 type bills struct {
 	// silent is set once a server on this machine has answered and named no cost, and reported once any has named one.
 	silent, reported bool
-	// share is the largest part of the dear price that a reported cost has been.
-	share float64
-	// largest is the largest estimate among the calls that reported a cost, and free counts those whose cost was 0.
-	largest float64
-	free    int
+	// charges is set once a reported cost has been above 0.
+	charges bool
 	// dearest is the largest bill that passed its estimate.
 	dearest float64
 	// doubt is what was reserved for the calls in doubt (doubt.go), and used is set once a call of this attempt has used anything.
@@ -40,42 +35,26 @@ func dearCost(u event.Usage) float64 {
 	return (float64(u.InputTokens-u.CachedTokens)*DearInput + float64(u.CachedTokens)*DearCacheRead + float64(u.OutputTokens)*DearOutput) / 1e6
 }
 
-// safeShare is the part of the dear price to reserve: twice the share, since one cost does not tell the price of input from that of output.
-func (b bills) safeShare() float64 { return min(2*b.share, 1) }
-
 func (b bills) with(worst Estimate, used event.Usage) bills {
 	b.used = b.used || used != event.Usage{} && !used.Abandoned
 	if used.CostUSD > worst.USD {
 		b.dearest = max(b.dearest, used.CostUSD)
 	}
-	dear := dearCost(used)
 	switch {
-	case !worst.Guessed || used.Estimated || dear <= 0:
+	case !worst.Guessed || used.Estimated || used.InputTokens+used.OutputTokens == 0:
 	case used.Unpriced:
 		b.silent = true
 	default:
-		b.reported, b.share, b.largest = true, max(b.share, used.CostUSD/dear), max(b.largest, worst.USD)
-		if used.CostUSD == 0 {
-			b.free++
-		}
+		b.reported, b.charges = true, b.charges || used.CostUSD > 0
 	}
 	return b
 }
 
-// covered is how much of an estimate the bills so far speak for. A much larger call may have another price, a
-// reply or two that cost nothing may have come from a gateway's cache, and a router picks a model for each call.
-func (b bills) covered(worst Estimate) float64 {
-	if name := path.Base(worst.Model); b.share == 0 && b.free < 3 || strings.HasPrefix(name, "auto") || strings.Contains(name, "router") {
-		return 0
-	}
-	return min(worst.USD, 1.25*b.largest)
-}
-
-// correct returns the most that a call should cost by the bills so far, when left dollars remain. It counts as that if it is cut off.
+// correct returns what to reserve for a call when left dollars remain.
 func (b bills) correct(worst Estimate, left float64) Estimate {
 	switch {
-	case b.reported && worst.Guessed:
-		worst.USD, worst.Unpriced = worst.USD-b.covered(worst)*(1-b.safeShare()), false
+	case b.reported && worst.Guessed: // however cheap it has been, a gateway may send any call to a dearer model
+		worst.Unpriced = false
 	case b.silent:
 		worst.USD = 0
 	case worst.Probe:
