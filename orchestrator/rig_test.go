@@ -24,17 +24,9 @@ import (
 	"swarm/orchestrator/state"
 	"swarm/protocol"
 	"swarm/protocol/event"
-	"swarm/runtime"
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "runtime" {
-		if err := runtime.Serve(context.Background(), false); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(1)
-		}
-		return
-	}
 	gittest.Isolate()
 	goleak.VerifyTestMain(m)
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"reflect"
 	goruntime "runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,12 +34,18 @@ func main() {
 	world.Report("signal", world.Signal())
 }`
 
-// beCanary runs in a plan's process. Given the arguments "canary", a file and an
-// address, it hands that program straight to yaegi, and prints how each step went.
-func beCanary() {
-	if !slices.Contains(os.Args, "canary") {
+// TestMain makes a plan's process with a canary in it, given the arguments "canary", a file and an address.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "canary" {
+		go beCanary()
+		runtime.ServeConfined()
 		return
 	}
+	os.Exit(m.Run())
+}
+
+// beCanary hands that program straight to yaegi, and prints how each step went.
+func beCanary() {
 	if _, err := os.NewFile(3, "go-ahead").Read(make([]byte, 1)); err != nil {
 		panic(err)
 	}
@@ -90,7 +95,7 @@ func TestFilterHoldsWithValidationOff(t *testing.T) {
 	waiting, goAhead, err := os.Pipe()
 	must(err)
 
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "runtime", "--"+runtime.ConfinedFlag, "canary", canary, listener.Addr().String())
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "canary", canary, listener.Addr().String())
 	cmd.ExtraFiles, cmd.Stderr = []*os.File{waiting}, os.Stderr
 	stdin, err := cmd.StdinPipe()
 	must(err)

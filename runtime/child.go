@@ -14,8 +14,19 @@ import (
 	"swarm/runtime/confine"
 )
 
-// ConfinedFlag is the flag of "swarm runtime" that marks the plan's own process.
-const ConfinedFlag = "confined"
+// childArgs mark a plan's process. noSandboxArg may follow them.
+var childArgs = []string{"runtime", "--confined"}
+
+const noSandboxArg = "--no-sandbox"
+
+// A plan's process takes over here, and not in main. Go has then initialized this package's imports but
+// not yet the providers' and forges' libraries, which would cost more than a small plan does.
+func init() {
+	if args := os.Args[1:]; slices.Equal(args, childArgs) || slices.Equal(args, append(childArgs, noSandboxArg)) {
+		serveConfined(len(args) > len(childArgs))
+		os.Exit(0)
+	}
+}
 
 // childCommand returns the command for a plan's process: this binary, with an
 // empty environment. It is killed when ctx ends, or when this process dies.
@@ -24,9 +35,9 @@ func childCommand(ctx context.Context, noSandbox bool) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding swarm's own binary: %w", err)
 	}
-	cmd := exec.CommandContext(ctx, self, "runtime", "--"+ConfinedFlag)
+	cmd := exec.CommandContext(ctx, self, childArgs...)
 	if noSandbox {
-		cmd.Args = append(cmd.Args, "--no-sandbox")
+		cmd.Args = append(cmd.Args, noSandboxArg)
 	}
 	cmd.Env, cmd.Dir, cmd.SysProcAttr = []string{}, "/", &syscall.SysProcAttr{}
 	confine.DieWithParent(cmd.SysProcAttr)
@@ -74,13 +85,9 @@ func supervise(cmd *exec.Cmd, started chan<- error, drain func()) *Death {
 // Serve is "swarm runtime": it speaks the protocol on this process's stdin and
 // stdout, and returns nil after a shutdown or the end of its input.
 //
-// Started with [ConfinedFlag], as by [Start], this process confines itself and
-// runs the plans. Otherwise it starts such a process in its place, so that
-// any host gets the same isolation, and a short *Death in place of Go's stacks.
+// It starts a plan's process in its place, as [Start] does, so that any host
+// gets the same isolation, and a short *Death in place of Go's stacks.
 func Serve(ctx context.Context, noSandbox bool) error {
-	if slices.Contains(os.Args, "--"+ConfinedFlag) {
-		return serveConfined(noSandbox)
-	}
 	cmd, err := childCommand(ctx, noSandbox)
 	if err != nil {
 		return err

@@ -36,12 +36,17 @@ type limits struct {
 
 	// ballast is never touched, so it takes no memory. It keeps the collector from
 	// running every few megabytes while the heap is small.
-	ballast []byte
+	ballast atomic.Pointer[[16 << 20]byte]
 }
 
 func newLimits() (*limits, error) {
 	debug.SetMaxStack(maxStack)
-	l := &limits{ballast: make([]byte, 16<<20)}
+	// Allocating the ballast starts a collection, so it waits for the first. Most plans end before that, at 32 MB.
+	l, usual := &limits{}, debug.SetGCPercent(800)
+	goruntime.AddCleanup(new([64]byte), func(percent int) {
+		l.ballast.Store(new([16 << 20]byte))
+		debug.SetGCPercent(percent)
+	}, usual)
 	return l, l.setMemory(maxMemory)
 }
 

@@ -16,19 +16,6 @@ import (
 	"swarm/runtime"
 )
 
-// TestMain lets the test binary stand in for "swarm runtime".
-func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "runtime" {
-		go beCanary()
-		if err := runtime.Serve(context.Background(), false); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(1)
-		}
-		return
-	}
-	os.Exit(m.Run())
-}
-
 // host drives a process, and records what it sends.
 type host struct {
 	*runtime.Process

@@ -3,8 +3,8 @@
 // nothing but its host.
 //
 // A host calls [Check] to vet a plan, and [Start] to get a [Process] that runs
-// programs and cells. That process is this same binary, started as "swarm
-// runtime", which calls [Serve]. The two speak package protocol.
+// programs and cells. That process is this same binary, started again: any
+// program that imports this package can be one. The two speak package protocol.
 //
 // A source goes through four stages, one package each:
 //

@@ -46,7 +46,7 @@ type server struct {
 	final  *string
 }
 
-func serveConfined(noSandbox bool) error {
+func serveConfined(noSandbox bool) {
 	limits, err := newLimits()
 	if err != nil {
 		die(&Death{Cause: Crash, Detail: fmt.Sprint("limiting the plan's memory: ", err)})
@@ -67,7 +67,6 @@ func serveConfined(noSandbox bool) error {
 	go s.watch()
 	s.send(&protocol.Ready{})
 	s.serve()
-	return nil
 }
 
 // die ends the process, and tells its parent why.

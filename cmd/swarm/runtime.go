@@ -19,7 +19,5 @@ Each line is one JSON object. docs/protocol.md lists the messages.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runtime.Serve(cmd.Context(), noSandbox) },
 	}
 	cmd.Flags().BoolVar(&noSandbox, "no-sandbox", false, "run plans without the seccomp filter")
-	cmd.Flags().Bool(runtime.ConfinedFlag, false, "")
-	cmd.Flags().Lookup(runtime.ConfinedFlag).Hidden = true
 	return cmd
 }

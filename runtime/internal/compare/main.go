@@ -36,12 +36,6 @@ const (
 
 func main() {
 	ctx := context.Background()
-	if len(os.Args) > 1 && os.Args[1] == "runtime" {
-		if err := runtime.Serve(ctx, false); err != nil {
-			log.Fatal(err)
-		}
-		return
-	}
 	count := flag.Uint64("random", 0, "compare this many generated programs")
 	first := flag.Uint64("seed", 1, "the first generated program's seed")
 	show := flag.Uint64("show", 0, "print the program for this seed")
