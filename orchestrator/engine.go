@@ -70,15 +70,20 @@ func locate(ctx context.Context, dir string, c Config) (e *Engine, err error) {
 	if e.dirs, err = config.FindDirs(os.Getenv); err != nil {
 		return nil, err
 	}
-	switch e.Repo, err = worktree.Open(ctx, dir); {
+	repo, err := worktree.Open(ctx, dir)
+	switch {
 	case err == nil:
-		e.Folder, e.store = e.Repo.Root, runlog.NewStore(e.dirs.State, e.Repo.Key)
+		e.use(repo)
 	case errors.Is(err, worktree.ErrNoRepository) || errors.Is(err, worktree.ErrNoGit):
 		e.NoRepo = err
 		e.Folder, err = filepath.Abs(dir)
 		e.store = runlog.NewStore(e.dirs.State, e.Folder)
 	}
 	return e, err
+}
+
+func (e *Engine) use(repo *worktree.Repo) {
+	e.Repo, e.Folder, e.store = repo, repo.Root, runlog.NewStore(e.dirs.State, repo.Key)
 }
 
 func (e *Engine) recover(ctx context.Context) error {

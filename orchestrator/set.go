@@ -169,7 +169,7 @@ func (s *Set) Drive(ctx context.Context, watch func(event.RepoReport)) *event.Re
 	if !s.delivers && !s.settings.NoSandbox { // while the first repositories are cloned
 		warming.Go(func() error { o.sandbox.Survey(s.engine.dirs.Worktrees()); return nil })
 	}
-	work.SetLimit(s.settings.Jobs)
+	work.SetLimit(s.settings.Jobs + s.settings.Jobs/2) // those that are being cloned or published use no slot
 	for _, i := range s.chosen(reports) {
 		work.Go(func() error {
 			if ctx.Err() == nil && (s.delivers || o.Budget.Err() == nil) {
@@ -314,16 +314,18 @@ func (s *Set) close(ctx context.Context, session *Session, m event.Member) {
 }
 
 // engineOf opens a member's repository, which it clones first if need be.
-func (s *Set) engineOf(ctx context.Context, m event.Member) (e *Engine, cloned *worktree.Cloned, err error) {
-	if m.Cloned && m.Run == "" && !disk.Exists(m.Folder) {
-		if cloned, err = worktree.Clone(ctx, cmp.Or(s.urls[m.Repo], m.Repo), cmp.Or(s.meta.Pulls, &event.PullOptions{}).Base, m.Folder); err != nil {
-			return nil, nil, err
-		}
+func (s *Set) engineOf(ctx context.Context, m event.Member) (*Engine, *worktree.Cloned, error) {
+	if !m.Cloned || m.Run != "" || disk.Exists(m.Folder) {
+		e, err := Open(ctx, m.Folder, s.engine.Config)
+		return e, nil, err
 	}
-	if e, err = Open(ctx, m.Folder, s.engine.Config); err == nil && e.Repo != nil && cloned != nil {
-		e.Repo.MarkCloned(cloned)
+	repo, cloned, err := worktree.Clone(ctx, cmp.Or(s.urls[m.Repo], m.Repo), cmp.Or(s.meta.Pulls, &event.PullOptions{}).Base, m.Folder)
+	if err != nil {
+		return nil, nil, err
 	}
-	return e, cloned, err
+	e := &Engine{Config: s.engine.Config, dirs: s.engine.dirs}
+	e.use(repo)
+	return e, cloned, nil
 }
 
 // open returns the session for one member.

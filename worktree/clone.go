@@ -13,6 +13,7 @@ import (
 
 	"swarm/internal/disk"
 	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/reffile"
 )
 
 // Cloned is what a remote has sent to a new clone.
@@ -27,32 +28,42 @@ type Cloned struct {
 }
 
 // Clone makes a checkout of a URL's branch, or for "" its default one, in a new folder, whole or not at all.
-func Clone(ctx context.Context, url, branch, dir string) (*Cloned, error) {
-	draft, c := dir+".part", &Cloned{Refs: map[string]string{}, at: time.Now()}
+// The Repo does not ask the remote again for what the clone has shown.
+func Clone(ctx context.Context, url, branch, dir string) (*Repo, *Cloned, error) {
+	draft, c := dir+".part", &Cloned{at: time.Now()}
+	if _, err := Version(ctx); err != nil {
+		return nil, nil, err
+	}
 	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(filepath.Dir(dir), 0o700)); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	args := []string{"clone", "--quiet"}
 	if branch != "" {
 		args = append(args, "--branch="+branch)
 	}
 	if err := (gitcmd.Command{Dir: filepath.Dir(dir)}).With(append(args, "--", url, draft)...).AsUser().Do(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := os.Rename(draft, dir); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	packed, _ := os.ReadFile(filepath.Join(dir, ".git", "packed-refs")) // an empty repository has none
-	for line := range strings.Lines(string(packed)) {
-		if fields := strings.Fields(line); len(fields) == 2 {
-			c.Refs[fields[1]] = fields[0]
-		}
+	root, err := filepath.EvalSymlinks(dir) // as git names it
+	if err != nil {
+		return nil, nil, err
 	}
-	// From a folder, git copies every object that is there.
-	if len(c.Refs) > 0 && !disk.Exists(url) {
-		c.Pack = onlyPack(filepath.Join(dir, ".git", "objects"))
+	gitDir := filepath.Join(root, ".git")
+	git := &gitcmd.Repo{Root: root, GitDir: gitDir, CommonDir: gitDir, NewClone: true}
+	r, err := newRepo(ctx, git)
+	if err != nil {
+		return nil, nil, err
 	}
-	return c, nil
+	c.Refs, _ = reffile.Dir(gitDir).Packed() // the remote is then asked
+	// From a folder, git copies every object that is there. A URL that is rewritten may stand for one.
+	if len(c.Refs) > 0 && !disk.Exists(url) && !git.Config.RewritesURLs() {
+		c.Pack = onlyPack(filepath.Join(gitDir, "objects"))
+	}
+	r.Remotes.cloned.Store(c)
+	return r, c, nil
 }
 
 // onlyPack returns the pack that holds all of a folder's objects, or "".
@@ -63,15 +74,6 @@ func onlyPack(objects string) string {
 		return ""
 	}
 	return filepath.Join(objects, strings.TrimSuffix(files[0], ".pack"))
-}
-
-// MarkCloned tells a Repo, before it is used, that it has just been cloned. It then does not ask again what the clone has shown.
-func (r *Repo) MarkCloned(c *Cloned) {
-	r.Remotes.git.NewClone = true
-	if r.Remotes.git.Config.RewritesURLs() { // the URL may have stood for a folder
-		c.Pack = ""
-	}
-	r.Remotes.cloned.Store(c)
 }
 
 // stillTrue is how long a clone speaks for its remote's branches. They may as well move just after they are read again.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"swarm/internal/pathset"
 	"swarm/internal/text"
@@ -18,6 +19,18 @@ import (
 type Diffs struct {
 	git     *gitcmd.Repo
 	objects *object.Store
+	// last is the latest whole patch that Describe has made. A result that one thread made is shown as that thread was.
+	last atomic.Pointer[treePatch]
+}
+
+type treePatch struct{ from, to, text string }
+
+// treesOf returns a treePatch with no text.
+func (d *Diffs) treesOf(ctx context.Context, from, to string) (p treePatch, err error) {
+	if p.from, err = d.objects.Tree(ctx, from); err == nil {
+		p.to, err = d.objects.Tree(ctx, to)
+	}
+	return p, err
 }
 
 // FileChange is one path that differs between two commits. A rename is a
@@ -135,6 +148,8 @@ func (d *Diffs) Describe(ctx context.Context, from, to string, limit int) (_ Cha
 	}
 	if truncated = truncated || len(patch) > limit; truncated {
 		patch = wholeLines(patch[:min(len(patch), limit)])
+	} else if p, err := d.treesOf(ctx, from, to); err == nil {
+		d.last.Store(&treePatch{p.from, p.to, patch})
 	}
 	return counted(changes, strings.FieldsFunc(records, func(r rune) bool { return r == 0 })), patch, truncated, nil
 }
@@ -155,6 +170,11 @@ func (d *Diffs) Diff(ctx context.Context, from, to string, limit int) (patch str
 	if limit <= 0 {
 		out, err := d.diffTree(from, to, "--binary", "--find-renames").Run(ctx)
 		return string(out), false, err
+	}
+	if last := d.last.Load(); last != nil && len(last.text) <= limit {
+		if p, err := d.treesOf(ctx, from, to); err == nil && p.from == last.from && p.to == last.to {
+			return last.text, false, nil
+		}
 	}
 	if patch, truncated, err = firstOutput(ctx, d.diffTree(from, to, "--patch", "--find-renames"), limit); truncated {
 		patch = wholeLines(patch)

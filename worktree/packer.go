@@ -3,7 +3,10 @@ package worktree
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +14,7 @@ import (
 	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
+	"swarm/worktree/internal/reffile"
 )
 
 // A Packer copies what a repository's refs reach into packs elsewhere. It needs no [Open].
@@ -34,7 +38,7 @@ const dirtyStarts = "refs/swarm/base/"
 // Refs lists the branches, tags, remote branches and notes, and so no stash. It leaves out the
 // branches of a run that began from uncommitted files, unless head, which may be "", has those too.
 func (p Packer) Refs(ctx context.Context, head string) (refs []Ref, err error) {
-	all, err := p.list(ctx, "refs/heads", "refs/tags", "refs/remotes", "refs/notes", dirtyStarts)
+	all, err := p.listFolders(ctx, "refs/heads", "refs/tags", "refs/remotes", "refs/notes", path.Clean(dirtyStarts))
 	if refs = slices.DeleteFunc(slices.Clone(all), func(ref Ref) bool { return strings.HasPrefix(ref.Name, dirtyStarts) }); len(refs) == len(all) || err != nil {
 		return refs, err
 	}
@@ -52,6 +56,23 @@ func (p Packer) Refs(ctx context.Context, head string) (refs []Ref, err error) {
 	}
 	private, err := p.list(ctx, append(others, gitcmd.Heads+"swarm")...)
 	return slices.DeleteFunc(refs, func(ref Ref) bool { return !ref.CheckedOut && slices.Contains(private, ref) }), err
+}
+
+func (p Packer) listFolders(ctx context.Context, folders ...string) (refs []Ref, err error) {
+	dir := reffile.Dir(p.CommonDir)
+	head, err := os.ReadFile(filepath.Join(p.GitDir, "HEAD"))
+	branch, onBranch := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: ")
+	if _, plain := dir.Read(branch); err != nil || onBranch && !plain {
+		return p.list(ctx, folders...)
+	}
+	tips, known := dir.List(folders...)
+	if !known {
+		return p.list(ctx, folders...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(tips)) {
+		refs = append(refs, Ref{name, tips[name], name == branch})
+	}
+	return refs, nil
 }
 
 func (p Packer) list(ctx context.Context, args ...string) (refs []Ref, err error) {

@@ -1,21 +1,18 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"swarm/internal/pathset"
 	"swarm/worktree/internal/gitcmd"
 	"swarm/worktree/internal/object"
+	"swarm/worktree/internal/reffile"
 )
 
 // Refs reads and moves branches, and answers questions about history.
@@ -45,18 +42,12 @@ func (r *Refs) Resolve(ctx context.Context, name string) (string, error) {
 	return commit, err
 }
 
-// fromFiles reads a branch, by its full name, without starting git. That works for one that is loose, or that does not exist.
+// fromFiles reads a branch, by its full name, without starting git.
 func (r *Refs) fromFiles(ref string) (commit string, known bool) {
-	if !strings.HasPrefix(ref, gitcmd.Heads) || strings.ContainsAny(ref, "~^:@") || r.git.Config["extensions.refstorage"] == "reftable" {
+	if !strings.HasPrefix(ref, gitcmd.Heads) {
 		return "", false
 	}
-	loose, err := os.ReadFile(filepath.Join(r.git.CommonDir, ref))
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EISDIR) {
-		commit = strings.TrimSpace(string(loose))
-		return commit, len(commit) == len(r.git.ZeroID()) && strings.Trim(commit, "0123456789abcdef") == ""
-	}
-	packed, err := os.ReadFile(filepath.Join(r.git.CommonDir, "packed-refs"))
-	return "", (err == nil || errors.Is(err, fs.ErrNotExist)) && !bytes.Contains(packed, []byte(" "+ref+"\n"))
+	return reffile.Dir(r.git.CommonDir).Read(ref)
 }
 
 // Head returns the user's branch ("" if detached) and commit ("" if unborn).

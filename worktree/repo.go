@@ -11,6 +11,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -95,6 +96,7 @@ func newRepo(ctx context.Context, git *gitcmd.Repo) (*Repo, error) {
 	if err := git.ReadConfig(ctx); err != nil {
 		return nil, err
 	}
+	git.Format = cmp.Or(git.Format, git.Config["extensions.objectformat"], "sha1")
 	objects := object.NewStore(git)
 	refs := &Refs{git, objects}
 	return &Repo{
@@ -102,7 +104,7 @@ func newRepo(ctx context.Context, git *gitcmd.Repo) (*Repo, error) {
 		Objects: (*Objects)(objects),
 		Refs:    refs,
 		Merger:  &Merger{git, objects},
-		Diffs:   &Diffs{git, objects},
+		Diffs:   &Diffs{git: git, objects: objects},
 		Search:  &Search{objects: objects},
 		Bundles: &Bundles{git, (*Objects)(objects), refs},
 		Remotes: &Remotes{git: git, objects: (*Objects)(objects)},

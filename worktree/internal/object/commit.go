@@ -16,6 +16,11 @@ import (
 // person is an author or a committer.
 type person struct{ name, email string }
 
+// at returns the person and a time, as commits and reflogs have them.
+func (p *person) at(t time.Time) string {
+	return fmt.Sprintf("%s <%s> %d %s", p.name, p.email, t.Unix(), t.Format("-0700"))
+}
+
 // identityCache holds who the user is, once git has been asked.
 type identityCache struct {
 	mu                sync.Mutex
@@ -99,9 +104,7 @@ func (s *Store) CommitUnsigned(ctx context.Context, tree string, parents []strin
 		data = fmt.Appendf(data, "parent %s\n", parent)
 	}
 	now := time.Now()
-	when := fmt.Sprintf("%d %s", now.Unix(), now.Format("-0700"))
-	data = fmt.Appendf(data, "author %s <%s> %s\ncommitter %s <%s> %s\n\n%s",
-		author.name, author.email, when, committer.name, committer.email, when, cleanMessage(message))
+	data = fmt.Appendf(data, "author %s\ncommitter %s\n\n%s", author.at(now), committer.at(now), cleanMessage(message))
 	commit, err := s.Write(ctx, "commit", data)
 	if err == nil {
 		s.roots.Store(commit, tree)

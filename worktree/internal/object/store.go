@@ -2,7 +2,7 @@
 // merges trees, mostly without starting a process.
 //
 // Objects are read through go-git, and through `git cat-file` where go-git
-// cannot read them or would be slower. Trees and commits are written in process.
+// cannot read them or would be slower. Trees, commits and new refs are written in process.
 // Files become blobs only through the git program, so that line-end rules,
 // filters and LFS apply. Where a tree is expected, "" is the empty one.
 package object
@@ -45,24 +45,22 @@ type Object struct {
 // Store reads and writes a repository's objects. It is safe from many goroutines.
 type Store struct {
 	git *gitcmd.Repo
-	// A go-git handle serves one goroutine at a time. nil is one not yet opened.
-	handles     chan *filesystem.Storage
-	compressors sync.Pool
-	trees       treeCache
-	roots       sync.Map // from a commit to its tree
-	listing     listingCache
-	identity    identityCache
-	signing     sync.Mutex
-	unsynced    unsynced
-	suitsGoGit  func() bool
+	// A go-git handle serves one goroutine at a time. Each reads the pack indexes anew, so one is opened only when none is idle.
+	readers    chan struct{}
+	idle       chan *filesystem.Storage
+	trees      treeCache
+	roots      sync.Map // from a commit to its tree
+	listing    listingCache
+	identity   identityCache
+	signing    sync.Mutex
+	unsynced   unsynced
+	suitsGoGit func() bool
 }
 
 // NewStore returns a repository's store. It opens nothing until it is read.
 func NewStore(r *gitcmd.Repo) *Store {
-	s := &Store{git: r, handles: make(chan *filesystem.Storage, min(runtime.GOMAXPROCS(0), 4))}
-	for range cap(s.handles) {
-		s.handles <- nil
-	}
+	most := min(runtime.GOMAXPROCS(0), 4)
+	s := &Store{git: r, readers: make(chan struct{}, most), idle: make(chan *filesystem.Storage, most)}
 	s.suitsGoGit = sync.OnceValue(func() bool { return r.Format == "sha1" && packIndexSize(r.CommonDir) <= maxPackIndex })
 	return s
 }
@@ -87,13 +85,19 @@ func packIndexSize(gitDir string) (total int64) {
 // Close releases open pack files. The store stays usable.
 func (s *Store) Close() error {
 	var errs []error
-	for range cap(s.handles) {
-		if handle := <-s.handles; handle != nil {
-			errs = append(errs, handle.Close())
-		}
-		s.handles <- nil
+	for handle := s.idleHandle(); handle != nil; handle = s.idleHandle() {
+		errs = append(errs, handle.Close())
 	}
 	return errors.Join(errs...)
+}
+
+func (s *Store) idleHandle() *filesystem.Storage {
+	select {
+	case handle := <-s.idle:
+		return handle
+	default:
+		return nil
+	}
 }
 
 // Read returns one object.
@@ -113,13 +117,18 @@ func (s *Store) Read(ctx context.Context, id string) (Object, error) {
 // a partial clone, or repacked since the handle opened. So does everything in a
 // sha256 or a very large repository.
 func (s *Store) ReadAll(ctx context.Context, ids []string, visit func(int, Object) error) error {
-	var handle *filesystem.Storage
 	select {
-	case handle = <-s.handles:
+	case s.readers <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer func() { s.handles <- handle }()
+	handle := s.idleHandle()
+	defer func() {
+		if handle != nil {
+			s.idle <- handle
+		}
+		<-s.readers
+	}()
 	if !s.suitsGoGit() {
 		return s.Stream(ctx, ids, visit)
 	}
@@ -231,10 +240,10 @@ func (s *Store) Write(ctx context.Context, kind string, data []byte) (string, er
 	}
 	raw := append(fmt.Appendf(make([]byte, 0, len(data)+32), "%s %d\x00", kind, len(data)), data...)
 	id := s.hash(raw)
-	path := filepath.Join(s.git.CommonDir, "objects", id[:2], id[2:])
+	path := s.loosePath(id)
 	// One that is there already is made too young for gc. An empty file is what a power cut has left.
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 || os.Chtimes(path, time.Now(), time.Now()) != nil {
-		if err := s.writeLoose(path, raw); err != nil {
+		if err := writeLoose(path, raw); err != nil {
 			return "", fmt.Errorf("writing a git object: %w", err)
 		}
 	}
@@ -242,14 +251,21 @@ func (s *Store) Write(ctx context.Context, kind string, data []byte) (string, er
 	return id, nil
 }
 
-func (s *Store) writeLoose(path string, raw []byte) error {
+func (s *Store) loosePath(id string) string {
+	return filepath.Join(s.git.CommonDir, "objects", id[:2], id[2:])
+}
+
+// compressors are large, so all repositories share them.
+var compressors sync.Pool
+
+func writeLoose(path string, raw []byte) error {
 	var packed bytes.Buffer
-	compressor, _ := s.compressors.Get().(*zlib.Writer)
+	compressor, _ := compressors.Get().(*zlib.Writer)
 	if compressor == nil {
 		// Trees are mostly hashes, and commits are smaller than a disk block.
 		compressor, _ = zlib.NewWriterLevel(nil, zlib.NoCompression) // a valid level
 	}
-	defer s.compressors.Put(compressor)
+	defer compressors.Put(compressor)
 	compressor.Reset(&packed)
 	if _, err := compressor.Write(raw); err != nil {
 		return err

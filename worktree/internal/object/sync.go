@@ -3,12 +3,17 @@ package object
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
+	"time"
 
 	"swarm/internal/disk"
+	"swarm/worktree/internal/gitcmd"
+	"swarm/worktree/internal/reffile"
 )
 
 // unsynced holds the objects that Write has stored since the last Sync. Git syncs those that it writes, one by
@@ -71,5 +76,24 @@ func (s *Store) SetRefs(ctx context.Context, refs map[string]string) error {
 	if err := s.Sync(); err != nil {
 		return err
 	}
+	for ref, commit := range refs {
+		if len(refs) == 1 && s.createRef(ctx, ref, commit) {
+			return nil
+		}
+	}
 	return s.git.SetRefs(ctx, refs)
+}
+
+// createRef makes a new ref of swarm's to a loose commit without starting git, and reports whether it could.
+func (s *Store) createRef(ctx context.Context, ref, commit string) bool {
+	own := strings.HasPrefix(ref, gitcmd.Heads+"swarm/") || strings.HasPrefix(ref, "refs/swarm/")
+	if _, isCommit := s.roots.Load(commit); !own || !isCommit || s.git.Config.On("core.sharedrepository") {
+		return false
+	}
+	if info, err := os.Stat(s.loosePath(commit)); err != nil || info.Size() == 0 {
+		return false
+	}
+	_, committer, err := s.people(ctx)
+	return err == nil && reffile.Dir(s.git.CommonDir).Create(ref, commit,
+		fmt.Sprintf("%s %s %s\t%s", s.git.ZeroID(), commit, committer.at(time.Now()), gitcmd.ReflogMessage))
 }
