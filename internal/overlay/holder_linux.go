@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"swarm/internal/sandbox/helper"
+	"swarm/internal/userns"
 )
 
 // NewHolder starts a holder, which ends with Close or with swarm.
@@ -26,20 +26,17 @@ func NewHolder() (*Holder, error) {
 	if err != nil {
 		return nil, err
 	}
-	user, group := os.Geteuid(), os.Getegid()
 	process := &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{"overlay-holder"}, Dir: "/", ExtraFiles: []*os.File{theirs},
 		Env: []string{helper.Variable + "=" + helper.AsHolder, "GOMAXPROCS=1"},
 		SysProcAttr: &syscall.SysProcAttr{
 			Setsid:      true, // so that it outlasts Ctrl-C
-			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: user, Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: group, HostID: group, Size: 1}},
+			Cloneflags:  unix.CLONE_NEWNS,
 			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE}, // the kernel's work folder has no permissions
 		},
 	}
-	if err := process.Start(); err != nil {
-		return nil, errors.Join(fmt.Errorf("making a mount namespace: %w", err), socket.Close())
+	if err := userns.Start(process, os.Geteuid()); err != nil {
+		return nil, errors.Join(err, socket.Close())
 	}
 	return &Holder{process: process, socket: socket.(*net.UnixConn)}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"swarm/internal/filetree"
 	"swarm/internal/sandbox/helper"
+	"swarm/internal/userns"
 )
 
 // minLandlockABI is the first version (Linux 6.2) that can deny truncating a file.
@@ -135,13 +137,16 @@ func (l layer) mount() helper.Mount {
 	return helper.Mount{Kind: helper.Overlay, Source: options, Target: l.target}
 }
 
+// overlayTrial is the key under which a file system is tried once.
+func overlayTrial(of unix.Stat_t) string { return fmt.Sprint("overlay on ", of.Dev) }
+
 // canOverlay reports whether a layer can keep its files in dir. Docker's root, for one, is an overlay itself.
 func (s *Sandbox) canOverlay(dir string) bool {
 	var stat unix.Stat_t
 	if b, _ := s.boundary(); b.level != Namespaces || os.MkdirAll(dir, 0o700) != nil || unix.Stat(dir, &stat) != nil {
 		return false
 	}
-	return s.machine().once(fmt.Sprint("overlay on ", stat.Dev), func() error {
+	return s.machine().once(overlayTrial(stat), func() error {
 		trial, err := os.MkdirTemp(dir, "trial")
 		if err != nil {
 			return err
@@ -159,9 +164,13 @@ func (s *Sandbox) canOverlay(dir string) bool {
 // procMounts keeps all of /proc read-only, or for nesting all but its processes:
 // root can change the kernel's settings there with no capability.
 func procMounts(v *view) []helper.Mount {
+	readOnly := []helper.Mount{{Kind: helper.Proc, Source: "/proc", Target: "/proc"}}
+	if !v.nesting() {
+		return readOnly
+	}
 	entries, err := os.ReadDir("/proc")
-	if !v.nesting() || err != nil {
-		return []helper.Mount{{Kind: helper.Proc, Source: "/proc", Target: "/proc"}}
+	if err != nil {
+		return readOnly
 	}
 	list := []helper.Mount{{Kind: helper.WritableProc, Source: "/proc", Target: "/proc"}}
 	for _, e := range entries {
@@ -241,18 +250,20 @@ func landlockABI() int {
 // helperProgram is still this very binary if an upgrade has replaced its file.
 func helperProgram() (string, error) { return "/proc/self/exe", nil }
 
-// helperRole returns the variables that make swarm's binary the helper of a spec.
-func helperRole(spec *helper.Spec) []string {
+// startHelper starts it in the namespaces that a spec needs.
+func startHelper(cmd *exec.Cmd, spec *helper.Spec) error {
 	if len(spec.Mounts) == 0 {
-		return []string{helper.Variable + "=1"}
+		return cmd.Start()
 	}
-	flags := unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	attr := cmd.SysProcAttr
+	attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE} // an overlay needs the last
+	attr.Cloneflags = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
 	if spec.Loopback {
-		flags |= unix.CLONE_NEWNET
+		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
 	user := os.Geteuid()
 	if user == 0 && slices.ContainsFunc(spec.Mounts, func(m helper.Mount) bool { return m.Kind == helper.WritableProc }) {
 		user = nobody // root cannot be mapped into a further namespace without a capability
 	}
-	return []string{helper.Variable + "=" + helper.AsLauncher, fmt.Sprint(helper.FlagsVariable, "=", flags), fmt.Sprint(helper.UserVariable, "=", user)}
+	return userns.Start(cmd, user)
 }

@@ -33,7 +33,9 @@ func instructions(v *view) *helper.Spec {
 
 func (*Sandbox) canOverlay(string) bool { return false }
 
-func startHolder(boundary, string) (*overlay.Holder, error) { return nil, errors.ErrUnsupported }
+func (*Sandbox) startHolder(boundary, string) (*overlay.Holder, error) {
+	return nil, errors.ErrUnsupported
+}
 
 func serveRenames(*net.UnixConn, Command, *helper.Spec) (serve func(), err error) {
 	return nil, errors.ErrUnsupported
@@ -41,4 +43,4 @@ func serveRenames(*net.UnixConn, Command, *helper.Spec) (serve func(), err error
 
 func helperProgram() (string, error) { return os.Executable() }
 
-func helperRole(*helper.Spec) []string { return []string{helper.Variable + "=1"} }
+func startHelper(cmd *exec.Cmd, _ *helper.Spec) error { return cmd.Start() }

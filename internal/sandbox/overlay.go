@@ -27,7 +27,7 @@ func (s *Sandbox) Overlays(dir string) (*overlay.Holder, error) {
 		if parent := s.options.Parent; parent != nil {
 			holder, err = parent.Overlays(dir)
 		} else {
-			holder, err = startHolder(b, dir)
+			holder, err = s.startHolder(b, dir)
 		}
 		s.overlays.Store(holder)
 		return err

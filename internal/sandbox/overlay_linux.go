@@ -19,7 +19,7 @@ import (
 )
 
 // startHolder returns a holder that has passed a trial in dir.
-func startHolder(b boundary, dir string) (*overlay.Holder, error) {
+func (s *Sandbox) startHolder(b boundary, dir string) (*overlay.Holder, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -34,6 +34,10 @@ func startHolder(b boundary, dir string) (*overlay.Holder, error) {
 	}
 	if err := tryOverlay(b, holder, trial); err != nil {
 		return nil, errors.Join(fmt.Errorf("a trial in %s failed: %w", dir, err), holder.Close())
+	}
+	var stat unix.Stat_t
+	if unix.Stat(dir, &stat) == nil { // that trial asks more than canOverlay's
+		_ = s.once(overlayTrial(stat), func() error { return nil })
 	}
 	return holder, nil
 }

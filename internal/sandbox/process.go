@@ -53,7 +53,7 @@ func launch(ctx context.Context, spec *helper.Spec, c Command, release func() er
 
 	cmd := exec.CommandContext(ctx, program)
 	cmd.Args = []string{"sandbox-helper"}
-	cmd.Env = append(helperRole(spec), "GOMAXPROCS=1")
+	cmd.Env = []string{helper.Variable + "=1", "GOMAXPROCS=1"}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, piped(c.Stdout), piped(c.Stderr)
 	cmd.ExtraFiles = append([]*os.File{theirs, nil}, trees...)
 	var second *net.UnixConn // for the calls that seccomp holds
@@ -75,7 +75,7 @@ func launch(ctx context.Context, spec *helper.Spec, c Command, release func() er
 	// Killing the helper would orphan the command. At the end of its input it
 	// ends them all, as it does when swarm dies.
 	cmd.Cancel = ours.CloseWrite
-	if err := cmd.Start(); err != nil {
+	if err := startHelper(cmd, spec); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the sandbox: %w", err), ours.Close())
 	}
 	_ = theirs.Close()

@@ -77,9 +77,9 @@ func startBroker(program *syscall.SockFprog, rules Ruleset) error {
 	return nil
 }
 
-// receive hands each held call to take.
+// receive hands each held call to take, until the filter has no process left.
 func (b broker) receive(take func(notification)) {
-	for {
+	for b.awaitCall() {
 		var n notification
 		switch errno := b.ioctl(seccompReceive, unsafe.Pointer(&n)); {
 		case errno == 0:
@@ -89,6 +89,17 @@ func (b broker) receive(take func(notification)) {
 			return
 		}
 	}
+}
+
+// awaitCall reports false once no call can come. From Linux 6.11, receiving would then fail at once, again and again.
+func (b broker) awaitCall() bool {
+	const pollIn, pollHangUp = 1, 16
+	ready := struct {
+		fd             int32
+		events, result int16
+	}{fd: int32(b.listener), events: pollIn}
+	_, _, _ = syscall.Syscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&ready)), 1, 0, 0, 0, 0) // after a signal, receiving waits instead
+	return ready.result&pollHangUp == 0
 }
 
 func (b broker) ioctl(request uintptr, argument unsafe.Pointer) syscall.Errno {

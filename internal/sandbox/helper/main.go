@@ -13,10 +13,7 @@ func init() {
 	if !ok {
 		return
 	}
-	switch role {
-	case AsLauncher:
-		launch()
-	case AsHolder:
+	if role == AsHolder {
 		hold()
 		syscall.Exit(0)
 	}

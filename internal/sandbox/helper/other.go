@@ -10,8 +10,6 @@ const rlimitTasks = 7 // RLIMIT_NPROC
 
 func prepare(*Spec) error { return nil }
 
-func launch() {}
-
 func hold() {}
 
 func confine(*Spec) error { return nil }

@@ -16,17 +16,6 @@ package helper
 // Variable is set in the environment of a process that is to be the helper.
 const Variable = "SWARM_SANDBOX_HELPER"
 
-// AsLauncher, as Variable's value, makes the process start the helper with the clone
-// flags in FlagsVariable, as the user in UserVariable. Both are in decimal.
-const (
-	AsLauncher    = "launcher"
-	FlagsVariable = "SWARM_SANDBOX_FLAGS"
-	UserVariable  = "SWARM_SANDBOX_USER"
-)
-
-// MaxFiles is the most descriptors that a helper is given: three streams, two sockets and two mounts.
-const MaxFiles = 7
-
 // AsHolder, as Variable's value, makes the process keep mounts for swarm, and run
 // no command. It answers each [Request] with a Report and, unless that fails, a descriptor.
 const AsHolder = "holder"
