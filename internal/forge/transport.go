@@ -33,10 +33,15 @@ var nextWrite = struct {
 	at map[string]time.Time
 }{at: map[string]time.Time{}}
 
+// connections are shared by all the repositories of a set.
+var connections = sync.OnceValue(func() *http.Transport {
+	shared := http.DefaultTransport.(*http.Transport).Clone()
+	shared.ResponseHeaderTimeout, shared.MaxIdleConnsPerHost = answerPatience, 16
+	return shared
+})
+
 func newClient(s Site, say func(string, ...any)) *http.Client {
-	next := http.DefaultTransport.(*http.Transport).Clone()
-	next.ResponseHeaderTimeout = answerPatience
-	t := &transport{next: next, host: s.host(), say: say}
+	t := &transport{next: connections(), host: s.host(), say: say}
 	if s.Kind == GitHub {
 		t.pace = githubPace
 	}
