@@ -21,15 +21,21 @@ func memoryOf(pid int, file, field string) int64 {
 
 // familyMemory returns the memory of a process and its descendants, with shared pages counted once.
 func familyMemory(pid int) int64 {
-	total := memoryOf(pid, "smaps_rollup", "Pss")
+	total, command := memoryOf(pid, "smaps_rollup", "Pss"), commandOf(pid)
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
 		for field := range strings.FieldsSeq(string(children)) {
-			if child, err := strconv.Atoi(field); err == nil {
+			// Until it has started its own program, a child has its parent's very memory.
+			if child, err := strconv.Atoi(field); err == nil && commandOf(child) != command {
 				total += familyMemory(child)
 			}
 		}
 	}
 	return total
+}
+
+func commandOf(pid int) string {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // it may have ended
+	return string(line)
 }

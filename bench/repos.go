@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -25,17 +26,23 @@ func manyRepos(l *lab) (figures []figure, err error) {
 	var times []time.Duration
 	var memory int64
 	for _, c := range []struct {
-		n     int
-		delay time.Duration
-	}{{10, 0}, {10, roundTrip / 10}, {10, roundTrip}, {100, roundTrip}} {
-		swarm, loop, peak, err := editRepos(l, one, "ast.go", c.n, c.delay)
+		n, rounds int
+		delay     time.Duration
+	}{{10, 15, 0}, {100, 3, 0}, {10, 3, roundTrip / 10}, {10, 1, roundTrip}, {100, 1, roundTrip}} {
+		var loops []time.Duration
+		swarm, err := median(c.rounds, func() (time.Duration, error) {
+			swarm, loop, peak, err := editRepos(l, one, "ast.go", c.n, c.delay)
+			loops, memory = append(loops, loop), peak
+			return swarm, err
+		})
 		if err != nil {
 			return nil, err
 		}
-		figures = append(figures, within(fmt.Sprintf("%d repositories, %s from their forge", c.n, span(c.delay)), swarm, loop, span, 1))
-		times, memory = append(times, swarm), peak
+		slices.Sort(loops)
+		figures = append(figures, within(fmt.Sprintf("%d repositories, %s from their forge", c.n, span(c.delay)), swarm, loops[c.rounds/2], span, 1))
+		times = append(times, swarm)
 	}
-	figures = append(figures, within("100 repositories, against 10", times[3], times[2], span, 11))
+	figures = append(figures, within("100 repositories, against 10", times[4], times[3], span, 11))
 	if memory > 0 {
 		figures = append(figures, figure{"The same, peak memory of all processes", size(memory), "", "", "under 300 MB", memory < 300*megabyte})
 	}
@@ -65,7 +72,7 @@ func editRepos(l *lab, from repo, file string, n int, delay time.Duration) (swar
 	cmd := l.swarm(dir, l.freshHome(), "run", l.plan("threads"), "--repos", "list", "--pr", "--forge", "gitlab", "--context", "-")
 	cmd.Env, cmd.Stdin = append(cmd.Env, "GITLAB_TOKEN=dummy"), strings.NewReader(repoEdit)
 	var watchers []func(int)
-	if n >= 100 { // watching takes a sixth of the machine, which only this row can spare
+	if n >= 100 && delay > 0 { // watching takes a sixth of the machine, which only this row can spare
 		watchers = append(watchers, func(pid int) { memory = max(memory, familyMemory(pid)) })
 	}
 	ours, err := timed(cmd, watchers...)

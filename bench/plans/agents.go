@@ -5,6 +5,7 @@ package main
 
 import (
 	"strings"
+
 	"swarm"
 )
 

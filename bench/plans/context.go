@@ -6,8 +6,9 @@ package main
 import (
 	"fmt"
 	"strings"
-	"swarm"
 	"time"
+
+	"swarm"
 )
 
 func main() {

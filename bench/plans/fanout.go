@@ -6,6 +6,7 @@ package main
 import (
 	"fmt"
 	"strconv"
+
 	"swarm"
 )
 

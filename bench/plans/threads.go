@@ -5,8 +5,9 @@ package main
 
 import (
 	"strings"
-	"swarm"
 	"time"
+
+	"swarm"
 )
 
 func main() {

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"strings"
+
 	"swarm"
 )
 
