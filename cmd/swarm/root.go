@@ -3,11 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"swarm/internal/forge"
 	"swarm/internal/suggest"
 )
 
@@ -18,10 +20,15 @@ func (a *app) root() *cobra.Command {
 		Example: `  swarm demo
   swarm run plan.go --verify "go test ./..."
   swarm do "Replace log.Printf with log/slog"`,
-		Version:           version(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.enter() },
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if name := forge.TokenIn(strings.Join(os.Args, " ")); name != "" {
+				return fmt.Errorf("an argument holds the value of %s, which would reach the log and the models. If your shell has filled it in, use single quotes", name)
+			}
+			return a.enter()
+		},
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", "", "work as if started in `DIR`")
 	root.Flags().Bool("version", false, "print the version")

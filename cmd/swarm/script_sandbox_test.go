@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -81,6 +83,13 @@ func listenCommand(ts *testscript.TestScript, _ bool, args []string) {
 	})
 	_, port, _ := strings.Cut(listener.Addr().String(), ":")
 	ts.Setenv(args[0], port)
+}
+
+// servefiles VARIABLE serves the script's folder over HTTP, and sets the variable to its address.
+func serveFilesCommand(ts *testscript.TestScript, _ bool, args []string) {
+	server := httptest.NewServer(http.FileServer(http.Dir(ts.Getenv("WORK"))))
+	ts.Defer(server.Close)
+	ts.Setenv(args[0], server.URL)
 }
 
 // usermodules gives the script's user the module cache of whoever runs the tests.

@@ -67,6 +67,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"model":       modelCommand,
 		"without":     withoutCommand,
 		"listen":      listenCommand,
+		"servefiles":  serveFilesCommand,
 		"usermodules": userModulesCommand,
 		"userrust":    userRustCommand,
 		"agents":      agentsCommand,

@@ -114,3 +114,13 @@ func (s Site) Open(ctx context.Context, say func(format string, args ...any)) (F
 	}
 	return newGitea(s, owner, name, token, client)
 }
+
+// TokenIn returns the variable whose token a text holds, or "". Short values are stand-ins, which any text may hold.
+func TokenIn(text string) string {
+	for _, name := range []string{"GH_TOKEN", "GITHUB_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN"} {
+		if token := strings.TrimSpace(os.Getenv(name)); len(token) >= 20 && strings.Contains(text, token) {
+			return name
+		}
+	}
+	return ""
+}
