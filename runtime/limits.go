@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"swarm/internal/heap"
 	"swarm/protocol"
 	"swarm/runtime/confine"
 	"swarm/runtime/machine"
@@ -33,20 +34,12 @@ type limits struct {
 	context  atomic.Int64 // the size of the context
 	received atomic.Int64 // the bytes that the host has sent
 	cpu      atomic.Int64 // what the code in hand has used, as a time.Duration
-
-	// ballast is never touched, so it takes no memory. It keeps the collector from
-	// running every few megabytes while the heap is small.
-	ballast atomic.Pointer[[16 << 20]byte]
 }
 
 func newLimits() (*limits, error) {
 	debug.SetMaxStack(maxStack)
-	// Allocating the ballast starts a collection, so it waits for the first. Most plans end before that, at 32 MB.
-	l, usual := &limits{}, debug.SetGCPercent(800)
-	goruntime.AddCleanup(new([64]byte), func(percent int) {
-		l.ballast.Store(new([16 << 20]byte))
-		debug.SetGCPercent(percent)
-	}, usual)
+	heap.CollectLess()
+	l := &limits{}
 	return l, l.setMemory(maxMemory)
 }
 

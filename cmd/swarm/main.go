@@ -13,10 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"swarm/internal/heap"
 	"swarm/protocol/event"
 )
 
 func main() {
+	heap.CollectLess()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	cmd, err := a.root().ExecuteContextC(context.Background())
 	if code, ok := errors.AsType[exitCode](err); ok {
