@@ -6,9 +6,8 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
-
 	"swarm"
+	"time"
 )
 
 func main() {

@@ -6,7 +6,6 @@ package main
 import (
 	"fmt"
 	"strconv"
-
 	"swarm"
 )
 

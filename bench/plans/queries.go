@@ -5,7 +5,6 @@ package main
 import (
 	"strconv"
 	"strings"
-
 	"swarm"
 )
 

@@ -5,9 +5,8 @@ package main
 
 import (
 	"strings"
-	"time"
-
 	"swarm"
+	"time"
 )
 
 func main() {

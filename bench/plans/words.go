@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"fmt"
 	"strings"
-
 	"swarm"
 )
 
