@@ -174,6 +174,7 @@ var refStates = map[string]string{
 	"tags and a stash":    "git tag -am m v1; git pack-refs --all; git tag -am m v2; git notes add -m n; echo x >a; git stash -q",
 	"stray files":         "git branch ünï; cd .git/refs/heads; cp main other.lock; cp main .hidden",
 	"an empty file":       ": > .git/refs/tags/empty",
+	"zeros":               "printf '%040d\\n' 0 > .git/refs/tags/zeros",
 	"many":                "for i in $(seq 1500); do echo create refs/tags/a-long-name-$i HEAD; done | git update-ref --stdin; git pack-refs --all",
 	"shared":              "git config core.sharedRepository group",
 }
@@ -248,4 +249,19 @@ func TestANewCloneIsTheRepositoryThatOpenFinds(t *testing.T) {
 		facts := func(r *worktree.Repo) []string { return []string{r.Root, r.GitDir, r.CommonDir, r.Key, r.Format} }
 		Equal(t, format, facts(repo), facts(Must(worktree.Open(t.Context(), place.Join("link/clone")))))
 	}
+}
+
+func TestBranchesGoWhereGitIsToldToKeepThem(t *testing.T) {
+	t.Parallel()
+	d, store := gittest.New(t, Files{"a": "a"}), gittest.Temp(t)
+	d.Sh("cp -R .git/refs .git/HEAD " + store.Path + "; git config core.repositoryformatversion 1; git config extensions.refStorage files://" + store.Path)
+	if _, err := d.Try("tag", "moved"); err != nil {
+		t.Skip("needs a git that can keep refs in another folder")
+	}
+	f := OpenDir(d, pool.Options{})
+	commit := Must(f.Repo.Objects.Commit(f.Ctx, f.Head(), []string{f.Head()}, "new"))
+	Check(t, f.Repo.Refs.SetBranch(f.Ctx, "swarm/r/t1", commit))
+	Equal(t, "as git has it", d.Git("rev-parse", "swarm/r/t1"), commit)
+	Equal(t, "as swarm has it", Must(f.Repo.Refs.Resolve(f.Ctx, "refs/heads/swarm/r/t1")), commit)
+	Equal(t, "listed", len(Must(worktree.Packer{GitDir: f.Repo.GitDir, CommonDir: f.Repo.CommonDir}.Refs(f.Ctx, ""))), 3)
 }

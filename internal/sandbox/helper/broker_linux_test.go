@@ -30,6 +30,8 @@ func TestTheBrokerStopsOnceItsCommandHasEnded(t *testing.T) {
 	if err := <-confined; err != nil {
 		t.Skipf("needs a seccomp listener: %v", err)
 	}
-	defer syscall.Close(int(b.listener))
 	b.receive(func(n notification) { t.Errorf("call %d was held", n.call) })
+	if err := syscall.Close(int(b.listener)); err != nil {
+		t.Errorf("the listener had failed: %v", err)
+	}
 }

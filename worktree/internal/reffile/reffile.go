@@ -28,16 +28,16 @@ type Dir string
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 
-// holdsFiles rules out a reftable, for which git makes refs/heads a file.
+// holdsFiles rules out a reftable, and refs that are kept in another folder. Git takes that setting from no other file.
 func (d Dir) holdsFiles() bool {
-	info, err := os.Stat(d.path("refs/heads"))
-	return err == nil && info.IsDir()
+	config, err := os.ReadFile(d.path("config"))
+	return err == nil && !strings.Contains(strings.ToLower(string(config)), "refstorage") && os.Getenv("GIT_REFERENCE_BACKEND") == ""
 }
 
 func isValid(ref string) bool { return plumbing.ReferenceName(ref).Validate() == nil }
 
 func isID(text string) bool {
-	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
+	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == "" && strings.Trim(text, "0") != ""
 }
 
 // Packed returns the object of each packed ref, by its full name, however many there are.
