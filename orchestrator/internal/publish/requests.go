@@ -59,7 +59,7 @@ func (j *job) send(ctx context.Context, requests []request) error {
 	if err := j.Recorder.Record((*event.Publishing)(published())); err != nil {
 		return err
 	}
-	refused, err := j.repo.Remotes.Push(ctx, j.Remote, pushes)
+	refused, err := j.push(ctx, pushes)
 	if err != nil {
 		return err
 	}
@@ -79,6 +79,25 @@ func (j *job) send(ctx context.Context, requests []request) error {
 		return err
 	}
 	return deliver.Refusal("not all of the result is in an open request: see " + text.List(left, 3))
+}
+
+// push tries once more if it is refused because an earlier push of the run's has arrived meanwhile, as it may just after a kill.
+func (j *job) push(ctx context.Context, pushes []worktree.Push) (refused map[string]string, err error) {
+	refused, err = j.repo.Remotes.Push(ctx, j.Remote, pushes)
+	if err == nil && len(refused) == 0 || len(j.before) == 0 {
+		return refused, err
+	}
+	tips, _, _ := j.repo.Remotes.Branches(ctx, j.Remote, Prefix(j.Commits.Run)+"*") // without them, the refusal stands
+	late := false
+	for i, p := range pushes {
+		if tip := tips[p.Branch]; tip != p.Expect && j.before[p.Branch].Changes[tip] != "" {
+			pushes[i].Expect, late = tip, true
+		}
+	}
+	if !late {
+		return refused, err
+	}
+	return j.repo.Remotes.Push(ctx, j.Remote, pushes)
 }
 
 // theirs reports whether someone else has pushed to a branch.
