@@ -29,18 +29,12 @@ func manyRepos(l *lab) (figures []figure, err error) {
 		n, rounds int
 		delay     time.Duration
 	}{{10, 15, 0}, {100, 3, 0}, {10, 3, roundTrip / 10}, {10, 1, roundTrip}, {100, 1, roundTrip}} {
-		var loops []time.Duration
-		swarm, err := median(c.rounds, func() (time.Duration, error) {
-			swarm, loop, peak, err := editRepos(l, one, "ast.go", c.n, c.delay)
-			loops, memory = append(loops, loop), peak
-			return swarm, err
-		})
+		swarm, loop, peak, err := inRounds(c.rounds, l, one, "ast.go", c.n, c.delay)
 		if err != nil {
 			return nil, err
 		}
-		slices.Sort(loops)
-		figures = append(figures, within(fmt.Sprintf("%d repositories, %s from their forge", c.n, span(c.delay)), swarm, loops[c.rounds/2], span, 1))
-		times = append(times, swarm)
+		figures = append(figures, within(fmt.Sprintf("%d repositories, %s from their forge", c.n, span(c.delay)), swarm, loop, span, 1))
+		times, memory = append(times, swarm), peak
 	}
 	figures = append(figures, within("100 repositories, against 10", times[4], times[3], span, 11))
 	if memory > 0 {
@@ -50,8 +44,22 @@ func manyRepos(l *lab) (figures []figure, err error) {
 	if err != nil {
 		return nil, err
 	}
-	swarm, loop, _, err := editRepos(l, large, "go.mod", 10, 0)
+	swarm, loop, _, err := inRounds(3, l, large, "go.mod", 10, 0)
 	return append(figures, within("10 repositories of 4,000 files, 0 ms from their forge", swarm, loop, span, 1)), err
+}
+
+// inRounds returns the medians of editRepos, which runs the two sides in turn.
+func inRounds(rounds int, l *lab, from repo, file string, n int, delay time.Duration) (swarm, loop time.Duration, memory int64, err error) {
+	var ours, theirs []time.Duration
+	for range rounds {
+		if swarm, loop, memory, err = editRepos(l, from, file, n, delay); err != nil {
+			return 0, 0, 0, err
+		}
+		ours, theirs = append(ours, swarm), append(theirs, loop)
+	}
+	slices.Sort(ours)
+	slices.Sort(theirs)
+	return ours[rounds/2], theirs[rounds/2], memory, nil
 }
 
 func editRepos(l *lab, from repo, file string, n int, delay time.Duration) (swarm, loop time.Duration, memory int64, err error) {
