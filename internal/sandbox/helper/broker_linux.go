@@ -91,7 +91,7 @@ func (b broker) receive(take func(notification)) {
 	}
 }
 
-// awaitCall reports false once no call can come. From Linux 6.11, receiving would then fail at once, again and again.
+// awaitCall reports false once no call can come. On a recent kernel, receiving would then fail at once, again and again.
 func (b broker) awaitCall() bool {
 	const pollIn, pollHangUp = 1, 16
 	ready := struct {
