@@ -165,6 +165,9 @@ func (r *Refs) Unpin(ctx context.Context, group string) error {
 
 // mayBeCheckedOut rules out most branches without starting git.
 func (r *Refs) mayBeCheckedOut(name string) bool {
+	if !reffile.Dir(r.git.CommonDir).HoldsFiles() {
+		return true
+	}
 	dirs := []string{r.git.CommonDir}
 	linked, _ := os.ReadDir(filepath.Join(r.git.CommonDir, "worktrees")) // usually absent
 	for _, entry := range linked {
@@ -173,13 +176,13 @@ func (r *Refs) mayBeCheckedOut(name string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool {
 		head, err := os.ReadFile(filepath.Join(dir, "HEAD"))
 		target := strings.TrimPrefix(strings.TrimSpace(string(head)), "ref: "+gitcmd.Heads)
-		return err != nil || target == name || target == ".invalid" // the last stands in for a reftable
+		return err != nil || target == name
 	})
 }
 
 // usersTip returns a branch's commit if its reflog says that swarm did not put it there.
 func (r *Refs) usersTip(ctx context.Context, name string) string {
-	if r.git.Config["extensions.refstorage"] == "reftable" {
+	if !reffile.Dir(r.git.CommonDir).HoldsFiles() {
 		last, _ := r.git.Command("log", "--walk-reflogs", "--max-count=1", "--no-show-signature", "--format=%H %gs", gitcmd.Heads+name, "--").Text(ctx) // a new branch has none
 		if commit, message, _ := strings.Cut(last, " "); message != gitcmd.ReflogMessage {
 			return commit

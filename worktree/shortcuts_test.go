@@ -264,4 +264,12 @@ func TestBranchesGoWhereGitIsToldToKeepThem(t *testing.T) {
 	Equal(t, "as git has it", d.Git("rev-parse", "swarm/r/t1"), commit)
 	Equal(t, "as swarm has it", Must(f.Repo.Refs.Resolve(f.Ctx, "refs/heads/swarm/r/t1")), commit)
 	Equal(t, "listed", len(Must(worktree.Packer{GitDir: f.Repo.GitDir, CommonDir: f.Repo.CommonDir}.Refs(f.Ctx, ""))), 3)
+
+	d.Git("checkout", "-q", "swarm/r/t1")
+	d.Git("commit", "-q", "--allow-empty", "-m", "the user's")
+	theirs := d.Git("rev-parse", "HEAD")
+	Equal(t, "moved while checked out", f.Repo.Refs.SetBranch(f.Ctx, "swarm/r/t1", commit) == nil, false)
+	d.Git("checkout", "-q", "main")
+	Check(t, f.Repo.Refs.SetBranch(f.Ctx, "swarm/r/t1", commit))
+	Equal(t, "the user's commit", d.Git("branch", "--format=%(refname:short)", "--contains", theirs), "swarm/r/t1-yours-"+theirs[:7])
 }

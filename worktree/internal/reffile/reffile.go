@@ -28,8 +28,8 @@ type Dir string
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 
-// holdsFiles rules out a reftable, and refs that are kept in another folder. Git takes that setting from no other file.
-func (d Dir) holdsFiles() bool {
+// HoldsFiles rules out a reftable, and refs that are kept in another folder. Git takes that setting from no other file.
+func (d Dir) HoldsFiles() bool {
 	config, err := os.ReadFile(d.path("config"))
 	return err == nil && !strings.Contains(strings.ToLower(string(config)), "refstorage") && os.Getenv("GIT_REFERENCE_BACKEND") == ""
 }
@@ -67,7 +67,7 @@ func (d Dir) packedIfFew() (map[string]string, error) {
 
 // Read returns the object that a ref names, or "" if there is no such ref.
 func (d Dir) Read(ref string) (id string, known bool) {
-	if !isValid(ref) || !d.holdsFiles() {
+	if !isValid(ref) || !d.HoldsFiles() {
 		return "", false
 	}
 	if info, err := os.Lstat(d.path(ref)); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
@@ -84,7 +84,7 @@ func (d Dir) Read(ref string) (id string, known bool) {
 // List returns the object of each ref in the folders, such as "refs/heads", by its full name.
 func (d Dir) List(folders ...string) (refs map[string]string, known bool) {
 	loose, err := d.loose(folders)
-	if err != nil || !d.holdsFiles() {
+	if err != nil || !d.HoldsFiles() {
 		return nil, false
 	}
 	if refs, err = d.packedIfFew(); err != nil {
@@ -137,7 +137,7 @@ func (d Dir) loose(folders []string) (map[string]string, error) {
 // It takes git's own steps: lock, check, write, sync, log and rename.
 func (d Dir) Create(ref, id, logLine string) bool {
 	file := d.path(ref)
-	if !isValid(ref) || !d.holdsFiles() || os.MkdirAll(filepath.Dir(file), 0o777) != nil {
+	if !isValid(ref) || !d.HoldsFiles() || os.MkdirAll(filepath.Dir(file), 0o777) != nil {
 		return false
 	}
 	lock, err := os.OpenFile(file+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
