@@ -163,9 +163,10 @@ func median(times int, measure func() (time.Duration, error)) (time.Duration, er
 			return 0, err
 		}
 	}
-	slices.Sort(all)
-	return all[times/2], nil
+	return middle(all), nil
 }
+
+func middle(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }
 
 // quiesce writes out what earlier work left in memory, so that the next measurement does not pay for it.
 func quiesce() { syscall.Sync() }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -57,9 +56,7 @@ func inRounds(rounds int, l *lab, from repo, file string, n int, delay time.Dura
 		}
 		ours, theirs = append(ours, swarm), append(theirs, loop)
 	}
-	slices.Sort(ours)
-	slices.Sort(theirs)
-	return ours[rounds/2], theirs[rounds/2], memory, nil
+	return middle(ours), middle(theirs), memory, nil
 }
 
 func editRepos(l *lab, from repo, file string, n int, delay time.Duration) (swarm, loop time.Duration, memory int64, err error) {

@@ -23,14 +23,9 @@ type Diffs struct {
 	last atomic.Pointer[treePatch]
 }
 
-type treePatch struct{ from, to, text string }
-
-// treesOf returns a treePatch with no text.
-func (d *Diffs) treesOf(ctx context.Context, from, to string) (p treePatch, err error) {
-	if p.from, err = d.objects.Tree(ctx, from); err == nil {
-		p.to, err = d.objects.Tree(ctx, to)
-	}
-	return p, err
+type treePatch struct {
+	trees []string // from and to
+	text  string
 }
 
 // FileChange is one path that differs between two commits. A rename is a
@@ -148,8 +143,8 @@ func (d *Diffs) Describe(ctx context.Context, from, to string, limit int) (_ Cha
 	}
 	if truncated = truncated || len(patch) > limit; truncated {
 		patch = wholeLines(patch[:min(len(patch), limit)])
-	} else if p, err := d.treesOf(ctx, from, to); err == nil {
-		d.last.Store(&treePatch{p.from, p.to, patch})
+	} else if trees, err := d.objects.TreesOf(ctx, from, to); err == nil {
+		d.last.Store(&treePatch{trees, patch})
 	}
 	return counted(changes, strings.FieldsFunc(records, func(r rune) bool { return r == 0 })), patch, truncated, nil
 }
@@ -172,7 +167,7 @@ func (d *Diffs) Diff(ctx context.Context, from, to string, limit int) (patch str
 		return string(out), false, err
 	}
 	if last := d.last.Load(); last != nil && len(last.text) <= limit {
-		if p, err := d.treesOf(ctx, from, to); err == nil && p.from == last.from && p.to == last.to {
+		if trees, err := d.objects.TreesOf(ctx, from, to); err == nil && slices.Equal(trees, last.trees) {
 			return last.text, false, nil
 		}
 	}

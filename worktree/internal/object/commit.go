@@ -162,8 +162,8 @@ func (s *Store) Tree(ctx context.Context, commit string) (string, error) {
 	return id, nil
 }
 
-// treesOf is Tree for several commits.
-func (s *Store) treesOf(ctx context.Context, commits ...string) ([]string, error) {
+// TreesOf is Tree for several commits.
+func (s *Store) TreesOf(ctx context.Context, commits ...string) ([]string, error) {
 	trees := make([]string, len(commits))
 	for i, commit := range commits {
 		var err error

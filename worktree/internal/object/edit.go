@@ -60,7 +60,7 @@ func (s *Store) edited(ctx context.Context, id string, edits map[string]Entry) (
 // folder is gone on one side and gained a file on the other, so under this
 // rule git's answer is each side's changes side by side.
 func (s *Store) MergeIndependent(ctx context.Context, base, ours, theirs string) (string, error) {
-	roots, err := s.treesOf(ctx, base, ours, theirs)
+	roots, err := s.TreesOf(ctx, base, ours, theirs)
 	if err != nil {
 		return "", err
 	}

@@ -189,7 +189,7 @@ func Paths(changes []Change) []string {
 // Diff lists the changes between two commits or trees, sorted by path. It reads
 // only the folders that differ, a level at a time.
 func (s *Store) Diff(ctx context.Context, from, to string) ([]Change, error) {
-	ids, err := s.treesOf(ctx, from, to)
+	ids, err := s.TreesOf(ctx, from, to)
 	if err != nil {
 		return nil, err
 	}

@@ -108,26 +108,19 @@ func (d Dir) List(folders ...string) (refs map[string]string, known bool) {
 func (d Dir) loose(folders []string) (map[string]string, error) {
 	refs, files := map[string]string{}, os.DirFS(string(d))
 	for _, folder := range folders {
-		var names []string
 		err := fs.WalkDir(files, folder, func(name string, entry fs.DirEntry, err error) error {
 			switch {
 			case errors.Is(err, fs.ErrNotExist), err == nil && (entry.IsDir() || strings.HasSuffix(name, ".lock")):
 				return nil
-			case err != nil || !entry.Type().IsRegular() || !isValid(name) || len(refs)+len(names) == maxLoose:
+			case err != nil || !entry.Type().IsRegular() || !isValid(name) || len(refs) == maxLoose:
 				return errAskGit
 			}
-			names = append(names, name)
-			return nil
+			content, err := fs.ReadFile(files, name)
+			refs[name] = strings.TrimSpace(string(content))
+			return err
 		})
 		if err != nil {
 			return nil, err
-		}
-		for _, name := range names {
-			content, err := fs.ReadFile(files, name)
-			if err != nil {
-				return nil, err
-			}
-			refs[name] = strings.TrimSpace(string(content))
 		}
 	}
 	return refs, nil
@@ -144,11 +137,12 @@ func (d Dir) Create(ref, id, logLine string) bool {
 	if err != nil {
 		return false
 	}
-	if err = errAskGit; d.isFree(ref) {
+	free := d.isFree(ref)
+	if free {
 		_, err = lock.WriteString(id + "\n")
 		err = errors.Join(err, lock.Sync())
 	}
-	if errors.Join(err, lock.Close()) == nil && appendLine(d.path("logs/"+ref), logLine) == nil && os.Rename(lock.Name(), file) == nil {
+	if errors.Join(err, lock.Close()) == nil && free && appendLine(d.path("logs/"+ref), logLine) == nil && os.Rename(lock.Name(), file) == nil {
 		return true
 	}
 	_ = os.Remove(lock.Name()) // git says so if it is still there
